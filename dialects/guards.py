@@ -1,0 +1,131 @@
+"""Decisions about symbolic sizes while a program is traced.
+
+A question that the symbols leave open is answered for the example sizes, and the answer becomes
+a guard: the compiled code is reused for as long as its guards hold. Without examples, a question
+gets the answer for large, distinct sizes, and a requirement is assumed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from oarlock.dialects import sizes
+from oarlock.dialects.errors import RuleError
+from oarlock.dialects.sizes import Dim
+
+
+class SizeError(RuleError):
+    """A requirement fails, and these symbols have a part in that."""
+
+    def __init__(self, message: str, *involved: Dim) -> None:
+        super().__init__(message)
+        self.symbols = sizes.symbols(*involved)
+
+
+@dataclass
+class Guards:
+    """What a trace has assumed: each size in `relations` is "zero", "nonzero" or "nonnegative"."""
+
+    examples: Mapping[str, int] | None = None
+    relations: dict[tuple[str, Dim], None] = field(default_factory=dict)
+
+    def example(self, size: Dim) -> Dim:
+        return sizes.rebuild(size, self.examples or {})
+
+    def solutions(self) -> dict[str, Dim]:
+        """Symbols that the equalities determine, in terms of the other symbols."""
+        solved: dict[str, Dim] = {}
+        for relation, size in self.relations:
+            size = sizes.rebuild(size, solved) if relation == "zero" else 0
+            for name in sorted(sizes.symbols(size), key=lambda n: (len(n), n), reverse=True):
+                if (slope := sizes.stride(size, name)) in (1, -1):
+                    value = sizes.symbol(name) - size * slope
+                    solved = {k: sizes.rebuild(v, {name: value}) for k, v in solved.items()}
+                    solved[name] = value
+                    break
+        return solved
+
+
+_current: ContextVar[Guards] = ContextVar("guards")
+
+
+@contextmanager
+def recording(guards: Guards) -> Iterator[Guards]:
+    token = _current.set(guards)
+    try:
+        yield guards
+    finally:
+        _current.reset(token)
+
+
+def _record(relation: str, size: Dim) -> None:
+    if not isinstance(size, int):
+        _current.get().relations[relation, size] = None
+
+
+def _example(size: Dim) -> Dim:
+    return size if isinstance(size, int) else _current.get().example(size)
+
+
+def has_examples() -> bool:
+    return _current.get().examples is not None
+
+
+def equal(a: Dim, b: Dim) -> bool:
+    answer = _example(a - b) == 0
+    _record("zero" if answer else "nonzero", a - b)
+    return answer
+
+
+def at_least(a: Dim, b: Dim) -> bool:
+    if sizes.nonnegative(a - b):
+        return True
+    answer = sizes.estimate(_example(a - b)) >= 0
+    _record("nonnegative", a - b if answer else b - a - 1)
+    return answer
+
+
+def require_equal(a: Dim, b: Dim, complaint: str) -> Dim:
+    """Returns the simpler of two sizes that must agree."""
+    if isinstance(gap := _example(a - b), int) and gap:
+        raise SizeError(complaint, a, b)
+    _record("zero", a - b)
+    return b if isinstance(b, int) else a
+
+
+def require_at_least(a: Dim, b: Dim, complaint: str) -> None:
+    if isinstance(gap := _example(a - b), int) and gap < 0:
+        raise SizeError(complaint, a, b)
+    if not sizes.nonnegative(a - b):
+        _record("nonnegative", a - b)
+
+
+def broadcast(a: Dim, b: Dim, complaint: str) -> tuple[Dim, Dim]:
+    """Decides how two sizes broadcast. Returns them as 1 or as the size they stretch to.
+
+    Without examples the two may stay undecided, which costs a run-time stride.
+    """
+    if a == b or a == 1 or b == 1:
+        return a, b
+    if not isinstance(_example(a), int) or not isinstance(_example(b), int):
+        _record("zero", (a - b) * (a - 1) * (b - 1))
+        return a, b
+    # Equality is tried first, so that a first batch of one serves every later batch.
+    if _example(a) != _example(b) and 1 in (_example(a), _example(b)):
+        if _example(a) == 1:
+            return require_equal(a, 1, complaint), b
+        return a, require_equal(b, 1, complaint)
+    common = require_equal(a, b, complaint)
+    return common, common
+
+
+def specialized(size: Dim) -> int:
+    """The example's value, for a size that decides how many ops there are."""
+    value = _example(size)
+    if not isinstance(value, int):
+        raise SizeError("the size must be known when the program is built", size)
+    _record("zero", size - value)
+    return value

@@ -1,0 +1,55 @@
+"""The `prim` dialect: primitives over symbolic sizes, and the functions that build them."""
+
+from typing import Any
+
+from xdsl.ir import Dialect
+
+from oarlock.dialects.dtypes import DType
+from oarlock.dialects.prim import elementwise, functions, gradients, placement, program, views
+from oarlock.dialects.prim.base import PRIMITIVES, Number, Value, where
+from oarlock.dialects.prim.elementwise import sign
+from oarlock.dialects.prim.gradients import with_gradient, with_gradients
+from oarlock.dialects.prim.reductions import MatmulOp, swap_last
+from oarlock.dialects.prim.views import narrow, replaced
+from oarlock.dialects.syntax import Setting, TensorType
+
+__all__ = [
+    "PRIMITIVES",
+    "Number",
+    "Value",
+    "narrow",
+    "replaced",
+    "sign",
+    "swap_last",
+    "where",
+    "with_gradient",
+    "with_gradients",
+]
+
+Prim = Dialect(
+    "prim",
+    [
+        *PRIMITIVES.values(),
+        *(gradients.GradOp, gradients.WithGradientOp, gradients.YieldOp),
+        *(program.GuardOp, program.GuardValuesOp, program.UpdateOp),
+    ],
+    [Setting, TensorType],
+)
+
+sqrt, exp, expm1 = functions.SqrtOp.of, functions.ExpOp.of, functions.Expm1Op.of
+log, log1p = functions.LogOp.of, functions.Log1pOp.of
+sin, cos, tanh = functions.SinOp.of, functions.CosOp.of, functions.TanhOp.of
+erf, i0, i1 = functions.ErfOp.of, functions.I0Op.of, functions.I1Op.of
+floor, round = elementwise.FloorOp.of, elementwise.RoundOp.of
+copy, stop_gradient = elementwise.CopyOp.of, elementwise.StopGradientOp.of
+slice, pad, concat = views.SliceOp.of, placement.PadOp.of, placement.ConcatOp.of
+gather, scatter_add = placement.GatherOp.of, placement.ScatterAddOp.of
+matmul = MatmulOp.of
+
+
+def full(shape: Any, value: Any, dtype: DType) -> Value:
+    return views.FullOp.of(shape=tuple(shape), value=value, dtype=dtype)
+
+
+def iota(shape: Any, axis: int) -> Value:
+    return views.IotaOp.of(shape=tuple(shape), axis=axis)
