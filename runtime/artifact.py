@@ -1,0 +1,118 @@
+"""What the compiler hands to the runtime: machine code, and how to call it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+ENTRY = "oarlock_entry"
+MOST_GUARDED_VALUES = 64  # elements of a tensor that is used as axes or as a shape
+
+# A number, a symbol, or a sum of terms. A term lists its factors: a number, then symbols and
+# `[function, formula, formula]`.
+Formula: TypeAlias = int | str | list[Any]
+
+_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "floordiv": lambda a, b: a // b if b else 0,
+    "max": max,
+    "min": min,
+    "broadcast": lambda a, b: b if a == 1 else a,
+}
+_RELATIONS: dict[str, Callable[[int], bool]] = {
+    "zero": lambda size: size == 0,
+    "nonzero": lambda size: size != 0,
+    "nonnegative": lambda size: size >= 0,
+}
+
+
+class Slot(IntEnum):
+    """The frame, an array of 64-bit words, which is the entry function's one argument."""
+
+    LAUNCH = 0  # the pool's function that runs a kernel's tasks
+    POOL = 1
+    STATUS = 2  # two words: a failed check's code, and the value that failed it
+    ARENA = 3
+    SCRATCH = 4
+    SYMBOLS = 5  # the symbols' values; then the addresses of the arguments and of the results
+
+
+def evaluate(formula: Formula, symbols: Mapping[str, int]) -> int:
+    def factor(part: Any) -> int:
+        if isinstance(part, list):
+            return _FUNCTIONS[part[0]](evaluate(part[1], symbols), evaluate(part[2], symbols))
+        return evaluate(part, symbols)
+
+    if isinstance(formula, list):
+        return sum(math.prod(map(factor, term)) for term in formula)
+    return symbols[formula] if isinstance(formula, str) else formula
+
+
+@dataclass(frozen=True)
+class Signature:
+    symbols: list[str]
+    arguments: list[tuple[str, list[Formula]]]  # NumPy's name of the dtype, and the shape
+    results: list[tuple[str, list[Formula]]]
+    read: list[int]  # the arguments whose elements matter
+    guards: list[tuple[str, Formula]]
+    guarded_values: list[tuple[int, list[int]]]  # an argument, and the elements it must have
+    arena_bytes: list[Formula]  # the greatest of these
+    scratch_bytes: list[Formula]  # the greatest of these, for each thread
+    checks: list[dict[str, Any]]  # the settings of each `prim.check`
+    launches: int
+
+    def bind(self, arguments: Sequence[np.ndarray]) -> dict[str, int] | None:
+        """The symbols' values, or None if the code does not hold for these arguments."""
+        pairs: list[tuple[Formula, int]] = []
+        for (dtype, shape), argument in zip(self.arguments, arguments, strict=True):
+            if argument.dtype != dtype or argument.ndim != len(shape):
+                return None
+            pairs += zip(shape, argument.shape, strict=True)
+        symbols = {size: actual for size, actual in pairs if isinstance(size, str)}
+        holds = (
+            all(evaluate(size, symbols) == actual for size, actual in pairs)
+            and all(_RELATIONS[name](evaluate(size, symbols)) for name, size in self.guards)
+            and self.has_values(arguments)
+        )
+        return symbols if holds else None
+
+    def has_values(self, arguments: Sequence[np.ndarray]) -> bool:
+        return all(arguments[k].ravel().tolist() == values for k, values in self.guarded_values)
+
+
+class DamagedArtifact(ValueError):
+    pass
+
+
+_HEADER = struct.Struct("<32sQQ")  # the SHA-256 of the rest, and the lengths of its first parts
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """Its bytes are only ever read by the Oarlock that wrote them, through the cache."""
+
+    signature: Signature
+    code: bytes
+    pool_code: bytes
+
+    def to_bytes(self) -> bytes:
+        signature = json.dumps(asdict(self.signature)).encode()
+        rest = struct.pack("<QQ", len(signature), len(self.code))
+        rest += signature + self.code + self.pool_code
+        return hashlib.sha256(rest).digest() + rest
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Artifact:
+        if hashlib.sha256(data[32:]).digest() != data[:32]:
+            raise DamagedArtifact("its checksum is wrong")
+        _, signature_length, code_length = _HEADER.unpack_from(data)
+        code = _HEADER.size + signature_length
+        signature = Signature(**json.loads(data[_HEADER.size : code]))
+        return cls(signature, data[code : code + code_length], data[code + code_length :])

@@ -1,0 +1,36 @@
+"""Links object code into this process."""
+
+from __future__ import annotations
+
+import os
+import threading
+from functools import cache
+from itertools import count
+from typing import Any
+
+import llvmlite.binding as llvm
+
+# Held around compiling and linking. A fork waits for it, or the child would inherit LLVM's own
+# locks in the hands of a thread that it does not have.
+LLVM_LOCK = threading.RLock()
+os.register_at_fork(
+    before=LLVM_LOCK.acquire, after_in_parent=LLVM_LOCK.release, after_in_child=LLVM_LOCK.release
+)
+
+_numbers = count()
+
+
+@cache
+def _jit() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.create_lljit_compiler()
+
+
+def link(code: bytes, *names: str) -> Any:
+    """A mapping from `names` to addresses. The code is unloaded when it is collected."""
+    with LLVM_LOCK:
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name in names:
+            builder.export_symbol(name)
+        return builder.link(_jit(), f"oarlock{next(_numbers)}")
