@@ -1,0 +1,118 @@
+"""Questions about a kernel's body, and copies of parts of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+
+from xdsl.dialects import arith, math
+from xdsl.ir import Operation, SSAValue
+
+from oarlock.dialects import kernel, sizes
+from oarlock.dialects.builder import insert
+from oarlock.dialects.prim import PRIMITIVES
+from oarlock.dialects.sizes import Dim
+from oarlock.dialects.syntax import Op
+
+_COSTS = {
+    arith.ConstantOp: 0,
+    arith.DivfOp: 6,
+    math.SqrtOp: 8,
+    arith.DivSIOp: 40,
+    arith.DivUIOp: 40,
+}
+
+
+def cost(op: Operation) -> int:
+    """Roughly, in instructions."""
+    if isinstance(op, kernel.MathOp):
+        return getattr(PRIMITIVES.get(op.setting("routine")), "cost", 40)
+    return _COSTS.get(type(op), 1)
+
+
+def producers(op: Operation) -> list[Operation]:
+    return [x.owner for x in op.operands if isinstance(x.owner, Operation)]
+
+
+def copy_op(
+    op: Operation, values: dict[SSAValue, SSAValue], symbols: Mapping[str, Dim] | None = None
+) -> Operation:
+    """Inserts a copy with `values` as its operands and `symbols` in its indices."""
+    copy = insert(op.clone(values))
+    copy.location = op.location
+    if symbols and isinstance(copy, kernel.Access | kernel.IndexOp):
+        copy.set(at=sizes.rebuild(copy.setting("at"), symbols))
+    return copy
+
+
+class Body:
+    """A kernel before `lower-to-loops`, with the axes along which each op varies."""
+
+    def __init__(self, func: kernel.FuncOp) -> None:
+        self.func = func
+        self.axes = func.axes()
+        self.parallel, self.serial, self.row = map(func.axes, func.GROUPS)
+        self.ops = list(func.block.ops)
+        self.effects = [op for op in self.ops if not op.results]
+        self.accesses = [op for op in self.ops if isinstance(op, kernel.Access)]
+        self.reductions = [op for op in self.ops if isinstance(op, kernel.ReduceOp)]
+        self.space: dict[Operation, frozenset[str]] = {}
+        for op in self.ops:
+            own = sizes.symbols(op.setting("at", 0) if isinstance(op, Op) else 0) & set(self.axes)
+            space = own.union(*(self.space[producer] for producer in producers(op)))
+            self.space[op] = space - op.over if isinstance(op, kernel.ReduceOp) else space
+
+    def needs(
+        self, roots: Iterable[Operation], given: Callable[[Operation], bool] = lambda op: False
+    ) -> list[Operation]:
+        """The roots and what they are computed from, in order, down to what is `given`."""
+        needed = set(roots)
+        for op in reversed(self.ops):
+            if op in needed:
+                needed.update(producer for producer in producers(op) if not given(producer))
+        return [op for op in self.ops if op in needed]
+
+    def phases(self) -> dict[Operation, int]:
+        """For each op, how many row reductions in a row come before it."""
+        phases: dict[Operation, int] = {}
+        for op in self.ops:
+            waits = (phases[x] + self.is_row_reduction(x) for x in producers(op))
+            phases[op] = max(waits, default=0)
+        return phases
+
+    def is_row_reduction(self, op: Operation) -> bool:
+        return isinstance(op, kernel.ReduceOp) and op.over == set(self.row)
+
+    def along_row(self, op: Operation) -> bool:
+        """Whether the op does its work at every point of the row."""
+        return isinstance(op, kernel.ReduceOp) or not self.space[op].isdisjoint(self.row)
+
+    def innermost(self) -> str:
+        """The axis along which most accesses are contiguous."""
+
+        def contiguous(axis: str) -> int:
+            wide = [op for op in self.accesses if self.along_row(op)] or self.accesses
+            return sum(sizes.stride(op.at, axis) == 1 for op in wide)
+
+        return max(reversed(self.axes), key=contiguous)
+
+    def contraction(self) -> tuple[Operation, Operation, str, str] | None:
+        """For a matrix product with an epilogue: its factors, and the axis each has alone."""
+        if len(self.reductions) != 1 or len(self.row) != 1 or self.serial:
+            return None
+        (reduce,) = self.reductions
+        product = reduce.value.owner
+        if reduce.setting("combine") != "sum" or not isinstance(
+            product, arith.MulfOp | arith.MuliOp
+        ):
+            return None
+        if any(map(self.along_row, self.effects)):
+            return None
+        a, b = producers(product)
+        rows = [axis for axis in self.parallel if axis in self.space[a] - self.space[b]]
+        columns = [axis for axis in self.parallel if axis in self.space[b] - self.space[a]]
+        if not (rows and columns and self.along_row(a) and self.along_row(b)):
+            return None
+        order = list(self.parallel)
+        if order.index(rows[-1]) > order.index(columns[-1]):
+            return b, a, columns[-1], rows[-1]
+        return a, b, rows[-1], columns[-1]

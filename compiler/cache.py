@@ -1,0 +1,130 @@
+"""Compiled programs, kept in memory and on disk.
+
+A program has one folder, named by a hash of all that its code depends on. Each file in it is a
+variant, which holds for the sizes that its guards allow. A damaged file is a miss.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from importlib import util
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import llvmlite
+import numpy as np
+
+from oarlock.compiler import dumps
+from oarlock.compiler.cpu import target
+from oarlock.runtime.artifact import Artifact, DamagedArtifact
+from oarlock.runtime.executable import Binding, Executable
+from oarlock.runtime.files import write_atomically
+from oarlock.runtime.linking import LLVM_LOCK
+from oarlock.runtime.log import COMPILES, log
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+_MOST_BINDINGS = 256
+
+# How many programs this process has "compiled".
+statistics: Counter[str] = Counter()
+
+
+def folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("OARLOCK_CACHE_DIR") or Path(home, "oarlock"))
+
+
+@cache
+def _fingerprint() -> str:
+    """A hash of Oarlock's own source, so that no edit or upgrade meets stale code."""
+    digest = hashlib.sha256(llvmlite.__version__.encode())
+    for package in ("oarlock", "oarlock.compiler", "oarlock.dialects", "oarlock.runtime"):
+        spec = util.find_spec(package)
+        assert spec is not None and spec.origin is not None
+        for file in sorted(Path(spec.origin).parent.rglob("*")):
+            if file.suffix in (".py", ".ll"):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+class Variants:
+    """The code for one program, which `key` describes in full.
+
+    `record` builds its `pd` module for example arguments, and `table` holds the functions in it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        key: str,
+        record: Callable[[Sequence[np.ndarray]], ModuleOp],
+        table: Mapping[str, Callable[..., Any]],
+    ) -> None:
+        self.name, self._record, self._table = name, record, table
+        self._target = target.host()
+        self._key = _hash(
+            f"{_fingerprint()} {self._target} {key}".encode(errors="backslashreplace")
+        )
+        self._executables: list[Executable] = []
+        self._bindings: dict[tuple[Any, ...], Binding] = {}
+
+    def bind(self, arguments: Sequence[np.ndarray]) -> Binding:
+        """Code for these arguments, which have the program's dtypes and ranks."""
+        shapes = tuple([argument.shape for argument in arguments])
+        binding = self._bindings.get(shapes)
+        if binding is None or not binding.accepts(arguments):
+            with LLVM_LOCK:
+                binding = self._find(arguments)
+            if len(self._bindings) >= _MOST_BINDINGS:
+                self._bindings.clear()
+            self._bindings[shapes] = binding
+        return binding
+
+    def _find(self, arguments: Sequence[np.ndarray]) -> Binding:
+        for executable in self._executables:
+            if (symbols := executable.signature.bind(arguments)) is not None:
+                return Binding(executable, symbols)
+        for artifact in self._artifacts(arguments):
+            if (symbols := artifact.signature.bind(arguments)) is not None:
+                self._executables.append(Executable(artifact))
+                return Binding(self._executables[-1], symbols)
+        raise AssertionError(f"{self.name} was compiled for arguments that its guards refuse")
+
+    def _artifacts(self, arguments: Sequence[np.ndarray]) -> Iterator[Artifact]:
+        """Those on disk, and then a new one."""
+        home = folder() / self._key
+        try:
+            files = [] if dumps.wanted() else sorted(home.glob("*.bin"))
+        except OSError:
+            files = []
+        for file in files:
+            try:
+                yield Artifact.from_bytes(file.read_bytes())
+            except (OSError, DamagedArtifact) as error:
+                log.log(COMPILES, "passing over %s: %s", file, error)
+
+        from oarlock.compiler.pipeline import compile_module  # xDSL is slow to import
+
+        start = time.perf_counter()
+        module = self._record(arguments)
+        artifact = compile_module(module, self._table, self._target, dumps.observer(self.name))
+        statistics["compiled"] += 1
+        milliseconds, kernels = 1e3 * (time.perf_counter() - start), artifact.signature.launches
+        log.log(COMPILES, "compiled %s in %.0f ms; kernels: %d", self.name, milliseconds, kernels)
+        try:
+            variant = _hash(repr(artifact.signature).encode(errors="backslashreplace"))
+            write_atomically(home / f"{variant}.bin", [artifact.to_bytes()])
+        except OSError as error:
+            log.log(COMPILES, "cannot cache %s: %s", self.name, error)
+        yield artifact

@@ -1,0 +1,42 @@
+"""Give each kernel its loops."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block
+from xdsl.passes import ModulePass
+
+from oarlock.compiler.bodies import Body
+from oarlock.compiler.cpu.matmul_schedule import MatmulSchedule
+from oarlock.compiler.cpu.row_schedule import RowSchedule
+from oarlock.dialects import kernel
+from oarlock.dialects.builder import building, erase, insert
+
+
+@dataclass(frozen=True)
+class LowerToLoops(ModulePass):
+    """Turn index spaces into scalar loops, in the order that suits a CPU.
+
+    The schedule also decides which loops may run in parallel and which on how many lanes. It
+    only marks them, and `thread` and `vectorize` do the rewriting.
+    """
+
+    name = "lower-to-loops"
+
+    vector_bytes: int = 64
+    registers: int = 32
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for func in kernel.kernels(op):
+            if func.axes():
+                body, block = Body(func), Block(arg_types=func.block.arg_types)
+                schedule = MatmulSchedule if body.contraction() else RowSchedule
+                with building(block, func.location):
+                    arguments = dict(zip(func.block.args, block.args, strict=True))
+                    schedule(body, self.vector_bytes, self.registers).lower({**arguments})
+                with building(func):
+                    insert(kernel.FuncOp.define(func.setting("name"), block))
+                erase(func)

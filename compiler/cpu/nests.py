@@ -1,0 +1,49 @@
+"""Builds loop nests for the schedules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from xdsl.ir import Attribute, Block, SSAValue
+
+from oarlock.dialects import kernel, sizes
+from oarlock.dialects.builder import building, insert
+from oarlock.dialects.loop import ForOp, ScratchOp
+from oarlock.dialects.sizes import Dim
+
+
+@contextmanager
+def loop(var: str, start: Dim, stop: Dim, step: int = 1, **settings: Any) -> Iterator[Dim]:
+    """Ops that are built inside become the body of a loop without results."""
+    body = Block()
+    with building(body):
+        yield sizes.symbol(var)
+    insert(ForOp.over(var, start, stop, body, step, **settings))
+
+
+@contextmanager
+def nest(axes: Mapping[str, Dim], lanes: Mapping[str, int], **settings: Any) -> Iterator[None]:
+    with ExitStack() as stack:
+        for axis, extent in axes.items():
+            stack.enter_context(loop(axis, 0, extent, lanes=lanes.get(axis), **settings))
+        yield
+
+
+def scratch(size: Dim, element: Attribute) -> SSAValue:
+    return insert(ScratchOp.make([], [kernel.BufferType(element)], size=size)).result
+
+
+def load(buffer: SSAValue, at: Dim) -> SSAValue:
+    assert isinstance(buffer.type, kernel.BufferType)
+    return insert(kernel.LoadOp.make([buffer], [buffer.type.data], at=at)).result
+
+
+def store(value: SSAValue, buffer: SSAValue, at: Dim, **settings: Any) -> None:
+    insert(kernel.StoreOp.make([value, buffer], at=at, **settings))
+
+
+def fitted(lanes: int, extent: Dim) -> int:
+    """`lanes`, or the least power of two that covers a smaller extent."""
+    return min(lanes, 1 << (extent - 1).bit_length()) if isinstance(extent, int) else lanes

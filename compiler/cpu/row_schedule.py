@@ -1,0 +1,201 @@
+"""The schedule for every kernel but a matrix product.
+
+    for parallel axes:
+      for serial axes:
+        for row axes: first reductions ...     one pass along the row for each phase
+        work on their results
+        for row axes: second reductions ...
+
+One axis runs on vectors: a row axis, or a parallel one, in which case whole rows run side by side.
+"""
+
+from __future__ import annotations
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from oarlock.compiler.bodies import Body, copy_op, cost, producers
+from oarlock.compiler.cpu import nests
+from oarlock.dialects import kernel, scalar, sizes
+from oarlock.dialects.builder import building, insert
+from oarlock.dialects.loop import ForOp
+from oarlock.dialects.sizes import Dim
+
+_WORTH_KEEPING = 12  # instructions; cheaper values are computed again in each pass
+_LIGHT = 16  # instructions in a body that memory, and not arithmetic, holds back
+SHUFFLED_STRIDE = 4  # up to here a strided vector is a contiguous one, shuffled
+
+
+def native_lanes(ops: list[Operation], vector_bytes: int) -> int:
+    """How many of the widest elements fill a register."""
+    types = {result.type for op in ops for result in op.results}
+    return vector_bytes // max((scalar.dtype_of(type).itemsize for type in types), default=4)
+
+
+def _transposed_axis(body: Body, op: kernel.Access, axis: str) -> str | None:
+    """The axis along which `tile` can read what is strided along `axis`."""
+    if body.row or not isinstance(op, kernel.LoadOp) or op.offset:
+        return None
+    return next((x for x in body.parallel if x != axis and sizes.stride(op.at, x) == 1), None)
+
+
+def _vector_cost(body: Body, axis: str, lanes: int) -> float:
+    """About how many instructions the kernel takes with vectors along `axis`."""
+
+    def step(op: Operation) -> float:
+        if not isinstance(op, kernel.Access) or axis not in body.space[op]:
+            return cost(op)
+        stride = sizes.stride(op.at, axis)
+        offset = getattr(op, "offset", None)
+        if offset is not None and axis in body.space[offset.owner]:
+            return 2 * lanes
+        if isinstance(stride, int) and abs(stride) <= SHUFFLED_STRIDE:
+            return 1 if stride == 1 else 2 * abs(stride)
+        return 6 if _transposed_axis(body, op, axis) else 2 * lanes
+
+    extent = max(sizes.estimate(body.axes[axis]), 1)
+    share = -(-extent // lanes) / extent
+    length = max(sizes.estimate(sizes.product(body.row.values())), 1)
+    inner = sum(step(op) for op in body.ops if body.along_row(op))
+    outer = sum(step(op) for op in body.ops if not body.along_row(op))
+    if axis in body.row:
+        return share * length * inner + outer + 10 * len(body.reductions)
+    return share * (length * inner + outer)
+
+
+def _choose_vector_axis(body: Body, lanes: int) -> str | None:
+    scatters = any(isinstance(op, kernel.StoreOp) and op.offset for op in body.effects)
+    candidates = body.row if body.serial else body.parallel if scatters else body.axes
+    bounding = sizes.symbols(*body.axes.values())
+    axes = [axis for axis in reversed(candidates) if axis not in bounding]
+    return min(axes, key=lambda axis: _vector_cost(body, axis, lanes), default=None)
+
+
+class RowSchedule:
+    def __init__(self, body: Body, vector_bytes: int, registers: int) -> None:
+        self.body, self.registers = body, registers
+        self.native = native_lanes(body.ops, vector_bytes)
+        self.axis = _choose_vector_axis(body, self.native)
+        self.row = self._ordered(body.row)
+        self.columns = [op for op in body.reductions if not body.is_row_reduction(op)]
+        self.column_stores = {
+            op.value.owner: op
+            for op in body.effects
+            if isinstance(op, kernel.StoreOp) and op.value.owner in self.columns
+        }
+        self.phases = body.phases()
+        effects = [op for op in body.effects if op not in self.column_stores.values()]
+        self.last = [op for op in effects if not body.along_row(op)]
+        roots = [op for op in effects if body.along_row(op)] + body.reductions
+        self.passes = [
+            [op for op in roots if self.phases[op] == phase]
+            for phase in sorted({self.phases[op] for op in roots})
+        ]
+        self.kept: dict[Operation, SSAValue] = {}  # in a scratch row, for the later passes
+
+    def _ordered(self, axes: dict[str, Dim]) -> dict[str, Dim]:
+        """With the vector axis innermost, and outside it the axis that it is transposed with."""
+        if self.axis is None or self.axis not in axes:
+            return axes
+        strided = [op for op in self.body.accesses if sizes.stride(op.at, self.axis) not in (0, 1)]
+        partners = [_transposed_axis(self.body, op, self.axis) for op in strided]
+        return dict(sorted(axes.items(), key=lambda x: (x[0] == self.axis, x[0] in partners)))
+
+    def _lanes(self, ops: list[Operation], accumulators: int) -> dict[str, int]:
+        """Several registers at a time hide the latency of sums and of long formulas."""
+        if self.axis is None:
+            return {}
+        extent = self.body.axes[self.axis]
+        light = sum(map(cost, ops)) <= _LIGHT
+        registers = 4 if light and 0 < accumulators <= 2 else 2
+        if self.axis in self.body.parallel and light and accumulators == 1:
+            registers = self.registers // 2  # the wider the strip, the longer each run of memory
+        if not isinstance(extent, int) and sizes.estimate(extent) <= sizes.TYPICAL_SIZE:
+            registers = min(registers, 4 if self.axis in self.body.parallel else 2)
+        return {self.axis: nests.fitted(self.native * registers, extent)}
+
+    def lower(self, values: dict[SSAValue, SSAValue]) -> None:
+        body = self.body
+        inner = [op for op in body.ops if body.along_row(op)] or body.ops
+        lanes = self._lanes(inner, len(body.reductions))
+        with nests.nest(self._ordered(body.parallel), lanes, parallel=True):
+            length = sizes.product(self.row.values())
+            for op in self._worth_keeping():
+                self.kept[op] = nests.scratch(length, op.results[0].type)
+            if self.columns:
+                self._clear_columns(values)
+            with nests.nest(body.serial, {}):
+                filled: set[Operation] = set()
+                for roots in self.passes:
+                    self._lower_pass(roots, values, filled)
+                self._compute(self.last, values)
+
+    def _compute(self, roots: list[Operation], values: dict[SSAValue, SSAValue]) -> None:
+        def done(op: Operation) -> bool:
+            return bool(op.results) and op.results[0] in values
+
+        for op in self.body.needs([op for op in roots if not done(op)], done):
+            copy_op(op, values)
+
+    def _in_pass(self, roots: list[Operation], kept: set[Operation]) -> list[Operation]:
+        def given(op: Operation) -> bool:
+            return op in kept or isinstance(op, kernel.ReduceOp) or not self.body.along_row(op)
+
+        return self.body.needs(roots, given)
+
+    def _worth_keeping(self) -> list[Operation]:
+        if sizes.symbols(*self.row.values()) & set(self.body.axes):
+            return []
+        kept: set[Operation] = set()
+        earlier: set[Operation] = set()
+        for roots in self.passes:
+            ops = self._in_pass(roots, kept)
+            wanted = {x for op in ops if op not in earlier for x in producers(op) if x in earlier}
+            for op in (op for op in ops if op in wanted):
+                if sum(map(cost, self._in_pass([op], kept))) > _WORTH_KEEPING:
+                    kept.add(op)
+            earlier.update(op for op in ops if op not in roots)
+        return [op for op in self.body.ops if op in kept]
+
+    def _clear_columns(self, values: dict[SSAValue, SSAValue]) -> None:
+        with nests.nest(self.row, self._lanes([], 0)):
+            for store in self.column_stores.values():
+                dtype = scalar.dtype_of(store.value.type)
+                assert isinstance(store.value.owner, kernel.ReduceOp)
+                start = kernel.identity(store.value.owner.setting("combine"), dtype)
+                nests.store(scalar.constant(start, dtype).ssa, values[store.buffer], store.at)
+
+    def _lower_pass(
+        self, roots: list[Operation], outer: dict[SSAValue, SSAValue], filled: set[Operation]
+    ) -> None:
+        ops = self._in_pass(roots, filled)
+        inputs = dict.fromkeys(x for op in ops for x in producers(op) if x not in ops)
+        self._compute([op for op in inputs if op not in filled], outer)
+        at = sizes.flatten(map(sizes.symbol, self.row), self.row.values())
+        reductions = [
+            op for op in ops if isinstance(op, kernel.ReduceOp) and op not in self.columns
+        ]
+        block, values = Block(), dict(outer)
+        with building(block):
+            for op in (op for op in inputs if op in filled):
+                values[op.results[0]] = nests.load(self.kept[op], at)
+            for op in ops:
+                if op in self.column_stores:
+                    assert isinstance(op, kernel.ReduceOp)
+                    store, combine = self.column_stores[op], op.setting("combine")
+                    nests.store(values[op.value], values[store.buffer], store.at, combine=combine)
+                elif op not in reductions:
+                    copy_op(op, values)
+                if op in self.kept:
+                    nests.store(values[op.results[0]], self.kept[op], at)
+                    filled.add(op)
+        results = [values[op.value] for op in reductions]
+        combine = tuple(op.setting("combine") for op in reductions)
+        lanes = self._lanes(ops, len(reductions))
+        for axis, extent in reversed(self.row.items()):
+            if results:
+                block.add_op(kernel.YieldOp.make(results))
+            loop = ForOp.over(axis, 0, extent, block, combine=combine, lanes=lanes.get(axis))
+            block, results = Block([loop]), list(loop.results)
+        loop.detach()
+        insert(loop)
+        outer.update(zip((op.result for op in reductions), results, strict=True))

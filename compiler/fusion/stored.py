@@ -1,0 +1,92 @@
+"""Which values get a kernel and a buffer of their own, rather than being computed where used.
+
+Storing is the cautious choice. If producer and consumers later merge into one kernel, the value
+stays in registers and its buffer disappears.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from oarlock.dialects.prim.base import Primitive
+from oarlock.dialects.prim.elementwise import Elementwise
+from oarlock.dialects.prim.placement import GatherOp
+from oarlock.dialects.prim.reductions import MatmulOp
+from oarlock.dialects.prim.views import BroadcastOp, FullOp, IotaOp, ReshapeOp, View
+
+_REPEATABLE_COST = 14  # instructions that are cheaper to repeat than a round trip through memory
+_REPEATABLE_LOADS = 2
+_BROADCASTABLE_COST = 3  # under a broadcast the work repeats for every copy
+_DEPTH = 48  # bounds the recursion that builds a kernel's body
+
+
+@dataclass(frozen=True)
+class _Work:
+    """What it takes to compute one element in place: the ops, and the full-size loads."""
+
+    ops: frozenset[Operation] = frozenset()
+    loads: frozenset[SSAValue] = frozenset()
+    depth: int = 0
+
+    @property
+    def cost(self) -> int:
+        return sum(getattr(op, "cost", 2) for op in self.ops)
+
+
+def beneath(value: SSAValue, kind: type[Primitive]) -> SSAValue:
+    while isinstance(value.owner, kind):
+        value = value.owner.operands[0]
+    return value
+
+
+def choose_stored(block: Block) -> set[SSAValue]:
+    stored: set[SSAValue] = set()
+    users: dict[SSAValue, int] = {}  # looking through views
+    stretched: set[SSAValue] = set()
+    for op in reversed(block.ops):
+        for operand in set(op.operands):
+            users[operand] = users.get(operand, 0) + (
+                users.get(op.result, 0) if isinstance(op, View) else 1
+            )
+        if isinstance(op, BroadcastOp) or (isinstance(op, View) and op.result in stretched):
+            stretched.add(op.operands[0])
+        if isinstance(op, GatherOp):
+            stored.add(beneath(op.operands[0], ReshapeOp))
+        elif isinstance(op, MatmulOp):
+            stored.update(beneath(x, View) for x in op.operands if _is_computed(x, View))
+        elif not isinstance(op, Primitive):  # returned, or the new value of some state
+            stored.update(beneath(x, ReshapeOp) for x in op.operands if _is_computed(x, ReshapeOp))
+
+    work: dict[SSAValue, _Work] = {
+        argument: _Work(loads=frozenset([argument])) for argument in block.args
+    }
+    for op in block.ops:
+        if not isinstance(op, Primitive):
+            continue
+        parts = [work[operand] for operand in op.operands]
+        total = _Work(
+            frozenset([] if isinstance(op, View | FullOp) else [op]).union(*(p.ops for p in parts)),
+            frozenset().union(*(part.loads for part in parts)),
+            1 + max((part.depth for part in parts), default=0),
+        )
+        computes = isinstance(op, Elementwise | GatherOp)
+        dear = total.cost > _REPEATABLE_COST or len(total.loads) > _REPEATABLE_LOADS
+        if (
+            not (computes or isinstance(op, View | FullOp | IotaOp))
+            or max(total.depth, len(total.ops) // 2) > _DEPTH
+            or (computes and users.get(op.result, 0) > 1 and dear)
+            or (computes and op.result in stretched and total.cost > _BROADCASTABLE_COST)
+        ):
+            stored.add(op.result)
+        if op.result in stored:
+            total = _Work(loads=frozenset([op.result]))
+        elif isinstance(op, BroadcastOp):
+            total = _Work(depth=total.depth)
+        work[op.result] = total
+    return stored - set(block.args)
+
+
+def _is_computed(value: SSAValue, through: type[Primitive]) -> bool:
+    return isinstance(beneath(value, through).owner, Elementwise | GatherOp)

@@ -1,0 +1,91 @@
+"""Writes a finished draft as a `kernel.func`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from xdsl.ir import Block, SSAValue
+
+from oarlock.compiler.fusion.draft import Buffer, Draft, Node
+from oarlock.compiler.fusion.merging import axis_groups
+from oarlock.dialects import kernel, scalar, sizes
+from oarlock.dialects.builder import building, insert
+from oarlock.dialects.dtypes import DType
+from oarlock.dialects.prim.elementwise import CheckOp, SelectOp
+from oarlock.dialects.scalar import Scalar, type_of
+
+
+def finished(draft: Draft) -> Draft:
+    """With as few axes as it can have, named in order."""
+    draft = draft.coalesced()
+    names = {old: f"i{k}" for k, old in enumerate(draft.axes)}
+    axes = {names[old]: extent for old, extent in draft.axes.items()}
+    return draft.reindex(axes, {old: sizes.symbol(new) for old, new in names.items()})
+
+
+def buffers_of(draft: Draft) -> list[Buffer]:
+    """What it reads, then what it writes."""
+    read = dict.fromkeys(load.buffer for load in draft.loads if load.buffer)
+    return [*read, *(store.buffer for store in draft.stores)]
+
+
+def structure(draft: Draft) -> Hashable:
+    """Equal for drafts that differ only in their buffers, and so can share their code."""
+    number: dict[object, int] = {
+        x: k for k, x in enumerate([None, *buffers_of(draft), *draft.nodes])
+    }
+    nodes = tuple(
+        (n.kind, n.dtype, repr(n.detail), n.at, n.over, *(number[x] for x in (n.buffer, *n.args)))
+        for n in draft.nodes
+    )
+    stores = tuple((s.at, number[s.value], number[s.offset]) for s in draft.stores)
+    return tuple(draft.axes.items()), draft.scattered, nodes, stores
+
+
+def write_kernel(name: str, draft: Draft) -> kernel.FuncOp:
+    buffers = buffers_of(draft)
+    block = Block(arg_types=[kernel.BufferType(type_of(b.spec.dtype)) for b in buffers])
+    arguments = dict(zip(buffers, block.args, strict=True))
+    values: dict[Node, Scalar] = {}
+    for node in draft.nodes:
+        with building(block, node.location):
+            buffer = arguments[node.buffer] if node.buffer else None
+            values[node] = _write_node(node, [values[arg] for arg in node.args], buffer)
+    # Stores come last, so that state can be updated in place.
+    with building(block):
+        for store in draft.stores:
+            operands = [values[store.value].ssa, arguments[store.buffer]]
+            if store.offset is None:
+                insert(kernel.StoreOp.make(operands, at=store.at))
+            else:
+                operands.append(values[store.offset].ssa)
+                insert(kernel.StoreOp.make(operands, at=store.at, combine="sum"))
+    serial, row = axis_groups(draft)
+    groups = {"parallel": set(draft.axes) - serial - row, "serial": serial, "row": row}
+    extents = {
+        group: {axis: extent for axis, extent in draft.axes.items() if axis in members}
+        for group, members in groups.items()
+    }
+    return kernel.FuncOp.define(name, block, **extents)
+
+
+def _write_node(node: Node, args: list[Scalar], buffer: SSAValue | None) -> Scalar:
+    types, operands = [type_of(node.dtype)], [arg.ssa for arg in args]
+    if node.kind == "constant":
+        return scalar.constant(node.detail, node.dtype)
+    if node.kind == "index":
+        return Scalar(insert(kernel.IndexOp.make([], types, at=node.at)).result)
+    if buffer is not None:
+        load = kernel.LoadOp.make([buffer, *operands], types, at=node.at)
+        return Scalar(insert(load).result, node.dtype)
+    if node.kind == "reduce":
+        over = tuple(map(sizes.symbol, sorted(node.over)))
+        reduce = kernel.ReduceOp.make(operands, types, combine=node.detail, over=over)
+        return Scalar(insert(reduce).result)
+    if node.kind is CheckOp:
+        insert(kernel.CheckOp.make([args[1].ssa, args[0].convert(DType.INT64).ssa], **node.detail))
+        return args[0]
+    # Every result of a half type is rounded, so that it is the same whether or not it is stored.
+    if node.kind is not SelectOp:
+        args = [arg.convert(arg.dtype.computed_as) for arg in args]
+    return node.kind.scalar(*args, **node.detail).convert(node.dtype)

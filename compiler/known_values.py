@@ -1,0 +1,134 @@
+"""The contents of small integer tensors while a program is traced.
+
+Axes and shapes may come as tensors. Their elements are found by walking back to constants, sizes
+and arguments, so `paddle.shape` arithmetic stays symbolic and a fed axis becomes a guard.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+from xdsl.ir import BlockArgument, SSAValue
+
+from oarlock.dialects import sizes
+from oarlock.dialects.prim.base import Primitive, Value
+from oarlock.dialects.prim.gradients import WithGradientOp
+from oarlock.dialects.prim.placement import ConcatOp
+from oarlock.dialects.prim.views import IotaOp, View
+from oarlock.dialects.sizes import Dim
+from oarlock.dialects.syntax import Spec, spec_of
+from oarlock.runtime.artifact import MOST_GUARDED_VALUES
+
+_ON_SIZES: dict[str, Callable[..., Any]] = {
+    "prim.add": operator.add,
+    "prim.sub": operator.sub,
+    "prim.mul": operator.mul,
+    "prim.neg": operator.neg,
+    "prim.floordiv": sizes.floordiv,
+    "prim.rem": lambda a, b: a - b * sizes.floordiv(a, b),
+    "prim.max": sizes.maximum,
+    "prim.min": sizes.minimum,
+}
+_REDUCERS = {"prim.reduce_sum": np.sum, "prim.reduce_prod": np.prod}
+_PASSING_ON = {"prim.cast", "prim.copy", "prim.stop_gradient", "prim.check"}
+
+
+def is_small(spec: Spec) -> bool:
+    fixed = all(isinstance(size, int) for size in spec.shape)
+    return spec.dtype.kind in "iu" and fixed and sizes.estimate(spec.numel) <= MOST_GUARDED_VALUES
+
+
+@dataclass
+class Knowledge:
+    """`given` holds the arguments' elements. `used` gathers those that the trace relied on.
+
+    While a Program is being built, what is not known yet is `lenient`ly made up: a size becomes
+    a new symbol, and an axis is guessed, after which only the result's rank can be trusted.
+    """
+
+    given: dict[SSAValue, tuple[Dim, ...]] = field(default_factory=dict)
+    used: dict[SSAValue, tuple[Dim, ...]] = field(default_factory=dict)
+    lenient: bool = False
+    guessed: bool = False
+    _found: dict[SSAValue, np.ndarray | None] = field(default_factory=dict)
+    _fresh: Iterator[int] = field(default_factory=count)
+
+    def unknown(self) -> Dim:
+        return sizes.symbol(f"u{next(self._fresh)}")
+
+    def elements(self, value: SSAValue) -> np.ndarray | None:
+        """An array of sizes, or None if they depend on data."""
+        if value not in self._found:
+            self._found[value] = self._compute(value) if is_small(spec_of(value)) else None
+        return self._found[value]
+
+    def _compute(self, value: SSAValue) -> np.ndarray | None:
+        shape: Any = spec_of(value).shape
+        op = value.owner
+        if isinstance(value, BlockArgument):
+            if value not in self.given:
+                return None
+            self.used[value] = self.given[value]
+            return np.array(self.given[value], object).reshape(shape)
+        if isinstance(op, WithGradientOp):
+            return self.elements(op.operands[op.results.index(value)])
+        if not isinstance(op, Primitive):
+            return None
+        if op.name == "prim.full":
+            element = op.setting("value")
+            return np.full(shape, int(element) if isinstance(element, float) else element, object)
+        relevant = op.operands[:1] if op.name in _PASSING_ON else op.operands
+        found = [self.elements(operand) for operand in relevant]
+        operands = [x for x in found if x is not None]
+        if len(operands) < len(found):
+            return None
+        if op.name in _PASSING_ON:
+            return operands[0]
+        if op.name in _ON_SIZES:
+            return np.array(np.frompyfunc(_ON_SIZES[op.name], len(operands), 1)(*operands), object)
+        if op.name in _REDUCERS:
+            return np.array(_REDUCERS[op.name](operands[0], op.setting("axes"))).reshape(shape)
+        if isinstance(op, View | ConcatOp | IotaOp) and not sizes.symbols(
+            *op.setting("starts", ())
+        ):
+            return np.array(type(op).reference(*operands, **op.settings), object)
+        return None
+
+
+_current: ContextVar[Knowledge] = ContextVar("knowledge")
+
+
+@contextmanager
+def knowing(knowledge: Knowledge) -> Iterator[Knowledge]:
+    token = _current.set(knowledge)
+    try:
+        yield knowledge
+    finally:
+        _current.reset(token)
+
+
+def as_sizes(tensor: Value) -> list[Dim]:
+    knowledge = _current.get()
+    elements = knowledge.elements(tensor.ssa)
+    if elements is not None:
+        return [x if isinstance(x, sizes.Size) else int(x) for x in elements.flat]
+    if knowledge.lenient and is_small(tensor.spec):
+        return [knowledge.unknown() for _ in range(sizes.estimate(tensor.numel))]
+    raise NotImplementedError(
+        f"a size or an axis must be a fixed number of integers (at most {MOST_GUARDED_VALUES}) "
+        "that are constant, fed or taken from shapes; one computed from data is not supported"
+    )
+
+
+def may_guess() -> bool:
+    """Whether an axis that is not known yet may be guessed. Asking spoils the result's sizes."""
+    knowledge = _current.get()
+    knowledge.guessed = knowledge.lenient
+    return knowledge.lenient

@@ -1,0 +1,1 @@
+"""Writes loop-level IR as LLVM text, in one walk."""

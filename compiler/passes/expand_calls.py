@@ -1,0 +1,203 @@
+"""Replace each Paddle call by the primitives that its function builds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+from xdsl.passes import ModulePass
+
+from oarlock.compiler.known_values import Knowledge, knowing
+from oarlock.dialects import guards, pd, prim, sizes
+from oarlock.dialects.builder import building, insert
+from oarlock.dialects.errors import user_error
+from oarlock.dialects.prim import Number, Value
+from oarlock.dialects.prim.elementwise import CheckOp
+from oarlock.dialects.prim.gradients import GradOp
+from oarlock.dialects.prim.program import GuardOp, GuardValuesOp, UpdateOp, programs
+from oarlock.dialects.sizes import Dim
+from oarlock.dialects.syntax import Spec, TensorType, spec_of
+
+Table = Mapping[str, Callable[..., Any]]
+
+_USER_ERRORS = (NotImplementedError, IndexError, TypeError, ValueError)
+
+
+@dataclass(frozen=True)
+class ExpandCalls(ModulePass):
+    """Turn `pd` into `prim`, with a symbol for each -1 among the arguments' sizes.
+
+    The functions come from the front end's `table`. What they ask about the symbols is answered
+    by the `pd.example` ops and kept as guards. When guards tie a symbol to others, the program is
+    traced again without it, so that sizes which are equal also look equal to later passes.
+    """
+
+    name = "expand-calls"
+
+    table: Table = field(default_factory=dict)
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for program in programs(op):
+            solved: dict[str, Dim] = {}
+            while True:
+                trace = _Trace(program, solved, self.table)
+                found = trace.assumed.solutions()
+                if not found:
+                    break
+                solved = {name: sizes.rebuild(size, found) for name, size in solved.items()} | found
+            program.detach_region(0)
+            program.add_region(Region(trace.block))
+            program.update_function_type()
+
+
+class _Trace:
+    def __init__(self, program: func.FuncOp, solved: Mapping[str, Dim], table: Table) -> None:
+        self.table = table
+        self.block = Block()
+        self.values: dict[SSAValue, Any] = {}
+        self.origins: dict[str, str] = {}
+        self.knowledge = Knowledge()
+        self.assumed = guards.Guards(self._declare_arguments(program, solved))
+        with guards.recording(self.assumed), knowing(self.knowledge):
+            steps = [op for op in program.body.ops if not isinstance(op, pd.ExampleOp)]
+            for position, op in enumerate(steps):
+                with building(self.block, op.location):
+                    self._expand(op, position)
+        assert self.block.first_op is not None
+        with building(self.block.first_op):
+            for relation, size in self.assumed.relations:
+                insert(GuardOp.make(**{relation: size}))
+            for argument, elements in self.knowledge.used.items():
+                insert(GuardValuesOp.make([argument], values=elements))
+
+    def _declare_arguments(
+        self, program: func.FuncOp, solved: Mapping[str, Dim]
+    ) -> dict[str, int] | None:
+        given = {
+            op.argument: op.settings for op in program.body.ops if isinstance(op, pd.ExampleOp)
+        }
+        examples: dict[str, int] = {}
+        count = 0
+        for old in program.args:
+            example, shape = given.get(old, {}), list(spec_of(old).shape)
+            for axis in [axis for axis, size in enumerate(shape) if size == -1]:
+                name, count = f"n{count}", count + 1
+                shape[axis] = solved.get(name, sizes.symbol(name))
+                if "shape" in example:
+                    examples[name] = example["shape"][axis]
+                if "name" in example:
+                    self.origins[name] = f"at axis {axis} of feed {example['name']!r}"
+            type = TensorType(Spec(spec_of(old).dtype, tuple(shape)))
+            new = self.block.insert_arg(type, len(self.block.args))
+            new.name_hint = old.name_hint
+            if "values" in example:
+                self.knowledge.given[new] = example["values"]
+            role = example.get("role")
+            wrap = Number if role == "number" else Value
+            self.values[old] = shape[0] if role == "size" else wrap(new)
+        return examples if len(examples) == count else None
+
+    def _expand(self, op: Operation, position: int) -> None:
+        operands = [self.values[operand] for operand in op.operands]
+        if isinstance(op, pd.CallOp):
+            before = self.block.last_op
+            arguments = dict(pd.bind(op.setting("arguments"), operands))
+            with self._blaming(op, op.setting("callee"), arguments):
+                results = expand_call(self.table, op.setting("callee"), arguments, operands)
+            self.values.update(zip(op.results, flat(results), strict=True))
+            new = before.next_op if before else self.block.first_op
+            while new is not None:
+                if isinstance(new, CheckOp):
+                    new.set(call=position)
+                new = new.next_op
+        elif isinstance(op, pd.GradOp):
+            groups = ([self.values[x] for x in group] for group in op.groups())
+            targets, seeds, inputs, stops, saved = groups
+            with self._blaming(op, "gradients", {"targets": targets, "their gradients": seeds}):
+                seeds = list(map(_as_type_of, seeds, targets))
+                saved = list(map(_as_type_of, saved, targets))
+            parts = (targets, seeds, inputs, stops, saved)
+            grad = GradOp.of(*([x.ssa for x in group] for group in parts))
+            self.values.update(zip(op.results, map(Value, insert(grad).results), strict=True))
+        elif isinstance(op, UpdateOp):
+            with self._blaming(op, "assign", {"state": operands[0], "value": operands[1]}):
+                insert(UpdateOp.make([operands[0].ssa, _as_type_of(operands[1], operands[0]).ssa]))
+        else:
+            copy = op.clone(dict(zip(op.operands, (x.ssa for x in operands), strict=True)))
+            self.values.update(zip(op.results, map(Value, insert(copy).results), strict=True))
+
+    def _blaming(self, op: Operation, callee: str, arguments: Mapping[str, Any]) -> Any:
+        place = op.location
+        known = isinstance(place, FileLineColLoc)
+        line = f"{place.filename.data}:{place.line.data}" if known else "<unknown>"  # type: ignore[attr-defined]
+        return blaming(line, callee, arguments, self.assumed, self.origins)
+
+
+def _as_type_of(value: Value, model: Value) -> Value:
+    complaint = f"expected {model.dtype.label}{list(model.shape)}"
+    if (value.dtype, value.ndim) != (model.dtype, model.ndim):
+        raise ValueError(complaint)
+    for got, wanted in zip(value.shape, model.shape, strict=True):
+        guards.require_equal(got, wanted, complaint)
+    return value.reshape(model.shape)
+
+
+def flat(results: Any) -> list[Value]:
+    return [results] if isinstance(results, Value) else list(results)
+
+
+def expand_call(
+    table: Table, callee: str, arguments: Mapping[str, Any], operands: Sequence[Any]
+) -> Any:
+    """Runs a Paddle function. Each result is a new value, as a gradient may stop at it alone."""
+    if callee not in table:
+        raise NotImplementedError("there is no such function")
+    results = table[callee](**arguments)
+    taken = {operand.ssa for operand in operands if isinstance(operand, Value)}
+    fresh = []
+    for result in flat(results):
+        shared = result.ssa in taken or not isinstance(result.ssa, OpResult)
+        fresh.append(prim.copy(result) if shared else result)
+        taken.add(result.ssa)
+    return fresh[0] if isinstance(results, Value) else type(results)(fresh)
+
+
+@contextmanager
+def blaming(
+    line: str,
+    callee: str,
+    arguments: Mapping[str, Any],
+    assumed: guards.Guards,
+    origins: Mapping[str, str],
+) -> Iterator[None]:
+    """Gives an error the user's line, the function's name and its operands' real shapes."""
+
+    def show(size: Dim) -> int:
+        example = assumed.example(size)
+        return example if isinstance(example, int) else -1
+
+    def describe(argument: Any) -> str:
+        if isinstance(argument, list | tuple):
+            return ", ".join(filter(None, map(describe, argument)))
+        if not isinstance(argument, Value) or isinstance(argument, Number):
+            return ""
+        return f"{argument.dtype.label}{[show(size) for size in argument.shape]}"
+
+    try:
+        yield
+    except _USER_ERRORS as error:
+        kind = next(kind for kind in _USER_ERRORS if isinstance(error, kind))
+        text = re.sub(r"\b[nu]\d+\b", lambda m: str(show(sizes.symbol(m[0]))), str(error))
+        shapes = [f"{name}: {shown}" for name, x in arguments.items() if (shown := describe(x))]
+        text += f" ({'; '.join(shapes)})" if shapes else ""
+        involved = sorted(getattr(error, "symbols", set()) & set(origins))
+        sources = [f"{show(sizes.symbol(name))} {origins[name]}" for name in involved]
+        text += f". The run has {' and '.join(sources)}" if sources else ""
+        raise user_error(kind, line, callee, text) from None

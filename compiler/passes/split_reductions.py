@@ -1,0 +1,136 @@
+"""Cut long reductions into chunks that threads can share."""
+
+from __future__ import annotations
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from oarlock.compiler.bodies import Body, copy_op
+from oarlock.dialects import kernel, sizes
+from oarlock.dialects.builder import building, erase, insert
+from oarlock.dialects.scalar import dtype_of
+from oarlock.dialects.sizes import Dim
+from oarlock.dialects.syntax import Spec, TensorType
+
+_CHUNK = 1 << 14  # elements that are worth a task of their own
+_ENOUGH_ROWS = 16
+_CHUNK_AXIS = "chunk"
+
+
+class SplitReductions(ModulePass):
+    """Make two kernels of one whose reductions would leave threads idle.
+
+    The first reduces each chunk to a partial result, and the second combines those and does what
+    follows. Chunks are cut by size and never by the number of threads, so results do not depend
+    on it. Column reductions are always split, which is what lets their rows run in parallel.
+    """
+
+    name = "split-reductions"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        launches: dict[str, list[kernel.LaunchOp]] = {}
+        for launch in op.walk():
+            if isinstance(launch, kernel.LaunchOp):
+                launches.setdefault(launch.setting("kernel"), []).append(launch)
+        for func in kernel.kernels(op):
+            body = Body(func)
+            if body.reductions and _CHUNK_AXIS not in body.axes and (cut := _choose_cut(body)):
+                _split(body, *cut, launches.get(func.setting("name"), []))
+
+
+def _choose_cut(body: Body) -> tuple[str, Dim] | None:
+    """The axis to cut, and the length of a chunk."""
+    reduced = body.serial or body.row
+    axis = max(reduced, key=lambda axis: sizes.estimate(reduced[axis]))
+    extent = reduced[axis]
+    others = sizes.product(size for name, size in reduced.items() if name != axis)
+    some_rows = sizes.clamp(extent // 32, sizes.ceildiv(16, others), sizes.ceildiv(128, others))
+    if body.serial:
+        return axis, sizes.maximum(some_rows, 1)
+    phases = body.phases()
+    if body.contraction() or any(phases[op] and body.along_row(op) for op in body.ops):
+        return None
+    inner = body.innermost()
+    rows = sizes.product(size for name, size in body.parallel.items() if name != inner)
+    if not isinstance(rows, int) or rows >= _ENOUGH_ROWS:
+        return None
+    if inner in body.parallel:
+        length = sizes.maximum(some_rows, _CHUNK // (others * body.parallel[inner]))
+    else:
+        length = sizes.ceildiv(_CHUNK, others)
+    length = sizes.ceildiv(length, 256) * 256 if axis == inner else length
+    if sizes.nonnegative(2 * length - extent):
+        return None
+    return axis, sizes.maximum(length, 1)
+
+
+def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) -> None:
+    chunk, chunks = sizes.symbol(_CHUNK_AXIS), sizes.ceildiv(body.axes[axis], length)
+    cut = [op for op in body.reductions if axis in op.over]
+    kept = {name: size for name, size in body.axes.items() if name not in cut[0].over}
+    shape = (chunks, *kept.values())
+    at = sizes.flatten((chunk, *map(sizes.symbol, kept)), shape)
+    types = [*body.func.block.arg_types, *(kernel.BufferType(op.result.type) for op in cut)]
+    count = len(body.func.block.args)
+
+    def start() -> tuple[Block, dict[SSAValue, SSAValue], dict[Operation, SSAValue]]:
+        block = Block(arg_types=types)
+        arguments = dict[SSAValue, SSAValue](zip(body.func.block.args, block.args, strict=False))
+        return block, arguments, dict(zip(cut, block.args[count:], strict=True))
+
+    first, values, partials = start()
+    with building(first):
+        for op in body.needs([*cut, *(op for op in body.effects if axis in body.space[op])]):
+            copy_op(op, values, {axis: chunk * length + sizes.symbol(axis)})
+        for op in cut:
+            insert(kernel.StoreOp.make([values[op.result], partials[op]], at=at))
+    ragged = {axis: sizes.minimum(length, body.axes[axis] - chunk * length)}
+    serial, row = (body.serial | ragged, body.row) if body.serial else ({}, body.row | ragged)
+    parallel = {_CHUNK_AXIS: chunks} | body.parallel
+
+    second, values, partials = start()
+    with building(second):
+        for op in cut:
+            part = insert(kernel.LoadOp.make([partials[op]], op.result_types, at=at)).results
+            whole = kernel.ReduceOp.make(part, op.result_types, **op.settings | {"over": (chunk,)})
+            values[op.result] = insert(whole).result
+        later = [op for op in body.effects if axis not in body.space[op]]
+        for op in body.needs(later, given=lambda op: op in partials):
+            copy_op(op, values)
+
+    name = body.func.setting("name")
+    halves = [
+        kernel.FuncOp.define(f"{name}_chunks", first, parallel=parallel, serial=serial, row=row),
+        kernel.FuncOp.define(f"{name}_total", second, parallel=kept, row={_CHUNK_AXIS: chunks}),
+    ]
+    with building(body.func):
+        uses = [_keep_used_arguments(insert(half)) for half in halves]
+    for launch in launches:
+        with building(launch):
+            specs = [Spec(dtype_of(op.result.type), shape) for op in cut]
+            extra = [insert(kernel.AllocOp.make([], [TensorType(spec)])).result for spec in specs]
+            tensors = [*launch.operands, *extra]
+            for half, (read, written) in zip(halves, uses, strict=True):
+                operands = [tensors[position] for position in read + written]
+                insert(
+                    kernel.LaunchOp.make(operands, kernel=half.setting("name"), writes=len(written))
+                )
+        erase(launch)
+    erase(body.func)
+
+
+def _keep_used_arguments(func: kernel.FuncOp) -> tuple[list[int], list[int]]:
+    """Leaves the buffers that it reads, then those it writes, and returns where they stood."""
+    old = list(func.block.args)
+    read, written = (
+        [k for k, arg in enumerate(old) if any(isinstance(use.operation, kind) for use in arg.uses)]
+        for kind in (kernel.LoadOp, kernel.StoreOp)
+    )
+    for position in read + written:
+        new = func.block.insert_arg(old[position].type, len(func.block.args))
+        old[position].replace_all_uses_with(new)
+    for argument in old:
+        func.block.erase_arg(argument)
+    return read, written
