@@ -1,0 +1,48 @@
+"""The names at the top of the package."""
+
+# ruff: noqa: F401, F403
+from typing import Any as _Any
+
+import oarlock._ops
+import oarlock.autograd as autograd
+import oarlock.base as base
+import oarlock.device as device
+import oarlock.linalg as linalg
+import oarlock.nn as nn
+import oarlock.optimizer as optimizer
+import oarlock.static as static
+from oarlock._core.dtypes import get_default_dtype, set_default_dtype
+from oarlock._core.modes import disable_static, enable_static
+from oarlock._core.places import CPUPlace, CUDAPlace, get_device, is_compiled_with_cuda, set_device
+from oarlock._core.randomness import seed
+from oarlock._core.state import in_dynamic_mode
+from oarlock._core.tensor_base import TensorBase as _TensorBase
+from oarlock._eager.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from oarlock._eager.tensor import Tensor
+from oarlock._layers.parameters import ParamAttr, create_parameter
+from oarlock._ops.activations import sigmoid, softmax
+from oarlock._ops.arithmetic import *
+from oarlock._ops.creation import *
+from oarlock._ops.diagonals import *
+from oarlock._ops.indexing import *
+from oarlock._ops.joining import *
+from oarlock._ops.logic import *
+from oarlock._ops.norms import *
+from oarlock._ops.products import *
+from oarlock._ops.random import *
+from oarlock._ops.reductions import *
+from oarlock._ops.reshaping import *
+from oarlock._ops.unary import *
+from oarlock._static.executor import ir_stages
+from oarlock.autograd import grad
+from oarlock.dialects.dtypes import BY_LABEL as _BY_LABEL
+from oarlock.dialects.dtypes import DType as dtype
+
+globals().update(_BY_LABEL)
+
+
+def is_tensor(x: _Any) -> bool:
+    return isinstance(x, _TensorBase)
+
+
+__all__ = [name for name in globals() if not name.startswith("_") and name != "oarlock"]

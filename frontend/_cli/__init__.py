@@ -1,0 +1,1 @@
+"""The `oarlock` and `oarlock-opt` commands."""

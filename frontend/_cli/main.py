@@ -1,0 +1,68 @@
+"""The `oarlock` command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import runpy
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import oarlock
+from oarlock.compiler.dumps import FOLDER_VARIABLE
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("oarlock", description="A compiler for Paddle programs.")
+    parser.add_argument("--version", action="version", version=f"oarlock {oarlock.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser(
+        "run",
+        help="run a script or a module, with Oarlock as its paddle",
+        usage="oarlock run [--dump-ir DIR] (SCRIPT | -m MODULE) [ARGUMENT ...]",
+        description="Runs a script or a module as python would, with Oarlock as its paddle.",
+    )
+    run.add_argument(
+        "--dump-ir", metavar="DIR", type=Path, help="write every stage of each compile under DIR"
+    )
+    run.add_argument("-m", dest="module", action="store_true", help="run a module, not a script")
+    run.add_argument("program", nargs=argparse.REMAINDER, help="what to run, and its arguments")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    argv = options.program[1:] if options.program[:1] == ["--"] else options.program
+    if not argv:
+        parser.error("run needs a script, or -m and a module")
+    if not options.module and not os.path.exists(argv[0]):
+        parser.error(f"cannot open {argv[0]!r}: there is no such file")
+    if options.dump_ir:
+        try:
+            options.dump_ir.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            parser.error(f"cannot make the folder {str(options.dump_ir)!r}: {error.strerror}")
+        os.environ[FOLDER_VARIABLE] = str(options.dump_ir.resolve())
+    return _run(argv, options.module)
+
+
+def _run(argv: list[str], is_module: bool) -> int:
+    sys.argv = argv
+    if not sys.flags.safe_path:
+        sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(argv[0]))
+    oarlock.install()
+    try:
+        if is_module:
+            runpy.run_module(argv[0], run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(os.path.abspath(argv[0]), run_name="__main__")
+    except Exception as error:
+        # The traceback starts in the user's code, as it does under python.
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        return 1
+    return 0

@@ -1,0 +1,66 @@
+"""The `oarlock-opt` command, which runs passes on IR text."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import sys
+from collections.abc import Sequence
+
+from xdsl.dialects import arith, builtin, func, math, vector
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+import oarlock._api  # noqa: F401  (fills the table of functions)
+from oarlock._core.operations import TABLE
+from oarlock.compiler import pipeline
+from oarlock.compiler.cpu.target import host
+from oarlock.compiler.passes import expand_calls
+from oarlock.dialects import kernel, loop, pd, prim
+from oarlock.dialects.errors import InternalError
+
+DIALECTS = [pd.Pd, prim.Prim, kernel.Kernel, loop.Loop]
+DIALECTS += [builtin.Builtin, func.Func, arith.Arith, math.Math, vector.Vector]
+
+
+@dataclasses.dataclass(frozen=True)
+class ExpandCalls(ModulePass):
+    """Turn `pd` into `prim`, with a symbol for each -1 among the arguments' sizes."""
+
+    name = expand_calls.ExpandCalls.name
+
+    def apply(self, ctx: object, op: builtin.ModuleOp) -> None:
+        expand_calls.ExpandCalls(TABLE).apply(ctx, op)  # type: ignore[arg-type]
+
+
+PASSES: dict[str, type[ModulePass]] = {
+    step.name: type(step) for step in pipeline.tensor_passes(TABLE) + pipeline.cpu_passes(host())
+} | {ExpandCalls.name: ExpandCalls}
+
+
+class OarlockOpt(xDSLOptMain):
+    def register_all_dialects(self) -> None:
+        for dialect in DIALECTS:
+            self.ctx.load_dialect(dialect)
+
+    def register_all_passes(self) -> None:
+        for name, step in PASSES.items():
+            self.register_pass(name, lambda step=step: step)  # type: ignore[misc]
+
+    def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
+        super().register_all_arguments(arg_parser)
+        arg_parser.formatter_class = argparse.RawDescriptionHelpFormatter
+        arg_parser.epilog = "passes, in the compiler's order:\n" + "\n".join(
+            f"  {name:20}{str(step.__doc__).splitlines()[0]}" for name, step in PASSES.items()
+        )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    expected = (OSError, ValueError, TypeError, IndexError, NotImplementedError, InternalError)
+    try:
+        OarlockOpt("Runs Oarlock's passes on IR text.", arguments).run()
+    except (ParseError, ArgSpecParseError, DiagnosticException, *expected) as error:
+        print("oarlock-opt:", error, *getattr(error, "__notes__", ()), file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,1 @@
+"""What dygraph and static mode share. It imports no other part of the front end."""

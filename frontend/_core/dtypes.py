@@ -1,0 +1,62 @@
+"""The ways in which users name a dtype, and hand over data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oarlock._core.lines import error
+from oarlock._core.state import process
+from oarlock.dialects.dtypes import BY_LABEL, BY_STORAGE, DType, decode, encode
+
+
+def as_dtype(dtype: Any, callee: str) -> DType:
+    if isinstance(dtype, DType):
+        return dtype
+    if isinstance(dtype, str) and dtype in BY_LABEL:
+        return BY_LABEL[dtype]
+    try:
+        storage = None if dtype is None else np.dtype(dtype).newbyteorder("=")
+    except TypeError:
+        storage = None
+    if storage is None or storage not in BY_STORAGE:
+        known = ", ".join(BY_LABEL)
+        raise error(TypeError, callee, f"the dtype {dtype!r} is not supported; use one of {known}")
+    return BY_STORAGE[storage]
+
+
+def get_default_dtype() -> str:
+    return process.default_dtype.label
+
+
+def set_default_dtype(d: Any) -> None:
+    """Sets the dtype of Python floats, new parameters and tensors made without one."""
+    dtype = as_dtype(d, "set_default_dtype")
+    if not dtype.is_float:
+        raise error(TypeError, "set_default_dtype", f"expected a float type, but got {dtype.label}")
+    process.default_dtype = dtype
+
+
+def own_array(data: Any, dtype: Any, callee: str) -> np.ndarray:
+    """A dense copy of a user's numbers, in storage form. Python floats get the default dtype."""
+    try:
+        array = np.asarray(data)
+    except ValueError as problem:
+        raise error(ValueError, callee, f"cannot make a tensor of this data: {problem}") from None
+    if array.dtype.kind not in "biuf":
+        kind = NotImplementedError if array.dtype.kind == "c" else TypeError
+        raise error(
+            kind, callee, f"{type(data).__name__} data of type {array.dtype} is not supported"
+        )
+    if dtype is not None:
+        wanted = as_dtype(dtype, callee)
+    elif array.dtype == np.float64 and not hasattr(data, "dtype"):
+        wanted = process.default_dtype
+    elif (storage := array.dtype.newbyteorder("=")) in BY_STORAGE:
+        wanted = BY_STORAGE[storage]
+    else:
+        raise error(ValueError, callee, f"arrays of type {array.dtype} are not supported")
+    if array.dtype.newbyteorder("=") != wanted.storage:
+        array = encode(decode(array.astype(array.dtype.newbyteorder("="))), wanted)
+    return array.astype(wanted.storage, order="C")

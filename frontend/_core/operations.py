@@ -1,0 +1,203 @@
+"""The decorator that makes a Paddle function of a few lines over primitives.
+
+The function's body runs only while a program is traced. Called by a user, the decorated function
+checks its arguments and hands a `Call` to the current mode. The annotations, from `_ops.kinds`,
+say how each argument is taken.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock._core.calls import Call, Runtime, slot
+from oarlock._core.dtypes import as_dtype
+from oarlock._core.lines import error
+from oarlock._core.places import as_place
+from oarlock._core.state import process, thread
+from oarlock._core.tensor_base import TensorBase
+from oarlock.dialects.dtypes import DType
+
+# What `expand-calls` is handed.
+TABLE: dict[str, Callable[..., Any]] = {}
+# How each mode takes a call, by `process.dynamic`. Each returns the list of results.
+MODES: dict[bool, Callable[[Call, list[Any]], list[Any]]] = {}
+
+_COMMON_ALIASES = {"input": "x", "other": "y", "dim": "axis"}
+_CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
+_NUMBERS = (bool, int, float)
+_ABSENT = inspect.Parameter.empty
+
+
+def resolve_aliases(callee: str, keywords: dict[str, Any], aliases: Mapping[str, str]) -> None:
+    for alias in aliases.keys() & keywords.keys():
+        if aliases[alias] in keywords:
+            raise error(ValueError, callee, f"got both {aliases[alias]!r} and its alias {alias!r}")
+        keywords[aliases[alias]] = keywords.pop(alias)
+
+
+class Operation:
+    def __init__(
+        self,
+        body: Callable[..., Any],
+        aliases: Mapping[str, str] | None,
+        tail: Sequence[str],
+        returns: type | None,
+        creates: bool,
+    ) -> None:
+        self.name, self.body, self.returns = body.__name__.lstrip("_"), body, returns
+        own = inspect.signature(body).parameters
+        self.kinds = {name: str(parameter.annotation) for name, parameter in own.items()}
+        options = dict.fromkeys([*tail, "name", *([] if returns else ["out"])])
+        options |= _CREATION_OPTIONS if creates else {}
+        self.defaults = {name: parameter.default for name, parameter in own.items()} | options
+        self.positional = [name for name, p in own.items() if p.kind != p.KEYWORD_ONLY] + [*tail]
+        offered = {} if aliases is None else _COMMON_ALIASES | dict(aliases)
+        self.aliases = {old: new for old, new in offered.items() if new in own and old not in own}
+        if self.name in TABLE:
+            raise AssertionError(f"two functions are called {self.name}")
+        TABLE[self.name] = self.trace
+
+    def signature(self) -> inspect.Signature:
+        kind = inspect.Parameter
+        names = [*self.positional, *(x for x in self.defaults if x not in self.positional)]
+        return inspect.Signature(
+            kind(
+                x,
+                kind.POSITIONAL_OR_KEYWORD if x in self.positional else kind.KEYWORD_ONLY,
+                default=self.defaults[x],
+            )
+            for x in names
+        )
+
+    def trace(self, **arguments: Any) -> Any:
+        outer, thread.tracing = thread.tracing, True
+        try:
+            return self.body(**arguments)
+        finally:
+            thread.tracing = outer
+
+    def __call__(self, args: tuple[Any, ...], keywords: dict[str, Any], strict: bool = True) -> Any:
+        """`strict` is off for Python's operators, which take numbers where functions do not."""
+        given = self._bind(args, keywords)
+        operands: list[Any] = []
+        arguments = [
+            (name, self._take(name, kind, given[name], operands, strict))
+            for name, kind in self.kinds.items()
+        ]
+        if "device" in given:
+            as_place(given["device"], self.name)
+        if (out := given.get("out")) is not None:
+            self._require_tensor("out", out)
+        results = MODES[process.dynamic](Call(self.name, tuple(arguments)), operands)
+        if self.returns:
+            return self.returns(results)
+        (result,) = results
+        if given.get("requires_grad"):
+            result.stop_gradient = False
+        if out is None:
+            return result
+        out._become(result)
+        return out
+
+    def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        if len(args) > len(self.positional):
+            text = f"takes at most {len(self.positional)} positional arguments, but got {len(args)}"
+            raise error(TypeError, self.name, text)
+        given = dict(zip(self.positional, args, strict=False))
+        for name, value in keywords.items():
+            if name not in self.defaults and name not in self.aliases:
+                raise error(TypeError, self.name, f"got an unexpected keyword argument {name!r}")
+            if name in given:
+                raise error(TypeError, self.name, f"got multiple values for argument {name!r}")
+            given[name] = value
+        if keywords:
+            resolve_aliases(self.name, given, self.aliases)
+        return self.defaults | given
+
+    def _require_tensor(self, name: str, value: Any) -> None:
+        if not isinstance(value, TensorBase):
+            kind = ValueError if process.dynamic else TypeError
+            raise error(
+                kind, self.name, f"{name!r} must be a Tensor, but is {type(value).__name__}"
+            )
+
+    def _take(self, name: str, kind: str, value: Any, operands: list[Any], strict: bool) -> Any:
+        """The argument as a `Call` holds it."""
+        if isinstance(value, TensorBase) and kind != "Tensors":
+            operands.append(value)
+            return slot(len(operands) - 1)
+        if value is _ABSENT:
+            raise error(TypeError, self.name, f"the argument {name!r} is missing")
+        if value is None and kind == "FloatByDefault":
+            return process.default_dtype
+        if value is None and kind.endswith("None"):
+            return None
+        if kind.startswith(("DTypeLike", "FloatByDefault")):
+            return as_dtype(value, self.name)
+        if kind == "Tensors":
+            if not isinstance(value, list | tuple):
+                text = f"{name!r} must be a list of Tensors, but is {type(value).__name__}"
+                raise error(ValueError if process.dynamic else TypeError, self.name, text)
+            return tuple([self._take(name, "Tensor", item, operands, strict) for item in value])
+        if kind.startswith("Tensor") or (kind == "Operand" and strict):
+            self._require_tensor(name, value)
+        if kind.startswith(("Operand", "Scalar", "Exponent")):
+            return self._take_number(name, kind, value, operands)
+        if isinstance(value, np.generic | np.ndarray):
+            value = value.tolist()
+        if isinstance(value, list | tuple | range):
+            return tuple([self._take(name, f"{kind} | None", x, operands, strict) for x in value])
+        if (
+            process.dynamic
+            and kind.startswith("Sizes")
+            and type(value) is int
+            and 1 < value < 2**31
+        ):
+            operands.append(Runtime("size", value))
+            return slot(len(operands) - 1)
+        if value is not None and not isinstance(value, (*_NUMBERS, str, DType)):
+            raise error(TypeError, self.name, f"{name!r} cannot be {type(value).__name__}")
+        return value
+
+    def _take_number(self, name: str, kind: str, value: Any, operands: list[Any]) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(value, _NUMBERS):
+            self._require_tensor(name, value)
+        if isinstance(value, int) and not -(2**63) <= value < 2**63:
+            value = float(value)
+        if not process.dynamic or (kind == "Exponent" and 2 * value in range(-8, 17)):
+            return value
+        operands.append(Runtime("number", value))
+        return slot(len(operands) - 1)
+
+
+def operation(
+    *,
+    aliases: Mapping[str, str] | None = {},
+    tail: Sequence[str] = ("name",),
+    returns: type | None = None,
+    creates: bool = False,
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Every function takes `name`, and `out` unless it `returns` a list or tuple of tensors.
+
+    `aliases`: keywords beyond `input`, `other` and `dim`. None refuses even those.
+    `tail`: which of `name` and `out` may follow the function's own arguments by position.
+    `creates`: it also takes `device`, `requires_grad` and `pin_memory`.
+    """
+
+    def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
+        call = Operation(body, aliases, tail, returns, creates)
+
+        @functools.wraps(body)
+        def function(*args: Any, **keywords: Any) -> Any:
+            return body(*args, **keywords) if thread.tracing else call(args, keywords)
+
+        function.__dict__.update(__signature__=call.signature(), _operation=call)
+        return function
+
+    return decorate

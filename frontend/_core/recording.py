@@ -1,0 +1,106 @@
+"""Turns calls into IR. It imports xDSL, so it is itself imported only when that is needed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Region, SSAValue
+
+from oarlock._core.calls import Call, Runtime
+from oarlock._core.lines import Line
+from oarlock._core.operations import TABLE
+from oarlock.compiler.known_values import Knowledge, is_small, knowing
+from oarlock.compiler.passes.expand_calls import blaming, expand_call, flat
+from oarlock.dialects import guards, pd, prim
+from oarlock.dialects.builder import building, insert, line_location
+from oarlock.dialects.dtypes import DType
+from oarlock.dialects.prim.program import UpdateOp
+from oarlock.dialects.syntax import Spec, TensorType
+
+
+class Declared(NamedTuple):
+    """What is known of a tensor before it is computed. -1 and None stand for what is not."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    values: tuple[int | None, ...] | None = None
+
+
+def declare_results(call: Call, operands: Sequence[Any], line: Line) -> list[Declared]:
+    """Expands the call into a scratch block. An operand is `Declared` or `Runtime`."""
+    block, knowledge, assumed = Block(), Knowledge(lenient=True), guards.Guards()
+
+    def argument(operand: Any) -> Any:
+        if isinstance(operand, Runtime):
+            return operand.value
+        shape = tuple(knowledge.unknown() if size == -1 else size for size in operand.shape)
+        value = block.insert_arg(TensorType(Spec(operand.dtype, shape)), len(block.args))
+        if operand.values is not None:
+            known = (knowledge.unknown() if x is None else x for x in operand.values)
+            knowledge.given[value] = tuple(known)
+        return prim.Value(value)
+
+    def declared(result: prim.Value) -> Declared:
+        shape = [s if isinstance(s, int) and not knowledge.guessed else -1 for s in result.shape]
+        elements = None if knowledge.guessed else knowledge.elements(result.ssa)
+        if elements is None:
+            return Declared(result.dtype, tuple(shape))
+        values = (x if isinstance(x, int) else None for x in elements.ravel().tolist())
+        return Declared(result.dtype, tuple(shape), tuple(values))
+
+    values = list(map(argument, operands))
+    arguments = call.bound(values)
+    with building(block), guards.recording(assumed), knowing(knowledge):
+        with blaming(str(line), call.name, arguments, assumed, {}):
+            results = flat(expand_call(TABLE, call.name, arguments, values))
+        return list(map(declared, results))
+
+
+class Recorder:
+    """Builds a module in the `pd` dialect."""
+
+    def __init__(self) -> None:
+        self.block = Block()
+
+    def argument(
+        self, dtype: DType, shape: Sequence[int], example: Any = None, **settings: Any
+    ) -> SSAValue:
+        """`example` is an array, and the settings are those of `pd.example`."""
+        spec = Spec(dtype, tuple(shape))
+        value = self.block.insert_arg(TensorType(spec), len(self.block.args))
+        if re.fullmatch(r"[A-Za-z_]\w*", name := settings.get("name", ""), re.ASCII):
+            value.name_hint = name
+        if example is not None and -1 in shape:
+            settings["shape"] = example.shape
+        if example is not None and is_small(Spec(dtype, example.shape)) and "role" not in settings:
+            settings["values"] = tuple(example.ravel().tolist())
+        if set(settings) - {"name"}:
+            self.block.add_op(pd.ExampleOp.make([value], **settings))
+        return value
+
+    def call(
+        self, call: Call, operands: Sequence[SSAValue], results: Sequence[Any], line: Line
+    ) -> Sequence[SSAValue]:
+        """Each of `results` has a `dtype` and a `shape`."""
+        arguments = tuple(call.bound(list(map(pd.placeholder, range(len(operands))))).items())
+        types = [TensorType(Spec(result.dtype, tuple(result.shape))) for result in results]
+        with building(self.block, line_location(*line)):
+            return insert(
+                pd.CallOp.make(operands, types, callee=call.name, arguments=arguments)
+            ).results
+
+    def gradient(self, groups: Sequence[Sequence[SSAValue]], line: Line) -> Sequence[SSAValue]:
+        with building(self.block, line_location(*line)):
+            return insert(pd.GradOp.of(*groups)).results
+
+    def update(self, state: SSAValue, value: SSAValue) -> None:
+        self.block.add_op(UpdateOp.make([state, value]))
+
+    def module(self, results: Sequence[SSAValue]) -> ModuleOp:
+        self.block.add_op(func.ReturnOp(*results))
+        types = (self.block.arg_types, [result.type for result in results])
+        return ModuleOp([func.FuncOp("main", types, Region(self.block))])

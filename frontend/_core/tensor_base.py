@@ -1,0 +1,43 @@
+"""What an eager Tensor and a static Variable have in common."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from oarlock.dialects.dtypes import DType
+
+
+class TensorBase:
+    """`_ops.methods` adds the operators and the methods that are Paddle functions."""
+
+    __slots__ = ("__weakref__", "__dict__")
+    __array_priority__ = 1000  # makes `array + tensor` our addition, and not NumPy's
+
+    if TYPE_CHECKING:
+        stop_gradient: bool
+
+        @property
+        def dtype(self) -> DType: ...
+
+        @property
+        def shape(self) -> list[int]: ...
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def dim(self) -> int:
+        return self.ndim
+
+    ndimension = dim
+
+    @property
+    def size(self) -> Any:
+        return self.numel() if -1 in self.shape else math.prod(self.shape)
+
+    def _become(self, result: Any) -> None:
+        """Stands for `result` from now on, as an `out=` argument does."""
+        raise NotImplementedError

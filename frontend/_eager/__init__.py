@@ -1,0 +1,1 @@
+"""Dygraph: each call compiles, once, and runs at once."""

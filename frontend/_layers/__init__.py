@@ -1,0 +1,1 @@
+"""Layers, parameters and their initializers."""

@@ -1,0 +1,174 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from oarlock._core.operations import operation
+from oarlock._ops.kinds import DTypeLike, Tensor, prim
+from oarlock._ops.promotion import floating, require_float, widened
+from oarlock._ops.shapes import axis_of, reduced_axes
+
+
+def _between(x: Tensor, low: float, high: float) -> Tensor:
+    """Clamps, with no gradient at the bounds themselves. NaN stays."""
+    return prim.where(x <= low, low, prim.where(x >= high, high, x))
+
+
+@operation()
+def relu(x: Tensor) -> Tensor:
+    """`max(x, 0)`."""
+    y = prim.where(x <= 0, 0, x)
+    return prim.with_gradient(y, x, lambda g, y: prim.where(y <= 0, 0, g))
+
+
+@operation()
+def relu6(x: Tensor) -> Tensor:
+    """`min(max(x, 0), 6)`."""
+    return _between(x, 0, 6)
+
+
+@operation()
+def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0) -> Tensor:
+    """Limits each element to the range."""
+    return _between(x, min, max)
+
+
+@operation()
+@widened
+def leaky_relu(x: Tensor, negative_slope: float = 0.01) -> Tensor:
+    """`x`, or `negative_slope * x` below zero."""
+    require_float(x)
+    return prim.where(x < 0, x * negative_slope, x)
+
+
+@operation()
+@widened
+def elu(x: Tensor, alpha: float = 1.0) -> Tensor:
+    """`x`, or `alpha * (exp(x) - 1)` up to zero."""
+    return prim.where(x > 0, x, alpha * prim.expm1(prim.where(x > 0, 0, x)))
+
+
+@operation()
+@widened
+def selu(x: Tensor, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Tensor:
+    """`scale * elu(x, alpha)`."""
+    if scale <= 1 or alpha < 0:
+        raise ValueError(f"needs scale > 1 and alpha >= 0, but got {scale} and {alpha}")
+    return scale * elu(x, alpha)
+
+
+@operation()
+@widened
+def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
+    """`x`, or `alpha * (exp(x / alpha) - 1)` up to zero."""
+    if alpha == 0:
+        raise ValueError("alpha cannot be 0")
+    return prim.where(x > 0, x, alpha * prim.expm1(prim.where(x > 0, 0, x) / alpha))
+
+
+@operation()
+@widened
+def sigmoid(x: Tensor) -> Tensor:
+    """`1 / (1 + exp(-x))`."""
+    x = floating(x)
+    return prim.with_gradient(1 / (1 + prim.exp(-x)), x, lambda g, y: g * y * (1 - y))
+
+
+@operation()
+@widened
+def log_sigmoid(x: Tensor) -> Tensor:
+    """`log(sigmoid(x))`, without overflow."""
+    y = x.minimum(0) - prim.log1p(prim.exp(-abs(x)))
+    return prim.with_gradient(y, x, lambda g, y: g * sigmoid(-x))
+
+
+@operation()
+@widened
+def silu(x: Tensor) -> Tensor:
+    """`x * sigmoid(x)`."""
+    return x * sigmoid(x)
+
+
+swish = silu
+
+
+@operation()
+@widened
+def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5) -> Tensor:
+    """`slope * x + offset`, limited to [0, 1]."""
+    require_float(x)
+    return _between(x * slope + offset, 0, 1)
+
+
+@operation()
+@widened
+def hardswish(x: Tensor) -> Tensor:
+    """`x * relu6(x + 3) / 6`."""
+    return x * _between(x + 3, 0, 6) / 6
+
+
+@operation()
+@widened
+def softplus(x: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
+    """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is past the threshold."""
+    linear = x * beta > threshold
+    return prim.where(linear, x, -log_sigmoid(x * -beta) / beta)
+
+
+@operation()
+@widened
+def softsign(x: Tensor) -> Tensor:
+    """`x / (1 + |x|)`."""
+    return x / (1 + abs(x))
+
+
+@operation()
+@widened
+def mish(x: Tensor) -> Tensor:
+    """`x * tanh(softplus(x))`."""
+    return x * prim.tanh(softplus(x))
+
+
+@operation()
+@widened
+def gelu(x: Tensor, approximate: Any = False) -> Tensor:
+    """`x` times the normal distribution function, or with `approximate` its form in tanh."""
+    if approximate not in (True, False, "tanh", "none"):
+        raise ValueError(f"approximate must be a bool, 'tanh' or 'none', but is {approximate!r}")
+    if approximate in (True, "tanh"):
+        return 0.5 * x * (1 + prim.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    below = 0.5 + 0.5 * prim.erf(x * math.sqrt(0.5))
+
+    def vjp(g: Tensor, y: Tensor) -> Tensor:
+        return g * (below + x * prim.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi)))
+
+    return prim.with_gradient(x * below, x, vjp)
+
+
+def _shifted(x: Tensor, axis: int, dtype: Any) -> tuple[Tensor, Tensor, list[int]]:
+    """The operand in the type that it is computed in; that, less its peak; and the axis."""
+    x = x.cast(dtype or x.dtype)
+    require_float(x)
+    x, axes = x.cast(x.dtype.computed_as), reduced_axes(axis_of(axis, x.ndim), x.ndim)
+    return x, x - x.reduce("max", axes), axes
+
+
+@operation()
+def softmax(x: Tensor, axis: int = -1, dtype: DTypeLike | None = None) -> Tensor:
+    """`exp(x)` over its sum along the axis."""
+    wide, shifted, axes = _shifted(x, axis, dtype)
+    weights = prim.exp(shifted)
+    y = weights * (1 / weights.sum(axes))
+    y = prim.with_gradient(y, wide, lambda g, y: (g - (g * y).sum(axes)) * y)
+    return y.cast(dtype or x.dtype)
+
+
+@operation()
+def log_softmax(x: Tensor, axis: int = -1, dtype: DTypeLike | None = None) -> Tensor:
+    """`log(softmax(x))`, without underflow."""
+    wide, shifted, axes = _shifted(x, axis, dtype)
+    y = shifted - prim.log(prim.exp(shifted).sum(axes))
+    y = prim.with_gradient(y, wide, lambda g, y: g - prim.exp(y) * g.sum(axes))
+    return y.cast(dtype or x.dtype)

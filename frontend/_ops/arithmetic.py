@@ -1,0 +1,214 @@
+"""Arithmetic on two operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from oarlock._core.operations import operation
+from oarlock._ops.kinds import Exponent, Operand, Scalar, Tensor, Tensors, prim
+from oarlock._ops.promotion import as_tensor, is_number, kind_of, promoted, result_type, widened
+from oarlock._ops.shapes import broadcastable, conformed
+from oarlock.dialects.dtypes import DType
+
+__all__ = [
+    "add", "subtract", "multiply", "divide", "floor_divide", "remainder", "mod", "floor_mod", "pow",
+    "maximum", "minimum", "scale", "clip", "add_n", "lerp",
+]  # fmt: skip
+
+
+def _apply(
+    function: Callable[[Tensor, Tensor], Tensor], x: Any, y: Any, real: bool = False
+) -> Tensor:
+    """A number keeps float32's precision and range beside a half type. bool counts as 0 and 1."""
+    dtype = result_type(x, y)
+    dtype = DType.FLOAT32 if real and not dtype.is_float else dtype
+    working = DType.INT32 if dtype is DType.BOOL else dtype.computed_as
+    return function(*promoted(x, y, working)).cast(dtype)
+
+
+def _times(y: Any, alpha: Any) -> Any:
+    return y if alpha == 1 else multiply(y, alpha)
+
+
+@operation()
+def add(x: Operand, y: Operand, *, alpha: float = 1) -> Tensor:
+    """`x + alpha * y`."""
+    return _apply(prim.Value.__add__, x, _times(y, alpha))
+
+
+@operation()
+def subtract(x: Operand, y: Operand, *, alpha: float = 1) -> Tensor:
+    """`x - alpha * y`."""
+    return _apply(prim.Value.__sub__, x, _times(y, alpha))
+
+
+@operation()
+def multiply(x: Operand, y: Operand) -> Tensor:
+    """`x * y`."""
+    return _apply(prim.Value.__mul__, x, y)
+
+
+def checked(x: Tensor, ok: Tensor, error: type[Exception], message: str, limit: Any = 0) -> Tensor:
+    """`x`, with the run failing wherever `ok` is false."""
+    return prim.PRIMITIVES["check"].of(
+        x, ok, error=error.__name__, message=message, limit=limit, call=0
+    )
+
+
+def _divisor(y: Tensor) -> Tensor:
+    if y.dtype.is_float:
+        return y
+    return checked(y, y.ne(0), ValueError, "integer division by zero")
+
+
+def _floor_divide(x: Tensor, y: Tensor) -> Tensor:
+    if not x.dtype.is_float:
+        return x // _divisor(y)
+    # `floor(x / y)` is wrong where the quotient rounds up to a whole number, as 1 // 0.1 does.
+    plain, exact = x / y, prim.round((x - x % y) / y)
+    rough = prim.where(
+        (plain < 0) & (plain > -1) | plain.eq(0) & (x % y).ne(x), -1, prim.floor(plain)
+    )
+    return prim.where(abs(exact) < float("inf"), exact, rough)
+
+
+def _truncate_divide(x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype.is_float:
+        quotient = x / y
+        return prim.where(quotient < 0, -prim.floor(-quotient), prim.floor(quotient))
+    down = _floor_divide(x, y)
+    return prim.where((down < 0) & (down * y).ne(x), down + 1, down)
+
+
+@operation()
+def divide(x: Operand, y: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """`x / y`. Integers give float32, unless the quotient is rounded by "floor" or "trunc"."""
+    ways = {None: prim.Value.__truediv__, "floor": _floor_divide, "trunc": _truncate_divide}
+    if rounding_mode not in ways:
+        raise ValueError(f"rounding_mode must be 'floor', 'trunc' or None, not {rounding_mode!r}")
+    return _apply(ways[rounding_mode], x, y, real=rounding_mode is None)
+
+
+@operation()
+def floor_divide(x: Operand, y: Scalar) -> Tensor:
+    """`x // y`, rounded down."""
+    return _apply(_floor_divide, x, y)
+
+
+@operation()
+def remainder(x: Operand, y: Scalar) -> Tensor:
+    """`x % y`, with the sign of `y`."""
+    return _apply(lambda x, y: x % _divisor(y), x, y)
+
+
+mod = floor_mod = remainder
+
+
+def power_by(x: Tensor, exponent: float) -> Tensor:
+    """A float to a constant power, by multiplying where that is about as exact."""
+    if exponent == 0.5:
+        return prim.sqrt(x)
+    if exponent == -0.5:
+        return 1 / prim.sqrt(x)
+    if exponent == 0:
+        return prim.with_gradient(x.like(1), x, lambda g, y: g.like(0))
+    if exponent not in (-2, -1, 1, 2, 3, 4):
+        return x**exponent
+    result = base = x if exponent > 0 else 1 / x
+    for _ in range(abs(int(exponent)) - 1):
+        result = result * base
+    return result
+
+
+def _integer_power(x: Tensor, y: Tensor) -> Tensor:
+    # A negative power truncates to 0, unless the base is 1 or -1.
+    result, square = x.like(1), x
+    for bit in range(8 * x.dtype.itemsize - (x.dtype.kind == "i")):
+        result, square = prim.where((y >> bit & 1).ne(0), result * square, result), square * square
+    return prim.where((y < 0) & abs(x).ne(1), 0, result)
+
+
+@operation(aliases={"exponent": "y"})
+def pow(x: Operand, y: Exponent) -> Tensor:
+    """`x ** y`."""
+    dtype = result_type(x, y)
+    if isinstance(y, prim.Value) or is_number(x):
+        return _apply(prim.Value.__pow__ if dtype.is_float else _integer_power, x, y)
+    if dtype.is_float:
+        return power_by(x.cast(dtype.computed_as), y).cast(dtype)
+    if not 0 <= y <= 8:
+        return _apply(_integer_power, x, y)
+    result = x.cast(dtype).like(1)
+    for _ in range(y):
+        result = multiply(result, x.cast(dtype))
+    return result
+
+
+@operation()
+def maximum(x: Operand, y: Operand) -> Tensor:
+    """The greater of each pair. NaN wins."""
+    return _apply(prim.Value.maximum, x, y)
+
+
+@operation()
+def minimum(x: Operand, y: Operand) -> Tensor:
+    """The lesser of each pair. NaN wins."""
+    return _apply(prim.Value.minimum, x, y)
+
+
+def _single(value: Any, dtype: DType, name: str) -> Tensor:
+    tensor = as_tensor(value, dtype)
+    return conformed(tensor, (1,) * tensor.ndim, f"{name} must have one element").reshape(())
+
+
+@operation()
+@widened
+def scale(
+    x: Tensor,
+    scale: Scalar = 1.0,
+    bias: Scalar = 0.0,
+    bias_after_scale: bool = True,
+    act: str | None = None,
+) -> Tensor:
+    """`x * scale + bias`, or `(x + bias) * scale`, in the dtype of `x`."""
+    if act is not None:
+        raise NotImplementedError("act is not supported; call the activation on the result")
+    factor, shift = _single(scale, x.dtype, "scale"), _single(bias, x.dtype, "bias")
+    return add(multiply(x, factor), shift) if bias_after_scale else multiply(add(x, shift), factor)
+
+
+@operation()
+def clip(x: Tensor, min: Scalar | None = None, max: Scalar | None = None) -> Tensor:
+    """Limits each element. The gradient passes where the element is kept."""
+    bounds = [bound for bound in (min, max) if bound is not None]
+    if not x.dtype.is_float and any(is_number(bound) and kind_of(bound) == "f" for bound in bounds):
+        x = x.cast(DType.FLOAT32)
+    for bound, beyond in ((min, prim.Value.__lt__), (max, prim.Value.__gt__)):
+        if bound is not None:
+            limit = as_tensor(bound, x.dtype)
+            x, limit = broadcastable(x, limit.reshape(()) if limit.shape == (1,) else limit)
+            x = prim.where(beyond(x, limit), limit, x)
+    return x
+
+
+@operation()
+def _add_n(inputs: Tensors) -> Tensor:
+    if not inputs:
+        raise ValueError("there is nothing to add")
+    first, total = inputs[0], inputs[0].cast(inputs[0].dtype.computed_as)
+    for x in inputs[1:]:
+        total = add(total, conformed(x, first.shape, "the shapes differ").cast(x.dtype.computed_as))
+    return total.cast(first.dtype)
+
+
+def add_n(inputs: Any, name: str | None = None) -> Any:
+    """The sum of tensors of one shape."""
+    return _add_n(inputs if isinstance(inputs, list | tuple) else [inputs])
+
+
+@operation(aliases={"end": "y"})
+@widened
+def lerp(x: Tensor, y: Tensor, weight: Scalar) -> Tensor:
+    """`x + weight * (y - x)`."""
+    return add(x, multiply(subtract(y, x), weight))

@@ -1,0 +1,61 @@
+"""Diagonals and triangles."""
+
+from __future__ import annotations
+
+from oarlock._core.operations import operation
+from oarlock._ops.kinds import Scalar, Tensor, prim
+from oarlock._ops.promotion import as_tensor
+from oarlock._ops.shapes import greater, lesser
+
+__all__ = ["diagflat", "diag", "tril", "triu"]
+
+
+def _corner(offset: int) -> tuple[int, int]:
+    """The row and the column at which a diagonal starts."""
+    if not isinstance(offset, int):
+        raise TypeError(f"the offset must be an integer, but is {offset!r}")
+    return max(-offset, 0), max(offset, 0)
+
+
+@operation()
+def diagflat(x: Tensor, offset: int = 0) -> Tensor:
+    """A square matrix with all the elements of `x` on a diagonal, and zeros elsewhere."""
+    row, column = _corner(offset)
+    side = x.numel + abs(offset)
+    # In the flattened matrix, a diagonal is every (side + 1)-th element.
+    window = {"starts": (row * side + column,), "steps": (side + 1,), "shape": (side * side,)}
+    return prim.pad(x.reshape([x.numel]), **window).reshape([side, side])
+
+
+@operation()
+def diag(x: Tensor, offset: int = 0, padding_value: Scalar = 0) -> Tensor:
+    """A vector as a diagonal of a matrix, or a matrix's diagonal as a vector."""
+    row, column = _corner(offset)
+    if x.ndim < 2:
+        matrix = diagflat(x, offset)
+        on_diagonal = (prim.iota(matrix.shape, 1) - prim.iota(matrix.shape, 0)).eq(offset)
+        return prim.where(on_diagonal, matrix, as_tensor(padding_value, x.dtype))
+    if x.ndim > 2:
+        raise ValueError("takes a vector or a matrix")
+    height, width = x.shape
+    length = greater(lesser(height - row, width - column), 0)
+    return prim.narrow(x.reshape([x.numel]), 0, row * width + column, length, width + 1)
+
+
+def _above_diagonal(x: Tensor) -> Tensor:
+    """How far each element lies to the right of the main diagonal."""
+    if x.ndim < 2:
+        raise ValueError("takes at least two axes")
+    return prim.iota(x.shape, x.ndim - 1) - prim.iota(x.shape, x.ndim - 2)
+
+
+@operation()
+def tril(x: Tensor, diagonal: int = 0) -> Tensor:
+    """Zeros what lies above a diagonal of each matrix."""
+    return prim.where(_above_diagonal(x) <= diagonal, x, 0)
+
+
+@operation()
+def triu(x: Tensor, diagonal: int = 0) -> Tensor:
+    """Zeros what lies below a diagonal of each matrix."""
+    return prim.where(_above_diagonal(x) >= diagonal, x, 0)

@@ -1,0 +1,118 @@
+"""Gives Tensors and Variables their operators, and the functions that are also methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oarlock._core.lines import error
+from oarlock._core.operations import operation
+from oarlock._core.tensor_base import TensorBase
+from oarlock._ops import (
+    activations,
+    arithmetic,
+    creation,
+    diagonals,
+    indexing,
+    joining,
+    logic,
+    norms,
+    products,
+    reductions,
+    reshaping,
+    unary,
+)
+from oarlock._ops.kinds import Tensor, prim
+from oarlock._static.program import Variable
+
+# The families whose functions are methods too.
+_FAMILIES: list[Any] = [arithmetic, diagonals, indexing, joining, logic, norms, products]
+_FAMILIES += [reductions, reshaping, unary]
+
+_REFLECTABLE = {
+    "add": arithmetic.add,
+    "sub": arithmetic.subtract,
+    "mul": arithmetic.multiply,
+    "truediv": arithmetic.divide,
+    "div": arithmetic.divide,
+    "floordiv": arithmetic.floor_divide,
+    "mod": arithmetic.remainder,
+    "pow": arithmetic.pow,
+    "matmul": products.matmul,
+    "and": logic.bitwise_and,
+    "or": logic.bitwise_or,
+    "xor": logic.bitwise_xor,
+}
+_COMPARISONS = {
+    "eq": logic.equal,
+    "ne": logic.not_equal,
+    "lt": logic.less_than,
+    "le": logic.less_equal,
+    "gt": logic.greater_than,
+    "ge": logic.greater_equal,
+}
+
+
+def _operator(function: Any, reflected: bool = False) -> Callable[[Any, Any], Any]:
+    def method(self: Any, other: Any) -> Any:
+        if isinstance(other, np.ndarray | list | tuple):
+            other = creation.to_tensor(other)
+        elif not isinstance(other, TensorBase | int | float | np.generic):
+            return NotImplemented
+        return function._operation((other, self) if reflected else (self, other), {}, strict=False)
+
+    return method
+
+
+def _spread(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets a method take its list as separate integers, as in `x.reshape(2, 3)`."""
+
+    def method(self: Any, *args: Any, **keywords: Any) -> Any:
+        several = args and all(isinstance(item, int | np.integer) for item in args)
+        return function(self, *([args] if several else args), **keywords)
+
+    method.__doc__ = function.__doc__
+    return method
+
+
+@operation()
+def _detach(x: Tensor) -> Tensor:
+    return prim.stop_gradient(x)
+
+
+def _detach_variable(self: Variable) -> Variable:
+    """The same value, through which no gradient passes."""
+    result = _detach(self)
+    result.stop_gradient = True
+    return result
+
+
+def _refuse_setitem(self: Any, index: Any, value: Any) -> None:
+    raise error(NotImplementedError, "setitem", "writing through an index is not supported")
+
+
+_METHODS: dict[str, Any] = {
+    **{name: getattr(family, name) for family in _FAMILIES for name in family.__all__},
+    **{f"__{name}__": _operator(f) for name, f in (_REFLECTABLE | _COMPARISONS).items()},
+    **{f"__r{name}__": _operator(f, reflected=True) for name, f in _REFLECTABLE.items()},
+    **{name: _spread(getattr(reshaping, name)) for name in ("reshape", "expand", "tile")},
+    "__neg__": unary.neg,
+    "__pos__": creation.clone,
+    "__abs__": unary.abs,
+    "__invert__": logic.bitwise_not,
+    "__getitem__": indexing.getitem,
+    "__setitem__": _refuse_setitem,
+    "astype": unary.cast,
+    "clone": creation.clone,
+    "sigmoid": activations.sigmoid,
+    "softmax": activations.softmax,
+    "T": property(lambda self: reshaping.transpose(self, range(self.ndim)[::-1])),
+    "mT": property(lambda self: reshaping.transpose(self, -2, -1)),
+}
+for _name in ("shape", "add_n", "concat", "stack", "broadcast_tensors"):
+    del _METHODS[_name]
+for _name, _method in _METHODS.items():
+    setattr(TensorBase, _name, _method)
+setattr(Variable, "detach", _detach_variable)  # noqa: B010

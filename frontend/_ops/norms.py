@@ -1,0 +1,152 @@
+"""Vector norms, and the functions that divide by one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock._core.operations import operation
+from oarlock._ops.arithmetic import multiply, power_by, subtract
+from oarlock._ops.kinds import DTypeLike, Scalar, Sizes, Tensor, prim
+from oarlock._ops.promotion import as_tensor, promoted, require_float, result_type, widened
+from oarlock._ops.shapes import axis_of, conformed, count_of, dropped, integers, reduced_axes
+
+__all__ = ["norm", "dist"]
+
+
+def _norm(x: Tensor, p: float, axes: Sequence[int]) -> Tensor:
+    """The value alone. The norm of nothing is 0, whatever `p` is."""
+    require_float(x)
+    if not isinstance(p, int | float):
+        raise TypeError(f"p must be a number, but is {p!r}")
+    if p == 0:
+        return x.ne(0).cast(x.dtype).sum(axes)
+    if math.isinf(p):
+        norm = abs(x).reduce("max" if p > 0 else "min", axes)
+    else:
+        norm = power_by((x * x if p == 2 else power_by(abs(x), p)).sum(axes), 1 / p)
+    return norm if 0 < p < math.inf else prim.where(norm.like(count_of(x, axes)) > 0, norm, 0)
+
+
+def _norm_gradient(g: Tensor, norm: Tensor, x: Tensor, p: float) -> Tensor:
+    """A zero element or norm gets no gradient. Each tie of an infinity norm gets all of it."""
+    if p == 0:
+        return x.like(0)
+    if p == 1:
+        return g * prim.sign(x)
+    if math.isinf(p):
+        return prim.where(abs(x).eq(norm) | x.ne(x), g * prim.sign(x), 0)
+    vanishes = norm.eq(0)
+    safe_norm = prim.where(vanishes, 1, norm)
+    if p == 2:
+        return x * prim.where(vanishes, 0, g / safe_norm)
+    flat = vanishes | x.eq(0)
+    slope = power_by(prim.where(flat, 1, abs(x) / safe_norm), p - 1)
+    return prim.where(flat, 0, g * prim.sign(x) * slope)
+
+
+def p_norm(x: Tensor, p: float, axes: Sequence[int]) -> Tensor:
+    return prim.with_gradient(_norm(x, p, axes), x, lambda g, y: _norm_gradient(g, y, x, p))
+
+
+@operation(aliases={"ord": "p"})
+@widened
+def vector_norm(
+    x: Tensor,
+    p: float = 2.0,
+    axis: Any = None,
+    keepdim: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """The p-norm of the elements along the axes."""
+    axes = reduced_axes(axis, x.ndim)
+    return dropped(p_norm(x.cast(dtype or x.dtype), p, axes), axes, keepdim)
+
+
+@operation(aliases={"ord": "p"}, tail=("out", "name"))
+def norm(
+    x: Tensor,
+    p: Any = None,
+    axis: Any = None,
+    keepdim: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """A vector norm, or along two axes a matrix norm: "fro", 1, -1 or an infinity."""
+    x = x.cast(dtype or x.dtype)
+    pair = [] if axis is None else integers(axis, "the axis")
+    if p in (None, "fro") or len(pair) != 2:
+        return vector_norm(x, 2 if p in (None, "fro") else p, axis, keepdim)
+    if p not in (1, -1, math.inf, -math.inf):
+        raise NotImplementedError(f"the matrix norm with p={p!r} is not supported")
+    summed, compared = (axis_of(k, x.ndim) for k in (pair if p in (1, -1) else pair[::-1]))
+    result = abs(x).sum([summed]).reduce("max" if p > 0 else "min", [compared])
+    return dropped(result, [summed, compared], keepdim)
+
+
+@operation()
+def dist(x: Tensor, y: Tensor, p: float = 2) -> Tensor:
+    """The p-norm of `x - y`."""
+    return vector_norm(subtract(x, y), p)
+
+
+@operation(aliases={"eps": "epsilon"}, tail=("out", "name"))
+@widened
+def normalize(x: Tensor, p: float = 2, axis: int = 1, epsilon: Scalar = 1e-12) -> Tensor:
+    """`x / max(its p-norm along the axis, epsilon)`."""
+    axes = reduced_axes(axis_of(axis, x.ndim), x.ndim)
+    norm, floor = p_norm(x, p, axes), as_tensor(epsilon, x.dtype).reshape(())
+    divisor = norm.maximum(floor)
+
+    def vjp(g: Tensor, y: Tensor) -> Tensor:
+        # The sum needs no norm, so it runs in the same pass over `x` as the norm's.
+        pull = (g * x).sum(axes) / divisor / divisor
+        through_norm = prim.where(norm < floor, 0, prim.where(norm > floor, pull, pull * 0.5))
+        return g / divisor - _norm_gradient(through_norm, norm, x, p)
+
+    return prim.with_gradient(x / divisor, x, vjp)
+
+
+@operation(aliases={"x1": "x", "x2": "y", "eps": "epsilon"})
+def pairwise_distance(
+    x: Tensor, y: Tensor, p: float = 2.0, epsilon: Scalar = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """The p-norm of `x - y + epsilon` along the last axis."""
+    dtype = result_type(x, y)
+    x, y = promoted(x, y, dtype.computed_as)
+    require_float(x)
+    difference = x - y + as_tensor(epsilon, x.dtype).reshape(())
+    return vector_norm(difference, p, -1, keepdim).cast(dtype)
+
+
+@operation(aliases={"eps": "epsilon"})
+@widened
+def layer_norm(
+    x: Tensor,
+    normalized_shape: Sizes,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: Scalar = 1e-05,
+) -> Tensor:
+    """Gives the last axes mean 0 and variance 1, then scales and shifts them."""
+    require_float(x)
+    tail = integers(normalized_shape, "normalized_shape")
+    axes = range(max(x.ndim - len(tail), 0), x.ndim)
+    x = conformed(x, (*x.shape[: axes.start], *tail), f"the shape must end in {tail}")
+    count = count_of(x, axes)
+    centred = x - x.sum(axes) / count
+    variance = (centred * centred).sum(axes) / count
+    scale = 1 / prim.sqrt(variance + as_tensor(epsilon, x.dtype).reshape(()))
+
+    def vjp(g: Tensor, y: Tensor) -> Tensor:
+        return (g - g.sum(axes) / count - y * ((g * y).sum(axes) / count)) * scale
+
+    def per_element(parameter: Tensor, name: str) -> Tensor:
+        flat = parameter.reshape([parameter.numel]).cast(x.dtype)
+        return conformed(flat, [count], f"the {name} must have {count} elements").reshape(tail)
+
+    y = prim.with_gradient(centred * scale, x, vjp)
+    y = y if weight is None else multiply(y, per_element(weight, "weight"))
+    return y if bias is None else y + per_element(bias, "bias")

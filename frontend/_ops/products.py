@@ -1,0 +1,81 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from oarlock._core.operations import operation
+from oarlock._ops.arithmetic import add, multiply
+from oarlock._ops.kinds import Tensor, prim
+from oarlock._ops.promotion import require_same_dtype
+from oarlock._ops.shapes import broadcast_shapes, conformed
+from oarlock.dialects import guards, sizes
+
+__all__ = ["matmul", "mm", "bmm", "mv", "dot", "outer"]
+
+
+@operation()
+def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False) -> Tensor:
+    """The matrix product over the last two axes. The others broadcast, and vectors work too."""
+    require_same_dtype(x, y)
+    if not x.ndim or not y.ndim:
+        raise ValueError("the operands need at least one axis")
+    a = x.reshape([1, *x.shape]) if x.ndim == 1 else prim.swap_last(x) if transpose_x else x
+    b = y.reshape([*y.shape, 1]) if y.ndim == 1 else prim.swap_last(y) if transpose_y else y
+    (*a_batch, m, k), (*b_batch, rows, n) = a.shape, b.shape
+    complaint = f"cannot contract {list(a.shape)} with {list(b.shape)}"
+    if k == n and not transpose_y:
+        complaint += "; is transpose_y missing?"
+    k = guards.require_equal(k, rows, complaint)
+    a_batch, b_batch, batch = map(list, broadcast_shapes(tuple(a_batch), tuple(b_batch)))
+    a, b = a.reshape([*a_batch, m, k]), b.reshape([*b_batch, k, n])
+    if b_batch or (transpose_x and a_batch):
+        product = prim.matmul(a.broadcast([*batch, m, k]), b.broadcast([*batch, k, n]))
+    else:  # one tall product, so that the gradient of `y` is a single product too
+        product = prim.matmul(a.reshape([sizes.product(a_batch) * m, k]), b)
+    return product.reshape([*batch, *[m] * (x.ndim > 1), *[n] * (y.ndim > 1)])
+
+
+@operation()
+def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """`matmul`, without transposes."""
+    return matmul(input, mat2)
+
+
+@operation(aliases={"mat2": "y"})
+def bmm(x: Tensor, y: Tensor) -> Tensor:
+    """The products of two stacks of matrices."""
+    if x.ndim != 3 or y.ndim != 3:
+        raise ValueError("the operands must have three axes")
+    guards.require_equal(x.shape[0], y.shape[0], "the batch sizes differ")
+    return matmul(x, y)
+
+
+@operation()
+def mv(x: Tensor, vec: Tensor) -> Tensor:
+    """The product of a matrix and a vector."""
+    if (x.ndim, vec.ndim) != (2, 1):
+        raise ValueError("takes a matrix and a vector")
+    return matmul(x, vec)
+
+
+@operation(aliases={"tensor": "y"})
+def dot(x: Tensor, y: Tensor) -> Tensor:
+    """The inner product of two vectors, or of two matrices row by row."""
+    require_same_dtype(x, y)
+    if x.ndim not in (1, 2):
+        raise ValueError("the operands must have one or two axes")
+    wide = x.dtype.computed_as
+    products = x.cast(wide) * conformed(y, x.shape, "the shapes differ").cast(wide)
+    return products.sum([x.ndim - 1]).reshape(x.shape[:-1]).cast(x.dtype)
+
+
+@operation(aliases={"vec2": "y"})
+def outer(x: Tensor, y: Tensor) -> Tensor:
+    """Every product of an element of `x` and one of `y`, as a matrix."""
+    return multiply(x.reshape([x.numel, 1]), y.reshape([1, y.numel]))
+
+
+@operation()
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x @ weight + bias`."""
+    product = matmul(x, weight)
+    return product if bias is None else add(product, bias)

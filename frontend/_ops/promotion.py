@@ -1,0 +1,89 @@
+"""Paddle's rules for the dtype of a result."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from oarlock._ops.kinds import Tensor, prim
+from oarlock._ops.shapes import broadcastable
+from oarlock.dialects.dtypes import DType
+
+_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2}
+_OF_NUMBERS = {"b": DType.BOOL, "i": DType.INT64, "f": DType.FLOAT32}
+
+
+def is_number(x: Any) -> bool:
+    """Whether the user gave a Python number, be it a constant or a run-time argument."""
+    return isinstance(x, prim.Number) or not isinstance(x, prim.Value)
+
+
+def kind_of(x: Any) -> str:
+    if isinstance(x, prim.Value):
+        return x.dtype.kind
+    return "b" if isinstance(x, bool) else "f" if isinstance(x, float) else "i"
+
+
+def as_tensor(x: Any, dtype: DType) -> Tensor:
+    return prim.Value(x.ssa).cast(dtype) if isinstance(x, prim.Value) else prim.full((), x, dtype)
+
+
+def _wider(a: DType, b: DType) -> DType:
+    if _RANKS[a.kind] != _RANKS[b.kind]:
+        return max(a, b, key=lambda dtype: _RANKS[dtype.kind])
+    if a.itemsize == b.itemsize:
+        return DType.FLOAT32 if a.is_float else DType.INT16
+    return max(a, b, key=lambda dtype: dtype.itemsize)
+
+
+def result_type(x: Any, y: Any) -> DType:
+    """A number, or a 0-d tensor beside a larger one, decides only if it is of a higher kind."""
+    weak, strong = sorted((x, y), key=lambda value: 0 if is_number(value) else 1 + bool(value.ndim))
+    if is_number(strong):
+        return _OF_NUMBERS[max(kind_of(x), kind_of(y), key=_RANKS.__getitem__)]
+    if is_number(weak) or (strong.ndim and not weak.ndim):
+        if _RANKS[kind_of(weak)] <= _RANKS[strong.dtype.kind]:
+            return strong.dtype
+        return _OF_NUMBERS[kind_of(weak)] if is_number(weak) else weak.dtype
+    if x.dtype is y.dtype:
+        return x.dtype
+    if strong.ndim and not (x.dtype.is_float and y.dtype.is_float):
+        raise TypeError(f"cannot promote {x.dtype.label} with {y.dtype.label}; cast one of them")
+    return _wider(x.dtype, y.dtype)
+
+
+def promoted(x: Any, y: Any, dtype: DType | None = None) -> list[Tensor]:
+    dtype = dtype or result_type(x, y)
+    return broadcastable(as_tensor(x, dtype), as_tensor(y, dtype))
+
+
+def floating(x: Tensor) -> Tensor:
+    """Functions of real numbers take integers as float32."""
+    return x if x.dtype.is_float else x.cast(DType.FLOAT32)
+
+
+def require_float(x: Tensor) -> None:
+    if not x.dtype.is_float:
+        raise TypeError(f"expected a float type, but got {x.dtype.label}")
+
+
+def require_same_dtype(*tensors: Tensor) -> None:
+    if len({x.dtype for x in tensors}) > 1:
+        raise ValueError("the dtypes differ; cast one of them")
+
+
+def widened(body: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Computes in float32 what comes in a half type, and rounds once at the end."""
+
+    def wide(value: Any) -> Any:
+        return value.cast(value.dtype.computed_as) if isinstance(value, prim.Value) else value
+
+    @functools.wraps(body)
+    def function(*args: Any, **keywords: Any) -> Tensor:
+        first = args[0] if args else next(iter(keywords.values()))
+        result = body(*map(wide, args), **{name: wide(x) for name, x in keywords.items()})
+        narrow = first.dtype.is_half and result.dtype is DType.FLOAT32
+        return result.cast(first.dtype) if narrow else result
+
+    return function

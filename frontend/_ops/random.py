@@ -1,0 +1,152 @@
+"""Random tensors. Each element is a pure function of the seed, the call's number and its index."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from oarlock._core import randomness
+from oarlock._core.lines import error
+from oarlock._core.operations import operation
+from oarlock._core.state import process
+from oarlock._core.tensor_base import TensorBase
+from oarlock._ops.creation import from_array, shape_first
+from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, prim
+from oarlock._ops.promotion import as_tensor
+from oarlock._ops.reshaping import shape as shape_of
+from oarlock._ops.shapes import new_shape, stretched
+from oarlock._static.plan import RANDOM_STATE
+from oarlock._static.program import Variable, default_main_program
+from oarlock.dialects import sizes
+from oarlock.dialects.dtypes import DType
+
+__all__ = ["rand", "uniform", "randn", "standard_normal", "normal", "randint"]
+
+_WORD = 0xFFFFFFFF
+
+
+@operation()
+def _next_key(key: Tensor) -> Tensor:
+    return key + prim.iota([2], 0)
+
+
+def _key(seed: int = 0) -> Any:
+    """A seed other than 0 gives the same numbers on every call."""
+    if seed:
+        return from_array(np.array([seed % 2**63, 0], np.int64))
+    if process.dynamic:
+        return from_array(randomness.next_key())
+    program = default_main_program()
+    key = Variable(program._read(Variable(RANDOM_STATE), "rand"))
+    current = key.clone()
+    program._write(RANDOM_STATE, _next_key(key)._node)
+    return current
+
+
+def _philox(key: Tensor, shape: Any) -> list[Tensor]:
+    """Four 32-bit words for each element, by Philox-4x32-10 (Salmon and others, 2011)."""
+    shape = new_shape(shape)
+    index = prim.iota([sizes.product(shape)], 0)
+    seed, call = (prim.narrow(key, 0, k, 1).broadcast(index.shape) for k in (0, 1))
+    a, b, c, d = index & _WORD, index >> 32, call & _WORD, call >> 32
+    for round in range(10):
+        first, second = a * 0xD2511F53, c * 0xCD9E8D57
+        low_key, high_key = seed + round * 0x9E3779B9, (seed >> 32) + round * 0xBB67AE85
+        a, c = (second >> 32 ^ b ^ low_key) & _WORD, (first >> 32 ^ d ^ high_key) & _WORD
+        b, d = second & _WORD, first & _WORD
+    return [word.reshape(shape) for word in (a, b, c, d)]
+
+
+def _unit(high: Tensor, low: Tensor, dtype: DType, bits: int) -> Tensor:
+    """A multiple of `2**-bits` in [0, 1)."""
+    if not dtype.is_float:
+        raise TypeError(f"expected a float type, but got {dtype.label}")
+    whole = (
+        (high >> 32 - bits).cast(DType.INT32) if bits < 32 else high << bits - 32 | low >> 64 - bits
+    )
+    return whole.cast(dtype.computed_as) * 2.0**-bits
+
+
+_PRECISION = {DType.BFLOAT16: 8, DType.FLOAT16: 11, DType.FLOAT32: 24}
+
+
+@operation(aliases={"size": "shape"}, creates=True)
+def _uniform(key: Tensor, shape: Sizes, dtype: FloatByDefault, min: Scalar, max: Scalar) -> Tensor:
+    high, low, *_ = _philox(key, shape)
+    unit = _unit(high, low, dtype, _PRECISION.get(dtype, 53))
+    least, most = (as_tensor(bound, unit.dtype).reshape(()) for bound in (min, max))
+    result = (least + unit * (most - least)).cast(dtype)
+    return prim.where(result.eq(most.cast(dtype)), least.cast(dtype), result)
+
+
+def uniform(
+    shape: Any,
+    dtype: Any = None,
+    min: Any = -1.0,
+    max: Any = 1.0,
+    seed: int = 0,
+    name: Any = None,
+    **options: Any,
+) -> Any:
+    """Uniform in [min, max)."""
+    return _uniform(_key(seed), shape, dtype, min, max, **options)
+
+
+def rand(*args: Any, **options: Any) -> Any:
+    """`rand(shape, dtype=None)`: uniform in [0, 1)."""
+    return _uniform(_key(), min=0.0, max=1.0, **{"dtype": None} | shape_first(args, options))
+
+
+@operation(aliases={"size": "shape"}, creates=True)
+def _normal(
+    key: Tensor, shape: Sizes, dtype: FloatByDefault = None, mean: Scalar = 0.0, std: Scalar = 1.0
+) -> Tensor:
+    """By the method of Box and Muller."""
+    (a, b, c, d), wide = _philox(key, shape), dtype.computed_as
+    first, second = (_unit(*pair, wide, _PRECISION.get(wide, 53)) for pair in ((a, b), (c, d)))
+    draw = prim.sqrt(-2 * prim.log(1 - first)) * prim.cos(2 * math.pi * second)
+    centre, spread = (stretched(as_tensor(x, wide), draw.shape) for x in (mean, std))
+    return (centre + spread * draw).cast(dtype)
+
+
+def randn(*args: Any, **options: Any) -> Any:
+    """`randn(shape, dtype=None)`: normal, with mean 0 and variance 1."""
+    return _normal(_key(), **shape_first(args, options))
+
+
+standard_normal = randn
+
+
+def gaussian(shape: Any, dtype: Any, mean: Any, std: Any, **options: Any) -> Any:
+    return _normal(_key(), shape, dtype, mean, std, **options)
+
+
+def normal(
+    mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: Any = None, **options: Any
+) -> Any:
+    """Normal. If the mean or the deviation is a tensor, the result has its shape and dtype."""
+    model = next((x for x in (mean, std) if isinstance(x, TensorBase)), None)
+    if model is None:
+        return gaussian(shape, None, mean, std, **options)
+    shape = shape_of(model) if -1 in model.shape else model.shape
+    std = std.reshape(shape) if isinstance(std, TensorBase) else std
+    return gaussian(shape, model.dtype, mean, std, **options)
+
+
+@operation()
+def _randint(key: Tensor, low: Scalar, high: Scalar, shape: Sizes, dtype: DTypeLike) -> Tensor:
+    a, b, *_ = _philox(key, shape)
+    least, end = (as_tensor(bound, DType.INT64) for bound in (low, high))
+    return (least + (a << 31 ^ b) % (end - least)).cast(dtype)
+
+
+def randint(
+    low: int = 0, high: int | None = None, shape: Any = (1,), dtype: Any = None, name: Any = None
+) -> Any:
+    """Integers in [low, high), or in [0, low) without `high`."""
+    low, high = (0, low) if high is None else (low, high)
+    if low >= high:
+        raise error(ValueError, "randint", f"the range from {low} to {high} is empty")
+    return _randint(_key(), low, high, shape, dtype or DType.INT64)

@@ -1,0 +1,1 @@
+"""Static mode: calls are kept in a Program, which an Executor compiles whole."""

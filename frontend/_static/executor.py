@@ -1,0 +1,90 @@
+"""Runs Programs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from oarlock._core.lines import error
+from oarlock._core.operations import TABLE
+from oarlock._core.places import as_place
+from oarlock._static.plan import Plan
+from oarlock._static.program import Program, default_main_program
+from oarlock._static.scope import Scope, global_scope, holding
+from oarlock.compiler.cpu import target
+
+
+def plan_for(program: Program | None, fetch_list: Any) -> Plan:
+    if program is None:
+        program = default_main_program()
+    elif not isinstance(program, Program):
+        raise error(TypeError, "run", f"expected a Program, but got {type(program).__name__}")
+    if not isinstance(fetch_list, list | tuple):
+        fetch_list = [] if fetch_list is None else [fetch_list]
+    try:
+        return program._plans[tuple([fetch._node for fetch in fetch_list])]
+    except (KeyError, AttributeError):
+        pass
+    flat = [x for item in fetch_list for x in (item if isinstance(item, list | tuple) else [item])]
+    variables = [program.var(x) if isinstance(x, str) else x for x in flat]
+    fetches = [program._read(x, "run") for x in variables]
+    key = tuple(x._node for x in variables)
+    if key not in program._plans:
+        program._plans[key] = Plan(fetches, program._updates)
+    return program._plans[key]
+
+
+def _as_feed(feed: Any) -> Mapping[str, Any]:
+    if isinstance(feed, list | tuple) and len(feed) == 1:
+        feed = feed[0]
+    if feed is not None and not isinstance(feed, Mapping):
+        raise error(TypeError, "run", f"the feed must be a dict, but is {type(feed).__name__}")
+    return feed or {}
+
+
+class Executor:
+    def __init__(self, place: Any = None) -> None:
+        self.place = as_place(place, "Executor")
+
+    def run(
+        self,
+        program: Program | None = None,
+        feed: Any = None,
+        fetch_list: Any = None,
+        feed_var_name: str = "feed",
+        fetch_var_name: str = "fetch",
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Computes what is fetched and updates the parameters, in one native call.
+
+        The code is always cached, and what nothing depends on is always left out.
+        """
+        if use_prune and (program or default_main_program())._training_updates:
+            raise error(NotImplementedError, "run", "use_prune is not supported with an optimizer")
+        feed = feed if type(feed) is dict else _as_feed(feed)
+        results = plan_for(program, fetch_list).run(feed, scope or global_scope())
+        return results if return_numpy else list(map(holding, results))
+
+    def close(self) -> None:
+        """There is nothing to release: compiled code belongs to its Program."""
+
+
+def ir_stages(
+    program: Program | None = None, feed: Any = None, fetch_list: Any = None
+) -> dict[str, str]:
+    """Compiles a Program without running it, and returns the text of every stage.
+
+    The keys are the file names that `oarlock run --dump-ir` writes. Without a feed, the code is
+    the general one, which holds for any sizes.
+    """
+    from oarlock.compiler.pipeline import compile_module
+
+    plan = plan_for(program, fetch_list)
+    fed = [None] * len(plan.feeds) if feed is None else plan.fed(_as_feed(feed))
+    examples = [*fed, *(node.array for node in (*plan.states, *plan.constants))]
+    stages: dict[str, str] = {}
+    compile_module(plan.record(examples), TABLE, target.host(), stages.__setitem__)
+    return stages

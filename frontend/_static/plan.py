@@ -1,0 +1,147 @@
+"""One Program with one list of fetches, ready to run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oarlock._core import randomness
+from oarlock._core.lines import error
+from oarlock._core.operations import TABLE
+from oarlock._static.graph import Node, steps_behind
+from oarlock._static.scope import DenseTensor, Scope
+from oarlock.compiler.cache import Variants
+from oarlock.dialects.dtypes import BY_STORAGE, DType, encode
+from oarlock.dialects.errors import user_error
+from oarlock.runtime.buffers import dense
+from oarlock.runtime.executable import FailedCheck
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+# The one state that all scopes share.
+RANDOM_STATE = Node("state", "random_state", DType.INT64, (2,))
+
+
+class Plan:
+    """State that is read is an argument, and is updated in place. Other state is a result."""
+
+    def __init__(self, fetches: Sequence[Node], updates: Mapping[Node, Node]) -> None:
+        self.fetches, ends = fetches, [*fetches, *updates.values()]
+        self.steps = steps_behind(ends)
+        used = dict.fromkeys([*(x for step in self.steps for x in step.operands), *ends])
+        self.feeds, self.states, self.constants = (
+            [node for node in used if node.kind == kind] for kind in ("feed", "state", "constant")
+        )
+        self.arguments = [*self.feeds, *self.states, *self.constants]
+        self.updates = {state: value for state, value in updates.items() if state in used}
+        self.created = {state: value for state, value in updates.items() if state not in used}
+        self._constant_arrays = [node.array for node in self.constants if node.array is not None]
+        self._variants = Variants("program", self._key(), self.record, TABLE)
+
+    def _key(self) -> str:
+        """All that the code depends on. Names and lines are not part of it."""
+        made = (result for step in self.steps for result in step.results)
+        number = {node: position for position, node in enumerate([*self.arguments, *made])}
+        steps = [(s.call, s.groups, [number[x] for x in s.operands]) for s in self.steps]
+        ends = [self.fetches, self.created.values(), self.updates, self.updates.values()]
+        types = [(node.dtype, node.shape) for node in self.arguments]
+        return repr((types, steps, [[number[x] for x in nodes] for nodes in ends]))
+
+    def record(self, examples: Sequence[np.ndarray | None]) -> ModuleOp:
+        from oarlock._core.recording import Recorder
+
+        recorder = Recorder()
+        values = {
+            node: recorder.argument(node.dtype, node.shape, example, name=node.name)
+            for node, example in zip(self.arguments, examples, strict=True)
+        }
+        for step in self.steps:
+            if step.call is None:
+                groups = [[values[x] for x in group] for group in step.grouped()]
+                results = recorder.gradient(groups, step.line)
+            else:
+                operands = [values[x] for x in step.operands]
+                results = recorder.call(step.call, operands, step.results, step.line)
+            values.update(zip(step.results, results, strict=True))
+        for state, value in self.updates.items():
+            recorder.update(values[state], values[value])
+        return recorder.module([values[x] for x in (*self.fetches, *self.created.values())])
+
+    def fed(self, feed: Mapping[str, Any]) -> list[np.ndarray]:
+        """The feeds, checked against their declarations."""
+        arrays = [_fed(node, feed) for node in self.feeds]
+        for node, array in zip(self.feeds, arrays, strict=True):
+            sizes = zip(node.shape, array.shape, strict=False)
+            if array.shape != node.shape and (
+                array.ndim != len(node.shape) or any(a not in (b, -1) for a, b in sizes)
+            ):
+                raise _misfit("feed", node, array)
+        return arrays
+
+    def gather(self, feed: Mapping[str, Any], scope: Scope) -> list[np.ndarray]:
+        return [*self.fed(feed), *[_stored(x, scope) for x in self.states], *self._constant_arrays]
+
+    def run(self, feed: Mapping[str, Any], scope: Scope) -> list[np.ndarray]:
+        arrays = self.gather(feed, scope)
+        try:
+            results = self._variants.bind(arrays).run(arrays)
+        except FailedCheck as failure:
+            step = self.steps[failure.call]
+            assert step.call is not None
+            raise user_error(failure.kind, str(step.line), step.call.name, str(failure)) from None
+        for state in reversed(self.created):
+            scope.var(state.name)._array = results.pop()
+        return results
+
+
+def _misfit(what: str, node: Node, array: np.ndarray) -> Exception:
+    got = BY_STORAGE[array.dtype].label if array.dtype in BY_STORAGE else array.dtype.name
+    expected = f"{node.dtype.label}{list(node.shape)}"
+    text = f"the {what} {node.name!r} must be {expected}, but is {got}{list(array.shape)}"
+    return error(ValueError, "run", text)
+
+
+def _fed(node: Node, feed: Mapping[str, Any]) -> np.ndarray:
+    array = feed.get(node.name)
+    if type(array) is not np.ndarray:
+        array = _converted(node, array, feed)
+    array = dense(array)
+    if array.dtype != node.dtype.storage:
+        raise _misfit("feed", node, array)
+    return array
+
+
+def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> np.ndarray:
+    """A feed that is not a plain array. Python numbers take the declared dtype if they fit it."""
+    if value is None:
+        expected = f"{node.dtype.label}{list(node.shape)}"
+        text = f"the feed {node.name!r} is missing: expected {expected}, but got only {list(feed)}"
+        raise error(ValueError, "run", text)
+    if isinstance(value, DenseTensor) and value._array is not None:
+        return value._array
+    if hasattr(value, "_storage"):
+        return value._storage.array
+    try:
+        array = np.asarray(value)
+    except ValueError as problem:
+        raise error(ValueError, "run", f"the feed {node.name!r} is no array: {problem}") from None
+    if hasattr(value, "__array__") or array.dtype.kind not in "biuf":
+        return array
+    converted = encode(array, node.dtype)
+    return converted if node.dtype.is_float or np.array_equal(converted, array) else array
+
+
+def _stored(node: Node, scope: Scope) -> np.ndarray:
+    if node is RANDOM_STATE:
+        return randomness.STATE
+    entry = scope.find_var(node.name)
+    if entry is None or entry._array is None:
+        text = f"{node.name!r} has no value yet; run the startup program first"
+        raise error(RuntimeError, "run", text)
+    array = entry._array
+    if array.shape != node.shape or array.dtype != node.dtype.storage:
+        raise _misfit("stored variable", node, array)
+    return array

@@ -1,0 +1,209 @@
+"""Programs and their Variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from oarlock._core.calls import Call
+from oarlock._core.dtypes import as_dtype
+from oarlock._core.lines import error, user_line
+from oarlock._core.operations import MODES
+from oarlock._core.state import process, unique_name
+from oarlock._core.tensor_base import TensorBase
+from oarlock._static.graph import Node, Step
+from oarlock.dialects.dtypes import BY_STORAGE, DType
+from oarlock.runtime.artifact import MOST_GUARDED_VALUES
+
+
+class Variable(TensorBase):
+    """A tensor in a Program. It has a type, and a value only while the Program runs."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    @property
+    def dtype(self) -> DType:
+        return self._node.dtype
+
+    @property
+    def shape(self) -> list[int]:
+        return list(self._node.shape)
+
+    @property
+    def name(self) -> str:
+        return self._node.name
+
+    @property
+    def persistable(self) -> bool:
+        return self._node.kind == "state"
+
+    @property
+    def stop_gradient(self) -> bool:  # type: ignore[override]
+        return self._node.stop_gradient
+
+    @stop_gradient.setter
+    def stop_gradient(self, value: bool) -> None:
+        self._node.stop_gradient = bool(value)
+
+    def __repr__(self) -> str:
+        return (
+            f"Variable(name={self.name!r}, shape={self.shape}, dtype={self.dtype.label}, "
+            f"stop_gradient={self.stop_gradient})"
+        )
+
+    def _has_no_value(self, *args: Any, **keywords: Any) -> Any:
+        text = f"{self.name!r} has no value until its Program runs; fetch it with Executor.run"
+        raise error(TypeError, "Variable", text)
+
+    __bool__ = __int__ = __float__ = __array__ = numpy = item = tolist = _has_no_value
+
+    def __iter__(self) -> Iterator[Variable]:
+        if not self.shape or self.shape[0] == -1:
+            raise error(TypeError, "Variable", f"cannot iterate over the shape {self.shape}")
+        return map(self.__getitem__, range(self.shape[0]))
+
+    def _become(self, result: Variable) -> None:
+        program = default_main_program()
+        if self.persistable:
+            program._write(self._node, result._node)
+        else:
+            self._node = result._node
+            program._plans.clear()
+
+
+class Program:
+    """A recorded computation, with the updates that each run makes to parameters."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[Node, None] = {}
+        self._parameters: dict[str, Variable] = {}
+        self._updates: dict[Node, Node] = {}  # the latest value of each state that is written
+        self._training_updates: set[Node] = set()
+        self._plans: dict[Any, Any] = {}  # the Executor's, by what is fetched
+
+    def clone(self, for_test: bool = False) -> Program:
+        """A copy that shares its Variables with this one. For testing, it trains nothing."""
+        other = Program()
+        other._nodes, other._parameters = dict(self._nodes), dict(self._parameters)
+        dropped = self._training_updates if for_test else set()
+        other._updates = {state: x for state, x in self._updates.items() if state not in dropped}
+        other._training_updates = self._training_updates - dropped
+        return other
+
+    def all_parameters(self) -> list[Variable]:
+        return list(self._parameters.values())
+
+    def list_vars(self) -> list[Variable]:
+        return list(map(Variable, self._nodes))
+
+    def global_block(self) -> Program:
+        """A Program has one block, so it stands for that too."""
+        return self
+
+    def var(self, name: str) -> Variable:
+        for node in reversed(self._nodes):
+            if node.name == name:
+                return Variable(node)
+        raise error(ValueError, "Program", f"there is no variable called {name!r}")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Program:
+        return self.clone()
+
+    def _add(self, node: Node) -> Variable:
+        self._nodes[node] = None
+        return Variable(node)
+
+    def _read(self, value: Any, callee: str) -> Node:
+        """The node that a Variable stands for at this point of the Program."""
+        if not isinstance(value, Variable):
+            raise error(TypeError, callee, f"expected a Variable, but got {type(value).__name__}")
+        node = value._node
+        if node.kind in ("state", "constant"):
+            self._nodes.setdefault(node)
+        elif node not in self._nodes:
+            raise error(ValueError, callee, f"{node.name!r} belongs to another Program")
+        return self._updates.get(node, node)
+
+    def _write(self, state: Node, value: Node, training: bool = False) -> None:
+        sizes = zip(state.shape, value.shape, strict=False)
+        fits = len(state.shape) == len(value.shape) and all(b in (a, -1) for a, b in sizes)
+        if not fits or state.dtype is not value.dtype:
+            expected, got = (f"{x.dtype.label}{list(x.shape)}" for x in (state, value))
+            raise error(ValueError, "assign", f"{state.name!r} is {expected}, but got {got}")
+        self._nodes.setdefault(state)
+        self._updates[state] = value
+        if training:
+            self._training_updates.add(state)
+        self._plans.clear()
+
+
+_defaults = [Program(), Program()]
+
+
+def default_main_program() -> Program:
+    return _defaults[0]
+
+
+def default_startup_program() -> Program:
+    return _defaults[1]
+
+
+@contextmanager
+def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
+    """Makes these the default Programs for a while."""
+    inner = [main_program, _defaults[1] if startup_program is None else startup_program]
+    for program in inner:
+        if not isinstance(program, Program):
+            text = f"expected a Program, but got {type(program).__name__}"
+            raise error(TypeError, "program_guard", text)
+    outer, _defaults[:] = list(_defaults), inner
+    try:
+        yield
+    finally:
+        _defaults[:] = outer
+
+
+def data(name: str, shape: Sequence[int | None], dtype: Any = None, lod_level: int = 0) -> Variable:
+    """Declares a feed. A size of -1 or None may differ from run to run."""
+    if process.dynamic:
+        raise error(AssertionError, "data", "needs static mode; call paddle.enable_static() first")
+    if not isinstance(name, str) or not isinstance(shape, list | tuple):
+        raise error(TypeError, "data", "takes a name and a list of sizes")
+    if lod_level:
+        raise error(NotImplementedError, "data", "lod_level is not supported")
+    sizes = [-1 if size is None else size for size in shape]
+    if not all(isinstance(size, int | np.integer) and size >= -1 for size in sizes):
+        raise error(
+            ValueError, "data", f"the sizes of {name!r} must be -1 or more, but are {sizes}"
+        )
+    dtype = process.default_dtype if dtype is None else as_dtype(dtype, "data")
+    return default_main_program()._add(Node("feed", name, dtype, tuple(map(int, sizes))))
+
+
+def constant(array: np.ndarray) -> Variable:
+    """The array must be dense, and nobody else's."""
+    small = array.dtype.kind == "i" and array.size <= MOST_GUARDED_VALUES
+    values = tuple(array.ravel().tolist()) if small else None
+    node = Node("constant", unique_name("constant"), BY_STORAGE[array.dtype], array.shape, values)
+    node.array = array
+    return default_main_program()._add(node)
+
+
+def record_call(call: Call, operands: list[Any]) -> list[Variable]:
+    from oarlock._core.recording import declare_results
+
+    program = default_main_program()
+    step = Step(call, [program._read(operand, call.name) for operand in operands], user_line())
+    flows = any(node.dtype.is_float and not node.stop_gradient for node in step.operands)
+    step.results = [
+        Node("result", unique_name(call.name), *result, not (flows and result.dtype.is_float), step)
+        for result in declare_results(call, step.operands, step.line)
+    ]
+    return list(map(program._add, step.results))
+
+
+MODES[False] = record_call

@@ -1,0 +1,30 @@
+"""`paddle.autograd`."""
+
+from __future__ import annotations
+
+from typing import Any as _Any
+
+import oarlock._ops  # noqa: F401
+from oarlock._core.state import in_dynamic_mode as _in_dynamic_mode
+from oarlock._eager import autograd as _eager
+from oarlock._eager.autograd import backward
+from oarlock._static.backward import gradients as _gradients
+
+__all__ = ["backward", "grad"]
+
+
+def grad(
+    outputs: _Any,
+    inputs: _Any,
+    grad_outputs: _Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: _Any = None,
+) -> list[_Any]:
+    """The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad` changes."""
+    if not _in_dynamic_mode():
+        return _gradients(outputs, inputs, grad_outputs, no_grad_vars)
+    options = (retain_graph, create_graph, only_inputs, allow_unused, no_grad_vars)
+    return _eager.grad(outputs, inputs, grad_outputs, *options)

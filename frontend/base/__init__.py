@@ -1,0 +1,26 @@
+"""`paddle.base`: older spellings that tests and scripts still use."""
+
+from oarlock._core.places import CPUPlace, CUDAPlace, is_compiled_with_cuda
+from oarlock._layers.parameters import ParamAttr
+from oarlock._static.scope import DenseTensor
+from oarlock._static.scope import DenseTensor as Tensor
+from oarlock.base import backward, core, dygraph, executor, framework
+from oarlock.static import (
+    Executor,
+    Program,
+    Scope,
+    Variable,
+    default_main_program,
+    default_startup_program,
+    global_scope,
+    gradients,
+    program_guard,
+    scope_guard,
+)
+
+__all__ = [
+    "CPUPlace", "CUDAPlace", "DenseTensor", "Executor", "ParamAttr", "Program", "Scope", "Tensor",
+    "Variable", "backward", "core", "default_main_program", "default_startup_program", "dygraph",
+    "executor", "framework", "global_scope", "gradients", "is_compiled_with_cuda", "program_guard",
+    "scope_guard",
+]  # fmt: skip

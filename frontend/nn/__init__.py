@@ -1,0 +1,36 @@
+"""`paddle.nn`."""
+
+from oarlock._layers.common import (
+    CELU,
+    ELU,
+    GELU,
+    SELU,
+    Hardsigmoid,
+    Hardswish,
+    Hardtanh,
+    LayerNorm,
+    LeakyReLU,
+    Linear,
+    LogSigmoid,
+    LogSoftmax,
+    Mish,
+    PairwiseDistance,
+    ReLU,
+    ReLU6,
+    Sigmoid,
+    Silu,
+    Softmax,
+    Softplus,
+    Softsign,
+    Swish,
+    Tanh,
+)
+from oarlock._layers.layer import Layer, Sequential
+from oarlock.nn import functional, initializer
+
+__all__ = [
+    "Layer", "LayerNorm", "Linear", "PairwiseDistance", "Sequential", "functional", "initializer",
+    "CELU", "ELU", "GELU", "SELU", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",
+    "LogSigmoid", "LogSoftmax", "Mish", "ReLU", "ReLU6", "Sigmoid", "Silu", "Softmax", "Softplus",
+    "Softsign", "Swish", "Tanh",
+]  # fmt: skip

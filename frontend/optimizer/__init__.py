@@ -1,0 +1,5 @@
+"""`paddle.optimizer`."""
+
+from oarlock.optimizer._sgd import SGD
+
+__all__ = ["SGD"]

@@ -1,0 +1,20 @@
+"""`paddle.static`."""
+
+from oarlock._layers.parameters import create_parameter
+from oarlock._static.backward import append_backward, gradients
+from oarlock._static.executor import Executor
+from oarlock._static.program import (
+    Program,
+    Variable,
+    data,
+    default_main_program,
+    default_startup_program,
+    program_guard,
+)
+from oarlock._static.scope import Scope, global_scope, scope_guard
+
+__all__ = [
+    "Executor", "Program", "Scope", "Variable", "append_backward", "create_parameter", "data",
+    "default_main_program", "default_startup_program", "global_scope", "gradients", "program_guard",
+    "scope_guard",
+]  # fmt: skip

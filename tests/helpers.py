@@ -1,0 +1,122 @@
+"""Ways to run a function of tensors, and the one table of tolerances."""
+
+import dataclasses
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+from xdsl.context import Context
+
+import oarlock as paddle
+from oarlock._core.operations import TABLE
+from oarlock._static.executor import plan_for
+from oarlock.compiler import cache, pipeline
+from oarlock.compiler.cpu import target
+from oarlock.compiler.interpreter import interpret
+from oarlock.dialects.dtypes import decode
+from oarlock.dialects.prim.program import programs
+
+# Relative to an element's size plus the median size. bfloat16 travels as uint16.
+TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "uint16": 2e-2}
+
+
+def assert_close(actual, expected, tolerance=None):
+    """The same dtype and shape, the same integers, NaNs and infinities, and close floats."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if actual.dtype.name not in TOLERANCES:
+        return np.testing.assert_array_equal(actual, expected)
+    tolerance = tolerance or TOLERANCES[actual.dtype.name]
+    actual, expected = (decode(x).astype(np.float64) for x in (actual, expected))
+    finite = abs(expected[np.isfinite(expected)])
+    typical = np.median(finite) if finite.size else 0
+    return np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * typical)
+
+
+def listed(results):
+    return list(results) if isinstance(results, list | tuple) else [results]
+
+
+class Built:
+    """`function` recorded in a Program of its own. With `symbolic`, every size is declared -1."""
+
+    def __init__(self, function, arrays, symbolic=False):
+        self.program = paddle.static.Program()
+        self.feed = {f"x{k}": array for k, array in enumerate(arrays)}
+        was_dynamic = paddle.in_dynamic_mode()
+        paddle.enable_static()
+        try:
+            with paddle.static.program_guard(self.program, paddle.static.Program()):
+                inputs = [
+                    paddle.static.data(name, [-1] * x.ndim if symbolic else x.shape, x.dtype)
+                    for name, x in self.feed.items()
+                ]
+                for x in inputs:
+                    x.stop_gradient = False
+                self.fetches = listed(function(*inputs))
+        finally:
+            if was_dynamic:
+                paddle.disable_static()
+
+    def run(self, *arrays):
+        feed = dict(zip(self.feed, arrays, strict=True)) if arrays else self.feed
+        return paddle.static.Executor().run(self.program, feed, self.fetches)
+
+    def _plan(self):
+        plan = plan_for(self.program, self.fetches)
+        return plan, [x.copy() for x in plan.gather(self.feed, paddle.static.global_scope())]
+
+    def interpret(self):
+        plan, arguments = self._plan()
+        module = plan.record(arguments)
+        for step in pipeline.tensor_passes(TABLE):
+            step.apply(Context(), module)
+        return interpret(programs(module)[0], arguments)
+
+    def binding(self):
+        plan, arguments = self._plan()
+        return plan._variants.bind(arguments)
+
+    def kernels(self):
+        return self.binding().signature.launches
+
+    def stages(self):
+        return paddle.ir_stages(self.program, self.feed, self.fetches)
+
+
+def run_eager(function, arrays):
+    tensors = [paddle.to_tensor(array, stop_gradient=False) for array in arrays]
+    return [result.numpy() for result in listed(function(*tensors))]
+
+
+def assert_matches_interpreter(function, arrays, symbolic=False, tolerance=None):
+    built = Built(function, arrays, symbolic)
+    results = built.run()
+    for actual, expected in zip(results, built.interpret(), strict=True):
+        assert_close(actual, expected, tolerance)
+    return results
+
+
+@contextmanager
+def compiles():
+    """Yields a function that counts the compiles so far."""
+    before = cache.statistics["compiled"]
+    yield lambda: cache.statistics["compiled"] - before
+
+
+def _variants_of_host():
+    host = target.host()
+    widths = {
+        f"{8 * size}-bit": dataclasses.replace(host, vector_bytes=size, vector_registers=registers)
+        for size, registers in ((16, 16), (32, 16), (64, 32))
+    }
+    baseline = "x86-64" if host.is_x86 else "generic"
+    return widths | {"baseline": target.Target.of(host.triple, baseline, "")}
+
+
+# Every vector width runs on any host, as LLVM splits wide vectors. The baseline has no FMA on x86.
+TARGETS = _variants_of_host()
+
+
+def targeting(name):
+    """Programs that are first run inside are compiled for that target."""
+    return mock.patch.object(target, "host", lambda: TARGETS[name])
