@@ -3,9 +3,9 @@
 A kernel is an index space with a scalar body. The body is the same for every target, and says
 nothing about loops: each value simply varies along the axes that it depends on.
 
-    kernel.func @softmax(%x: !kernel.buffer<f32>, %y: ...) parallel=[[i0, n]] row=[[i1, 8]] {
-      %0 = kernel.load %x[8*i0 + i1] : f32
-      %1 = kernel.reduce %0 combine="max" over=[i1] : f32
+    kernel.func @softmax(%x: !kernel.buffer<f32>, %y: ...) parallel=[[d0, n]] row=[[d1, 8]] {
+      %0 = kernel.load %x[8*d0 + d1] : f32
+      %1 = kernel.reduce %0 combine="max" over=[d1] : f32
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """The `loop` dialect: what a CPU schedule makes of a kernel.
 
 Loop variables are symbols, as sizes are, so every bound and index stays a formula that passes
-can take strides of. `scf` and `affine` cannot say `n*i0 + i1` that way.
+can take strides of. `scf` and `affine` cannot say `n*d0 + d1` that way.
 """
 
 from __future__ import annotations

@@ -18,7 +18,7 @@ from oarlock.dialects.scalar import Scalar, type_of
 def finished(draft: Draft) -> Draft:
     """With as few axes as it can have, named in order."""
     draft = draft.coalesced()
-    names = {old: f"i{k}" for k, old in enumerate(draft.axes)}
+    names = {old: f"d{k}" for k, old in enumerate(draft.axes)}
     axes = {names[old]: extent for old, extent in draft.axes.items()}
     return draft.reindex(axes, {old: sizes.symbol(new) for old, new in names.items()})
 

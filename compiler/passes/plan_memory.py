@@ -93,12 +93,12 @@ def _reads_in_step(
 
 
 def _copy_kernel(name: str, tensor: SSAValue) -> kernel.FuncOp:
-    element, at = type_of(spec_of(tensor).dtype), sizes.symbol("i0")
+    element, at = type_of(spec_of(tensor).dtype), sizes.symbol("d0")
     block = Block(arg_types=[kernel.BufferType(element)] * 2)
     with building(block):
         value = insert(kernel.LoadOp.make([block.args[0]], [element], at=at)).result
         insert(kernel.StoreOp.make([value, block.args[1]], at=at))
-    return kernel.FuncOp.define(name, block, parallel={"i0": spec_of(tensor).numel})
+    return kernel.FuncOp.define(name, block, parallel={"d0": spec_of(tensor).numel})
 
 
 def _place_temporaries(program: func.FuncOp) -> None:
