@@ -7,6 +7,7 @@ import oarlock._ops
 import oarlock.autograd as autograd
 import oarlock.base as base
 import oarlock.device as device
+import oarlock.inference as inference
 import oarlock.linalg as linalg
 import oarlock.nn as nn
 import oarlock.optimizer as optimizer
@@ -20,7 +21,8 @@ from oarlock._core.tensor_base import TensorBase as _TensorBase
 from oarlock._eager.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock._eager.tensor import Tensor
 from oarlock._layers.parameters import ParamAttr, create_parameter
-from oarlock._ops.activations import sigmoid, softmax
+from oarlock._ops.activations import sigmoid
+from oarlock._ops.activations import softmax_by_rank as softmax
 from oarlock._ops.arithmetic import *
 from oarlock._ops.creation import *
 from oarlock._ops.diagonals import *

@@ -31,13 +31,29 @@ _COMMON_ALIASES = {"input": "x", "other": "y", "dim": "axis"}
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
 _NUMBERS = (bool, int, float)
 _ABSENT = inspect.Parameter.empty
+_PLAIN_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": int | None, "str": str}
+_HOLDING_TENSORS = ("Tensor", "Operand", "Scalar", "Exponent", "Index")
 
 
-def resolve_aliases(callee: str, keywords: dict[str, Any], aliases: Mapping[str, str]) -> None:
+def _resolve_aliases(callee: str, keywords: dict[str, Any], aliases: Mapping[str, str]) -> None:
     for alias in aliases.keys() & keywords.keys():
         if aliases[alias] in keywords:
             raise error(ValueError, callee, f"got both {aliases[alias]!r} and its alias {alias!r}")
         keywords[aliases[alias]] = keywords.pop(alias)
+
+
+def aliased(**aliases: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Gives keyword aliases to a function or method that is not an operation itself."""
+
+    def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(body)
+        def function(*args: Any, **keywords: Any) -> Any:
+            _resolve_aliases(body.__qualname__.partition(".")[0], keywords, aliases)
+            return body(*args, **keywords)
+
+        return function
+
+    return decorate
 
 
 class Operation:
@@ -48,7 +64,9 @@ class Operation:
         tail: Sequence[str],
         returns: type | None,
         creates: bool,
+        prepare: Callable[[dict[str, Any]], None] | None,
     ) -> None:
+        self.creates, self.prepare = creates, prepare
         self.name, self.body, self.returns = body.__name__.lstrip("_"), body, returns
         own = inspect.signature(body).parameters
         self.kinds = {name: str(parameter.annotation) for name, parameter in own.items()}
@@ -84,25 +102,37 @@ class Operation:
     def __call__(self, args: tuple[Any, ...], keywords: dict[str, Any], strict: bool = True) -> Any:
         """`strict` is off for Python's operators, which take numbers where functions do not."""
         given = self._bind(args, keywords)
+        if self.prepare:
+            self.prepare(given)
         operands: list[Any] = []
         arguments = [
             (name, self._take(name, kind, given[name], operands, strict))
             for name, kind in self.kinds.items()
         ]
-        if "device" in given:
-            as_place(given["device"], self.name)
-        if (out := given.get("out")) is not None:
-            self._require_tensor("out", out)
+        self._check_options(given)
         results = MODES[process.dynamic](Call(self.name, tuple(arguments)), operands)
         if self.returns:
             return self.returns(results)
         (result,) = results
-        if given.get("requires_grad"):
-            result.stop_gradient = False
-        if out is None:
-            return result
-        out._become(result)
-        return out
+        if self.creates:
+            result = result.detach() if process.dynamic else result
+        if (out := given["out"]) is not None:
+            out._become(result)
+            result = out
+        if self.creates:
+            result.stop_gradient = not given["requires_grad"]
+        return result
+
+    def _check_options(self, given: dict[str, Any]) -> None:
+        if not isinstance(given["name"], str | None):
+            text = f"'name' must be str, but is {type(given['name']).__name__}"
+            raise error(TypeError, self.name, text)
+        if given.get("out") is not None:
+            self._require_tensor("out", given["out"])
+        if self.creates:
+            as_place(given["device"], self.name)
+            if given["pin_memory"]:
+                raise error(NotImplementedError, self.name, "pin_memory is not supported")
 
     def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         if len(args) > len(self.positional):
@@ -116,7 +146,7 @@ class Operation:
                 raise error(TypeError, self.name, f"got multiple values for argument {name!r}")
             given[name] = value
         if keywords:
-            resolve_aliases(self.name, given, self.aliases)
+            _resolve_aliases(self.name, given, self.aliases)
         return self.defaults | given
 
     def _require_tensor(self, name: str, value: Any) -> None:
@@ -128,9 +158,13 @@ class Operation:
 
     def _take(self, name: str, kind: str, value: Any, operands: list[Any], strict: bool) -> Any:
         """The argument as a `Call` holds it."""
+        plain = kind.removesuffix(" | None")
         if isinstance(value, TensorBase) and kind != "Tensors":
-            operands.append(value)
-            return slot(len(operands) - 1)
+            if kind.startswith(_HOLDING_TENSORS) or not (process.dynamic or plain in _PLAIN_TYPES):
+                operands.append(value)
+                return slot(len(operands) - 1)
+            if process.dynamic:  # an axis or a size, whose elements are at hand
+                value = value.item() if plain in _PLAIN_TYPES else value.tolist()
         if value is _ABSENT:
             raise error(TypeError, self.name, f"the argument {name!r} is missing")
         if value is None and kind == "FloatByDefault":
@@ -150,11 +184,14 @@ class Operation:
             return self._take_number(name, kind, value, operands)
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
+        if not isinstance(value, _PLAIN_TYPES.get(plain, object)):
+            text = f"{name!r} must be {plain}, but is {type(value).__name__}"
+            raise error(TypeError, self.name, text)
         if isinstance(value, list | tuple | range):
             return tuple([self._take(name, f"{kind} | None", x, operands, strict) for x in value])
         if (
             process.dynamic
-            and kind.startswith("Sizes")
+            and kind.startswith(("Sizes", "Index"))
             and type(value) is int
             and 1 < value < 2**31
         ):
@@ -182,16 +219,18 @@ def operation(
     tail: Sequence[str] = ("name",),
     returns: type | None = None,
     creates: bool = False,
+    prepare: Callable[[dict[str, Any]], None] | None = None,
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Every function takes `name`, and `out` unless it `returns` a list or tuple of tensors.
 
     `aliases`: keywords beyond `input`, `other` and `dim`. None refuses even those.
     `tail`: which of `name` and `out` may follow the function's own arguments by position.
-    `creates`: it also takes `device`, `requires_grad` and `pin_memory`.
+    `creates`: it also takes `device`, `requires_grad` and `pin_memory`, and its result is a leaf.
+    `prepare`: checks or rewrites the user's arguments, by name, while numbers are still numbers.
     """
 
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
-        call = Operation(body, aliases, tail, returns, creates)
+        call = Operation(body, aliases, tail, returns, creates, prepare)
 
         @functools.wraps(body)
         def function(*args: Any, **keywords: Any) -> Any:

@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from oarlock._core.lines import error
-from oarlock._core.operations import resolve_aliases
+from oarlock._core.operations import aliased
+from oarlock._core.places import as_place
 from oarlock._layers.initializers import Constant
 from oarlock._layers.layer import Layer
 from oarlock._ops import activations, norms, products, unary
@@ -32,10 +32,15 @@ class Linear(Layer):
     def forward(self, input: Any) -> Any:
         return products.linear(input, self.weight, self.bias)
 
+    def extra_repr(self) -> str:
+        inputs, outputs = self.weight.shape
+        return f"in_features={inputs}, out_features={outputs}, dtype={self._dtype}"
+
 
 class LayerNorm(Layer):
     """Normalizes the last axes, then scales and shifts them by flat parameters."""
 
+    @aliased(eps="epsilon")
     def __init__(
         self,
         normalized_shape: Any,
@@ -46,8 +51,10 @@ class LayerNorm(Layer):
         *,
         elementwise_affine: bool = True,
         bias: bool = True,
+        device: Any = None,
         dtype: Any = None,
     ) -> None:
+        as_place(device, "LayerNorm")
         super().__init__(dtype=dtype)
         single = not isinstance(normalized_shape, list | tuple)
         self._normalized_shape = [normalized_shape] if single else list(normalized_shape)
@@ -63,53 +70,65 @@ class LayerNorm(Layer):
             input, self._normalized_shape, self.weight, self.bias, self._epsilon
         )
 
+    def extra_repr(self) -> str:
+        return f"normalized_shape={self._normalized_shape}, epsilon={self._epsilon}"
+
 
 def _alias(name: str) -> Any:
     return property(lambda self: getattr(self, name), lambda self, x: setattr(self, name, x))
 
 
 class PairwiseDistance(Layer):
-    """`PairwiseDistance(p=2.0, epsilon=1e-6, keepdim=False)`: the p-norm of `x - y + epsilon`."""
+    """The p-norm of `x - y + epsilon` along the last axis."""
 
     eps, norm = _alias("epsilon"), _alias("p")
 
-    def __init__(self, *args: Any, **keywords: Any) -> None:
+    @aliased(eps="epsilon")
+    def __init__(
+        self, p: float = 2.0, epsilon: float = 1e-6, keepdim: bool = False, name: str | None = None
+    ) -> None:
         super().__init__()
-        given = dict(
-            **dict(zip(("p", "epsilon", "keepdim", "name"), args, strict=False)), **keywords
-        )
-        resolve_aliases("PairwiseDistance", given, {"eps": "epsilon"})
-        self.p, self.epsilon = given.pop("p", 2.0), given.pop("epsilon", 1e-6)
-        self.keepdim, self.name = given.pop("keepdim", False), given.pop("name", None)
-        if given or len(args) > 4:
-            raise error(
-                TypeError, "PairwiseDistance", f"got unexpected arguments {[*given, *args[4:]]}"
-            )
+        self.p, self.epsilon, self.keepdim, self.name = p, epsilon, keepdim, name
 
-    def forward(self, *inputs: Any, **keywords: Any) -> Any:
-        settings = {"p": self.p, "epsilon": self.epsilon, "keepdim": self.keepdim}
-        return norms.pairwise_distance(*inputs, **keywords, **settings)
+    @aliased(x1="x", x2="y")
+    def forward(self, x: Any, y: Any) -> Any:
+        return norms.pairwise_distance(x, y, self.p, self.epsilon, self.keepdim, self.name)
+
+    def extra_repr(self) -> str:
+        defaults = {"p": None, "epsilon": 1e-6, "keepdim": False, "name": None}
+        return _listed({k: x for k in defaults if (x := getattr(self, k)) != defaults[k]})
+
+
+def _listed(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
 def _activation(name: str, function: Callable[..., Any]) -> type[Layer]:
     """A layer that is made with the function's settings, and called with its tensor."""
-    signature = inspect.signature(function)
+    _, *parameters = inspect.signature(function).parameters.values()
+    signature = inspect.Signature([x for x in parameters if x.name != "out"])
 
     def __init__(self: Any, *args: Any, **keywords: Any) -> None:
         Layer.__init__(self)
-        signature.bind(None, *args, **keywords)
-        self._args, self._keywords = args, keywords
+        settings = signature.bind(*args, **keywords)
+        settings.apply_defaults()
+        self._settings = {k: x for k, x in settings.arguments.items() if x is not None}
 
     def forward(self: Any, x: Any) -> Any:
-        return function(x, *self._args, **self._keywords)
+        return function(x, **self._settings)
 
-    members = {"__init__": __init__, "forward": forward, "__doc__": function.__doc__}
-    return type(name, (Layer,), members | {"__module__": __name__})
+    def extra_repr(self: Any) -> str:
+        return _listed(self._settings)
+
+    methods = {method.__name__: method for method in (__init__, forward, extra_repr)}
+    return type(name, (Layer,), {**methods, "__doc__": function.__doc__, "__module__": __name__})
 
 
 CELU = _activation("CELU", activations.celu)
 ELU = _activation("ELU", activations.elu)
 GELU = _activation("GELU", activations.gelu)
+GLU = _activation("GLU", activations.glu)
+Hardshrink = _activation("Hardshrink", activations.hardshrink)
 Hardswish = _activation("Hardswish", activations.hardswish)
 Hardtanh = _activation("Hardtanh", activations.hardtanh)
 Hardsigmoid = _activation("Hardsigmoid", activations.hardsigmoid)
@@ -124,6 +143,9 @@ Sigmoid = _activation("Sigmoid", activations.sigmoid)
 Silu = _activation("Silu", activations.silu)
 Softmax = _activation("Softmax", activations.softmax)
 Softplus = _activation("Softplus", activations.softplus)
+Softshrink = _activation("Softshrink", activations.softshrink)
 Softsign = _activation("Softsign", activations.softsign)
 Swish = _activation("Swish", activations.swish)
 Tanh = _activation("Tanh", unary.tanh)
+Tanhshrink = _activation("Tanhshrink", activations.tanhshrink)
+ThresholdedReLU = _activation("ThresholdedReLU", activations.thresholded_relu)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
+from reprlib import recursive_repr
+from textwrap import indent
 from typing import Any, Self
 
 import numpy as np
 
-from oarlock._core.dtypes import own_array
+from oarlock._core.dtypes import as_dtype, own_array
 from oarlock._core.lines import error
 from oarlock._core.state import process, unique_name
 from oarlock._eager.tensor import Parameter
@@ -29,13 +31,25 @@ class Layer:
         snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
         self.training = True
         self._full_name = unique_name(name_scope or snake_case)
-        self._dtype = dtype or process.default_dtype
+        self._dtype = as_dtype(dtype or process.default_dtype, type(self).__name__).label
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.forward(*inputs, **keywords)
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` shows."""
+        return ""
+
+    @recursive_repr()
+    def __repr__(self) -> str:
+        lines = [f"({name}): {layer!r}" for name, layer in self.named_children()]
+        inside = self.extra_repr()
+        if lines:
+            inside = "\n" + indent("\n".join(filter(None, [inside, *lines])), "  ") + "\n"
+        return f"{type(self).__name__}({inside})"
 
     def full_name(self) -> str:
         return self._full_name
@@ -130,9 +144,8 @@ class Layer:
                 own[key].set_value(array)
             else:
                 global_scope().var(own[key].name).set(array)
-        return [key for key in own if key not in arrays], [
-            key for key in state_dict if key not in own
-        ]
+        missing = [key for key in own if key not in arrays]
+        return missing, [key for key in state_dict if key not in own]
 
 
 def _first_of_each(pairs: Sequence[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:

@@ -6,8 +6,9 @@ import math
 from typing import Any
 
 from oarlock._core.operations import operation
+from oarlock._ops.joining import split
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
-from oarlock._ops.promotion import floating, require_float, widened
+from oarlock._ops.promotion import float_only, real, require_float
 from oarlock._ops.shapes import axis_of, reduced_axes
 
 
@@ -36,22 +37,21 @@ def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0) -> Tensor:
 
 
 @operation()
-@widened
+@float_only
 def leaky_relu(x: Tensor, negative_slope: float = 0.01) -> Tensor:
     """`x`, or `negative_slope * x` below zero."""
-    require_float(x)
     return prim.where(x < 0, x * negative_slope, x)
 
 
 @operation()
-@widened
+@float_only
 def elu(x: Tensor, alpha: float = 1.0) -> Tensor:
     """`x`, or `alpha * (exp(x) - 1)` up to zero."""
     return prim.where(x > 0, x, alpha * prim.expm1(prim.where(x > 0, 0, x)))
 
 
 @operation()
-@widened
+@float_only
 def selu(x: Tensor, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Tensor:
     """`scale * elu(x, alpha)`."""
     if scale <= 1 or alpha < 0:
@@ -60,7 +60,7 @@ def selu(x: Tensor, scale: float = 1.0507009873554805, alpha: float = 1.67326324
 
 
 @operation()
-@widened
+@float_only
 def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
     """`x`, or `alpha * (exp(x / alpha) - 1)` up to zero."""
     if alpha == 0:
@@ -69,15 +69,14 @@ def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 @operation()
-@widened
+@real
 def sigmoid(x: Tensor) -> Tensor:
     """`1 / (1 + exp(-x))`."""
-    x = floating(x)
     return prim.with_gradient(1 / (1 + prim.exp(-x)), x, lambda g, y: g * y * (1 - y))
 
 
 @operation()
-@widened
+@float_only
 def log_sigmoid(x: Tensor) -> Tensor:
     """`log(sigmoid(x))`, without overflow."""
     y = x.minimum(0) - prim.log1p(prim.exp(-abs(x)))
@@ -85,54 +84,57 @@ def log_sigmoid(x: Tensor) -> Tensor:
 
 
 @operation()
-@widened
-def silu(x: Tensor) -> Tensor:
+@float_only
+def silu(x: Tensor, inplace: bool = False) -> Tensor:
     """`x * sigmoid(x)`."""
+    if inplace:
+        raise NotImplementedError("inplace is not supported")
     return x * sigmoid(x)
 
 
-swish = silu
+def swish(x: Any, name: str | None = None) -> Any:
+    """The same as `silu`."""
+    return silu(x, name=name)
 
 
 @operation()
-@widened
+@float_only
 def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5) -> Tensor:
     """`slope * x + offset`, limited to [0, 1]."""
-    require_float(x)
     return _between(x * slope + offset, 0, 1)
 
 
 @operation()
-@widened
+@float_only
 def hardswish(x: Tensor) -> Tensor:
     """`x * relu6(x + 3) / 6`."""
     return x * _between(x + 3, 0, 6) / 6
 
 
 @operation()
-@widened
+@float_only
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is past the threshold."""
     linear = x * beta > threshold
-    return prim.where(linear, x, -log_sigmoid(x * -beta) / beta)
+    return prim.where(linear, x, (0 - log_sigmoid(x * -beta)) / beta)
 
 
 @operation()
-@widened
+@float_only
 def softsign(x: Tensor) -> Tensor:
     """`x / (1 + |x|)`."""
     return x / (1 + abs(x))
 
 
 @operation()
-@widened
+@float_only
 def mish(x: Tensor) -> Tensor:
     """`x * tanh(softplus(x))`."""
     return x * prim.tanh(softplus(x))
 
 
 @operation()
-@widened
+@float_only
 def gelu(x: Tensor, approximate: Any = False) -> Tensor:
     """`x` times the normal distribution function, or with `approximate` its form in tanh."""
     if approximate not in (True, False, "tanh", "none"):
@@ -147,10 +149,47 @@ def gelu(x: Tensor, approximate: Any = False) -> Tensor:
     return prim.with_gradient(x * below, x, vjp)
 
 
+@operation(aliases={"lambd": "threshold"})
+@float_only
+def hardshrink(x: Tensor, threshold: float = 0.5) -> Tensor:
+    """`x`, or 0 within the threshold of zero."""
+    return prim.where(abs(x) <= threshold, 0, x)
+
+
+@operation(aliases={"lambd": "threshold"})
+@float_only
+def softshrink(x: Tensor, threshold: float = 0.5) -> Tensor:
+    """Moves each element towards zero by the threshold, but not past it."""
+    if threshold < 0:
+        raise ValueError(f"the threshold cannot be negative, but is {threshold}")
+    return prim.where(abs(x) <= threshold, 0, x - prim.sign(x) * threshold)
+
+
+@operation()
+@float_only
+def tanhshrink(x: Tensor) -> Tensor:
+    """`x - tanh(x)`."""
+    return x - prim.tanh(x)
+
+
+@operation()
+@float_only
+def thresholded_relu(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Tensor:
+    """`x` above the threshold, and `value` elsewhere."""
+    return prim.where(x <= threshold, value, x)
+
+
+@operation()
+@float_only
+def glu(x: Tensor, axis: int = -1) -> Tensor:
+    """The first half along the axis, times the sigmoid of the second."""
+    values, gates = split(x, 2, axis)
+    return values * sigmoid(gates)
+
+
 def _shifted(x: Tensor, axis: int, dtype: Any) -> tuple[Tensor, Tensor, list[int]]:
     """The operand in the type that it is computed in; that, less its peak; and the axis."""
-    x = x.cast(dtype or x.dtype)
-    require_float(x)
+    x = require_float(x.cast(dtype or x.dtype))
     x, axes = x.cast(x.dtype.computed_as), reduced_axes(axis_of(axis, x.ndim), x.ndim)
     return x, x - x.reduce("max", axes), axes
 
@@ -172,3 +211,10 @@ def log_softmax(x: Tensor, axis: int = -1, dtype: DTypeLike | None = None) -> Te
     y = shifted - prim.log(prim.exp(shifted).sum(axes))
     y = prim.with_gradient(y, wide, lambda g, y: g - prim.exp(y) * g.sum(axes))
     return y.cast(dtype or x.dtype)
+
+
+def softmax_by_rank(input: Any, dim: Any = None, dtype: Any = None, *, out: Any = None) -> Any:
+    """`paddle.softmax`, whose default axis is PyTorch's: 0 for ranks 0, 1 and 3, and else 1."""
+    if dim is None:
+        dim = 0 if getattr(input, "ndim", 0) in (0, 1, 3) else 1
+    return softmax(input, dim, dtype, out=out)

@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
+from oarlock._core.lines import error
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Exponent, Operand, Scalar, Tensor, Tensors, prim
-from oarlock._ops.promotion import as_tensor, is_number, kind_of, promoted, result_type, widened
+from oarlock._ops.promotion import (
+    as_tensor,
+    is_number,
+    kind_of,
+    promoted,
+    require_float,
+    require_same_dtype,
+    result_type,
+    widened,
+)
 from oarlock._ops.shapes import broadcastable, conformed
 from oarlock.dialects.dtypes import DType
 
 __all__ = [
     "add", "subtract", "multiply", "divide", "floor_divide", "remainder", "mod", "floor_mod", "pow",
-    "maximum", "minimum", "scale", "clip", "add_n", "lerp",
+    "maximum", "minimum", "scale", "clip", "add_n", "lerp", "fmax", "fmin", "heaviside",
+    "logaddexp",
 ]  # fmt: skip
 
 
@@ -49,10 +62,10 @@ def multiply(x: Operand, y: Operand) -> Tensor:
     return _apply(prim.Value.__mul__, x, y)
 
 
-def checked(x: Tensor, ok: Tensor, error: type[Exception], message: str, limit: Any = 0) -> Tensor:
+def checked(x: Tensor, ok: Tensor, kind: type[Exception], message: str, limit: Any = 0) -> Tensor:
     """`x`, with the run failing wherever `ok` is false."""
     return prim.PRIMITIVES["check"].of(
-        x, ok, error=error.__name__, message=message, limit=limit, call=0
+        x, ok, error=kind.__name__, message=message, limit=limit, call=0
     )
 
 
@@ -66,11 +79,10 @@ def _floor_divide(x: Tensor, y: Tensor) -> Tensor:
     if not x.dtype.is_float:
         return x // _divisor(y)
     # `floor(x / y)` is wrong where the quotient rounds up to a whole number, as 1 // 0.1 does.
-    plain, exact = x / y, prim.round((x - x % y) / y)
-    rough = prim.where(
-        (plain < 0) & (plain > -1) | plain.eq(0) & (x % y).ne(x), -1, prim.floor(plain)
-    )
-    return prim.where(abs(exact) < float("inf"), exact, rough)
+    rest = prim.sign(x) * (abs(x) % abs(y))
+    truncated = prim.round((x - rest) / y)
+    exact = prim.where(rest * prim.sign(y) < 0, truncated - 1, truncated)
+    return prim.where(y.eq(0) | exact.eq(0), prim.floor(x / y), exact)
 
 
 def _truncate_divide(x: Tensor, y: Tensor) -> Tensor:
@@ -122,10 +134,13 @@ def power_by(x: Tensor, exponent: float) -> Tensor:
 
 
 def _integer_power(x: Tensor, y: Tensor) -> Tensor:
-    # A negative power truncates to 0, unless the base is 1 or -1.
+    """A negative power truncates to 0, unless the base is 1 or -1."""
+    # Past 63 every base but 0, 1 and -1 overflows, and for those only the parity matters.
+    bits = prim.where((y < 0) | (y > 63), y & 1 | 62, y)
     result, square = x.like(1), x
-    for bit in range(8 * x.dtype.itemsize - (x.dtype.kind == "i")):
-        result, square = prim.where((y >> bit & 1).ne(0), result * square, result), square * square
+    for bit in range(6):
+        result = result * prim.where((bits >> bit & 1).ne(0), square, 1)
+        square = square * square
     return prim.where((y < 0) & abs(x).ne(1), 0, result)
 
 
@@ -157,6 +172,40 @@ def minimum(x: Operand, y: Operand) -> Tensor:
     return _apply(prim.Value.minimum, x, y)
 
 
+@operation()
+def fmax(x: Tensor, y: Tensor) -> Tensor:
+    """The greater of each pair. NaN loses, and a tie goes to `x`."""
+    return _apply(lambda x, y: prim.where((x >= y) | y.ne(y), x, y), x, y)
+
+
+@operation()
+def fmin(x: Tensor, y: Tensor) -> Tensor:
+    """The lesser of each pair. NaN loses, and a tie goes to `x`."""
+    return _apply(lambda x, y: prim.where((x <= y) | y.ne(y), x, y), x, y)
+
+
+@operation(aliases={"values": "y"})
+def heaviside(x: Tensor, y: Tensor) -> Tensor:
+    """0 where `x` is negative, `y` where it is zero, and 1 where it is positive."""
+    return _apply(lambda x, y: prim.where(x.eq(0), y, prim.where(x > 0, 1, x.like(0))), x, y)
+
+
+def _log_add_exp(x: Tensor, y: Tensor) -> Tensor:
+    peak = prim.stop_gradient(x.maximum(y))
+    value = peak + prim.log1p(prim.exp(-abs(x - y)))
+    value = prim.where(abs(peak) < math.inf, value, peak)
+    x, y = (side.broadcast(value.shape) for side in (x, y))
+    return prim.with_gradients(
+        [value], [x, y], lambda g, total: [g * prim.exp(side - total) for side in (x, y)]
+    )[0]
+
+
+@operation()
+def logaddexp(x: Tensor, y: Tensor) -> Tensor:
+    """`log(exp(x) + exp(y))`, without overflow."""
+    return _apply(_log_add_exp, x, y, real=True)
+
+
 def _single(value: Any, dtype: DType, name: str) -> Tensor:
     tensor = as_tensor(value, dtype)
     return conformed(tensor, (1,) * tensor.ndim, f"{name} must have one element").reshape(())
@@ -178,7 +227,13 @@ def scale(
     return add(multiply(x, factor), shift) if bias_after_scale else multiply(add(x, shift), factor)
 
 
-@operation()
+def _check_bounds(given: dict[str, Any]) -> None:
+    low, high = given["min"], given["max"]
+    if isinstance(low, Real) and isinstance(high, Real) and high < low:
+        raise error(ValueError, "clip", f"min is {low}, which is above max, {high}")
+
+
+@operation(prepare=_check_bounds)
 def clip(x: Tensor, min: Scalar | None = None, max: Scalar | None = None) -> Tensor:
     """Limits each element. The gradient passes where the element is kept."""
     bounds = [bound for bound in (min, max) if bound is not None]
@@ -204,11 +259,12 @@ def _add_n(inputs: Tensors) -> Tensor:
 
 def add_n(inputs: Any, name: str | None = None) -> Any:
     """The sum of tensors of one shape."""
-    return _add_n(inputs if isinstance(inputs, list | tuple) else [inputs])
+    return _add_n(inputs if isinstance(inputs, list | tuple) else [inputs], name)
 
 
 @operation(aliases={"end": "y"})
-@widened
 def lerp(x: Tensor, y: Tensor, weight: Scalar) -> Tensor:
     """`x + weight * (y - x)`."""
-    return add(x, multiply(subtract(y, x), weight))
+    require_same_dtype(require_float(x), y)
+    start, end, share = (as_tensor(side, x.dtype.computed_as) for side in (x, y, weight))
+    return add(start, multiply(subtract(end, start), share)).cast(x.dtype)

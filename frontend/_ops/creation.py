@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from oarlock._core.dtypes import as_dtype, own_array
-from oarlock._core.operations import operation
+from oarlock._core.lines import error
+from oarlock._core.operations import aliased, operation
 from oarlock._core.places import as_place
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import tensor as eager
 from oarlock._ops.joining import stack
-from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, prim
-from oarlock._ops.promotion import as_tensor
+from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, Tensors, prim
+from oarlock._ops.promotion import as_tensor, kind_of
 from oarlock._ops.shapes import conformed, integer, new_shape
 from oarlock._ops.unary import cast
 from oarlock._static.program import constant
@@ -24,7 +27,7 @@ from oarlock.dialects.dtypes import DType
 
 __all__ = [
     "to_tensor", "assign", "clone", "full", "zeros", "ones", "empty", "full_like", "zeros_like",
-    "ones_like", "empty_like", "arange", "linspace", "eye",
+    "ones_like", "empty_like", "arange", "linspace", "eye", "meshgrid",
 ]  # fmt: skip
 
 
@@ -62,7 +65,10 @@ def clone(x: Tensor) -> Tensor:
 
 def assign(x: Any, output: Any = None) -> Any:
     """A copy of a tensor, an array or numbers. With `output`, that tensor becomes the copy."""
-    return clone(x if isinstance(x, TensorBase) else to_tensor(x), out=output)
+    if not isinstance(x, TensorBase):
+        # As in Paddle, a number becomes a vector, and Python's floats are float64.
+        x = to_tensor(x if _holds_tensors(x) else np.array([x] if np.isscalar(x) else x))
+    return clone(x, out=output)
 
 
 def _filled(shape: Any, value: Any, dtype: DType) -> Tensor:
@@ -71,83 +77,63 @@ def _filled(shape: Any, value: Any, dtype: DType) -> Tensor:
     return prim.stop_gradient(element.reshape(()).broadcast(shape))
 
 
-@operation(aliases={"size": "shape"}, creates=True)
-def _full(shape: Sizes, fill_value: Scalar, dtype: FloatByDefault) -> Tensor:
+def _read_fill_value(given: dict[str, Any]) -> None:
+    """Paddle takes it as text too, such as "inf", and as an array of one element."""
+    value = given["fill_value"]
+    if isinstance(value, str) or (isinstance(value, np.ndarray) and value.size == 1):
+        given["fill_value"] = float(value) if isinstance(value, str) else value.item()
+    if "shape" in given and given["dtype"] is None and isinstance(value, bool):
+        given["dtype"] = DType.BOOL
+
+
+@operation(aliases={"size": "shape"}, creates=True, prepare=_read_fill_value)
+def full(shape: Sizes, fill_value: Scalar, dtype: FloatByDefault = None) -> Tensor:
+    """A tensor with one value everywhere."""
     return _filled(new_shape(shape), fill_value, dtype)
 
 
-def _number(value: Any) -> Any:
-    """Paddle takes a fill value as text too, such as "inf"."""
-    if isinstance(value, np.ndarray) and value.size == 1:
-        return value.item()
-    return float(value) if isinstance(value, str) else value
+def takes_sizes(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets the leading `shape` be called `size`, or come as separate integers: `zeros(2, 3)`."""
+
+    @functools.wraps(function)
+    def gathering(*args: Any, **keywords: Any) -> Any:
+        separate = args and all(isinstance(size, int | np.integer) for size in args)
+        return function(*([args] if separate else args), **keywords)
+
+    return aliased(size="shape")(gathering)
 
 
-def _constant(result: Any, options: dict[str, Any]) -> Any:
-    """What is made like a tensor does not depend on it."""
-    result = result.detach() if process.dynamic and options.get("out") is None else result
-    result.stop_gradient = not options.get("requires_grad")
-    return result
+@takes_sizes
+def zeros(shape: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
+    """A tensor of zeros."""
+    return full(shape, 0, dtype, name, **options)
 
 
-def full(
-    shape: Any = None, fill_value: Any = None, dtype: Any = None, name: Any = None, **options: Any
-) -> Any:
-    """A tensor with one value everywhere."""
-    if dtype is None and isinstance(fill_value, bool):
-        dtype = DType.BOOL
-    if shape is not None or "size" not in options:
-        options["shape"] = shape
-    return _constant(_full(fill_value=_number(fill_value), dtype=dtype, **options), options)
+@takes_sizes
+def ones(shape: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
+    """A tensor of ones."""
+    return full(shape, 1, dtype, name, **options)
 
 
-def shape_first(args: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:
-    """Keywords for `f(shape, dtype, name)`, which may also be called as `f(2, 3)`."""
-    if args and all(isinstance(size, int) for size in args):
-        args = (args,)
-    return dict(**dict(zip(("shape", "dtype", "name"), args, strict=False)), **options)
-
-
-def zeros(*args: Any, **options: Any) -> Any:
-    """`zeros(shape, dtype=None)`: a tensor of zeros."""
-    return full(fill_value=0, **shape_first(args, options))
-
-
-def ones(*args: Any, **options: Any) -> Any:
-    """`ones(shape, dtype=None)`: a tensor of ones."""
-    return full(fill_value=1, **shape_first(args, options))
-
-
-def empty(*args: Any, **options: Any) -> Any:
-    """`empty(shape, dtype=None)`: a tensor whose elements are not to be relied on."""
-    return zeros(*args, **options)
-
-
-@operation(creates=True)
-def _full_like(x: Tensor, fill_value: Scalar, dtype: DTypeLike | None = None) -> Tensor:
+@operation(creates=True, prepare=_read_fill_value)
+def full_like(x: Tensor, fill_value: Scalar, dtype: DTypeLike | None = None) -> Tensor:
+    """A tensor of the shape of `x`, with one value everywhere."""
     return _filled(x.shape, fill_value, dtype or x.dtype)
 
 
-def full_like(
-    x: Any = None, fill_value: Any = None, dtype: Any = None, name: Any = None, **options: Any
-) -> Any:
-    """A tensor of the shape of `x`, with one value everywhere."""
-    if x is not None or "input" not in options:
-        options["x"] = x
-    return _constant(_full_like(fill_value=_number(fill_value), dtype=dtype, **options), options)
-
-
-def zeros_like(x: Any = None, dtype: Any = None, name: Any = None, **options: Any) -> Any:
+@aliased(input="x")
+def zeros_like(x: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
     """Zeros in the shape of `x`."""
-    return full_like(x, 0, dtype, **options)
+    return full_like(x, 0, dtype, name, **options)
 
 
-def ones_like(x: Any = None, dtype: Any = None, name: Any = None, **options: Any) -> Any:
+@aliased(input="x")
+def ones_like(x: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
     """Ones in the shape of `x`."""
-    return full_like(x, 1, dtype, **options)
+    return full_like(x, 1, dtype, name, **options)
 
 
-empty_like = zeros_like
+empty, empty_like = zeros, zeros_like
 
 
 @operation(creates=True)
@@ -159,34 +145,35 @@ def _progression(start: Scalar, step: Scalar, count: Sizes, dtype: DTypeLike) ->
 
 @operation(creates=True)
 def _arange(start: Any, end: Any, step: Any, dtype: DTypeLike) -> Tensor:
-    first, last, stride = (integer(x, "a bound that is a Variable") for x in (start, end, step))
+    if any(kind_of(x) == "f" for x in (start, end, step)):
+        raise NotImplementedError("floats among Variables give a size that depends on data")
+    first, last, stride = (integer(x, "each bound") for x in (start, end, step))
     guards.require_at_least(stride * stride, 1, "the step cannot be 0")
     count = sizes.maximum(-((first - last) // stride), 0)
     return (prim.iota([count], 0) * stride + first).cast(dtype)
 
 
 def arange(
-    start: Any = 0,
-    end: Any = None,
-    step: Any = 1,
-    dtype: Any = None,
-    name: Any = None,
-    **options: Any,
+    start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, **options: Any
 ) -> Any:
     """The numbers from `start` by `step`, up to but not including `end`."""
-    bounds = (0, start, step) if end is None else (start, end, step)
-    bounds = tuple(x.item() if isinstance(x, eager.Tensor | np.generic) else x for x in bounds)
-    whole = not any(isinstance(x, float) for x in bounds)
-    dtype = as_dtype(dtype or (DType.INT64 if whole else process.default_dtype), "arange")
-    if any(isinstance(x, TensorBase) for x in bounds) or bounds[2] == 0:
-        return _arange(
-            *(int(x) if isinstance(x, float) and x.is_integer() else x for x in bounds),
-            dtype,
-            **options,
-        )
+    given = (0, start, step) if end is None else (start, end, step)
+    bounds = [x.item() if isinstance(x, eager.Tensor | np.generic) else x for x in given]
+    if not all(isinstance(x, int | float | TensorBase) for x in bounds):
+        raise error(TypeError, "arange", f"takes numbers or Tensors, but got {bounds}")
+    floats = [x for x in bounds if isinstance(x, float)]
+    if not all(map(math.isfinite, floats)):
+        raise error(ValueError, "arange", f"takes finite numbers, but got {bounds}")
+    dtype = as_dtype(dtype or (process.default_dtype if floats else DType.INT64), "arange")
+    if not dtype.is_float or all(x.is_integer() for x in floats):
+        bounds, floats = [int(x) if isinstance(x, float) else x for x in bounds], []
     start, end, step = bounds
-    count = len(range(start, end, step)) if whole else max(math.ceil((end - start) / step), 0)
-    return _progression(start, step, [count], dtype, **options)
+    if any(isinstance(x, TensorBase) for x in bounds):
+        return _arange(start, end, step, dtype, **options)
+    if step == 0:
+        raise error(ValueError, "arange", f"the step cannot be 0 in {dtype.label}")
+    count = math.ceil((end - start) / step) if floats else -((start - end) // step)
+    return _progression(start, step, [max(count, 0)], dtype, **options)
 
 
 @operation(aliases={"end": "stop", "steps": "num"}, creates=True)
@@ -207,3 +194,22 @@ def eye(num_rows: Sizes, num_columns: Sizes | None = None, dtype: FloatByDefault
     columns = num_rows if num_columns is None else num_columns
     shape = new_shape([integer(num_rows, "num_rows"), integer(columns, "num_columns")])
     return prim.iota(shape, 0).eq(prim.iota(shape, 1)).cast(dtype)
+
+
+@operation(returns=list)
+def _meshgrid(inputs: Tensors, indexing: str = "ij") -> list[Tensor]:
+    if indexing not in ("ij", "xy") or any(x.ndim > 1 for x in inputs):
+        raise ValueError("takes vectors, and 'ij' or 'xy' as the indexing")
+    order = list(range(len(inputs)))
+    order[:2] = order[:2][::-1] if indexing == "xy" else order[:2]
+    shape = [inputs[k].numel for k in order]
+    return [
+        x.reshape(prim.replaced((1,) * len(shape), axis, x.numel)).broadcast(shape)
+        for x, axis in zip(inputs, order, strict=True)
+    ]
+
+
+def meshgrid(*args: Any, indexing: str | None = None, name: str | None = None) -> Any:
+    """Repeats each vector over the grid that they span. They may come in one list."""
+    listed = len(args) == 1 and isinstance(args[0], list | tuple)
+    return _meshgrid(args[0] if listed else args, indexing or "ij", name)

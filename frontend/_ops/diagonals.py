@@ -5,15 +5,13 @@ from __future__ import annotations
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor
-from oarlock._ops.shapes import greater, lesser
+from oarlock._ops.shapes import axes_of, greater, lesser
 
-__all__ = ["diagflat", "diag", "tril", "triu"]
+__all__ = ["diagflat", "diag", "diagonal", "trace", "tril", "triu"]
 
 
 def _corner(offset: int) -> tuple[int, int]:
     """The row and the column at which a diagonal starts."""
-    if not isinstance(offset, int):
-        raise TypeError(f"the offset must be an integer, but is {offset!r}")
     return max(-offset, 0), max(offset, 0)
 
 
@@ -30,16 +28,33 @@ def diagflat(x: Tensor, offset: int = 0) -> Tensor:
 @operation()
 def diag(x: Tensor, offset: int = 0, padding_value: Scalar = 0) -> Tensor:
     """A vector as a diagonal of a matrix, or a matrix's diagonal as a vector."""
-    row, column = _corner(offset)
     if x.ndim < 2:
         matrix = diagflat(x, offset)
         on_diagonal = (prim.iota(matrix.shape, 1) - prim.iota(matrix.shape, 0)).eq(offset)
         return prim.where(on_diagonal, matrix, as_tensor(padding_value, x.dtype))
     if x.ndim > 2:
         raise ValueError("takes a vector or a matrix")
-    height, width = x.shape
+    return diagonal(x, offset)
+
+
+@operation(aliases={"dim1": "axis1", "dim2": "axis2"})
+def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """A diagonal of the plane of two axes, as a new last axis."""
+    if x.ndim < 2:
+        raise ValueError("takes at least two axes")
+    plane, (row, column) = axes_of([axis1, axis2], x.ndim), _corner(offset)
+    x = x.transpose([*(k for k in range(x.ndim) if k not in plane), *plane])
+    *others, height, width = x.shape
     length = greater(lesser(height - row, width - column), 0)
-    return prim.narrow(x.reshape([x.numel]), 0, row * width + column, length, width + 1)
+    flat = x.reshape([*others, height * width])
+    return prim.narrow(flat, len(others), row * width + column, length, width + 1)
+
+
+@operation()
+def trace(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The sum of a diagonal."""
+    elements = diagonal(x, offset, axis1, axis2)
+    return elements.sum([elements.ndim - 1]).reshape(elements.shape[:-1])
 
 
 def _above_diagonal(x: Tensor) -> Tensor:

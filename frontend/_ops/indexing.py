@@ -11,9 +11,10 @@ import numpy as np
 from oarlock._core.lines import error
 from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
+from oarlock._eager import tensor as eager
 from oarlock._ops.arithmetic import checked
 from oarlock._ops.creation import to_tensor
-from oarlock._ops.kinds import Sizes, Tensor, prim
+from oarlock._ops.kinds import Index, Sizes, Tensor, prim
 from oarlock._ops.shapes import (
     axis_of,
     broadcast_shapes,
@@ -28,7 +29,7 @@ from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Dim
 
-__all__ = ["slice", "strided_slice", "gather", "index_select", "take_along_axis"]
+__all__ = ["slice", "strided_slice", "gather", "index_select", "take_along_axis", "narrow"]
 
 
 def _from_front(position: Dim, size: Dim) -> Dim:
@@ -78,17 +79,27 @@ def slice(input: Tensor, axes: Any, starts: Sizes, ends: Sizes) -> Tensor:
     return strided_slice(input, axes, starts, ends, [1] * len(axes))
 
 
-def _positions(index: Tensor, size: Dim) -> Tensor:
+@operation(aliases={"x": "input", "axis": "dim"}, tail=())
+def narrow(input: Tensor, dim: int, start: Sizes, length: Sizes) -> Tensor:
+    """`length` elements along an axis, from `start` on."""
+    k = _axis_to_pick(input, dim)
+    first, count = _from_front(integer(start, "start"), input.shape[k]), integer(length, "length")
+    for margin in (first, count, input.shape[k] - first - count):
+        guards.require_at_least(margin, 0, f"axis {k} has no {count} elements from {start} on")
+    return prim.narrow(input, k, first, count)
+
+
+def _positions(index: Tensor, size: Dim, failure: type[Exception] = IndexError) -> Tensor:
     """Checked indices into an axis, counted from the front."""
     if index.dtype.kind not in "iu":
         raise TypeError(f"indices must be integers, but are {index.dtype.label}")
     index = index.cast(DType.INT64)
     message = "index {value} is out of range for an axis of size {limit}"
-    index = checked(index, (index >= -size) & (index < size), IndexError, message, size)
+    index = checked(index, (index >= -size) & (index < size), failure, message, size)
     return prim.where(index < 0, index + size, index)
 
 
-def _gather(x: Tensor, positions: Tensor, axis: int) -> Tensor:
+def _picked(x: Tensor, positions: Tensor, axis: int) -> Tensor:
     try:
         reach = x.shape[axis] - sizes.minimum(positions.shape[axis], 1)
         guards.require_at_least(reach, 0, "")
@@ -101,7 +112,7 @@ def _select(x: Tensor, positions: Tensor, axis: int) -> Tensor:
     """Puts the axes of `positions` in the place of `axis`."""
     before, after, count = x.shape[:axis], x.shape[axis + 1 :], positions.numel
     flat = positions.reshape([count, *[1] * len(after)]).broadcast([*before, count, *after])
-    return _gather(x, flat, axis).reshape([*before, *positions.shape, *after])
+    return _picked(x, flat, axis).reshape([*before, *positions.shape, *after])
 
 
 def _axis_to_pick(x: Tensor, axis: Any) -> int:
@@ -110,21 +121,34 @@ def _axis_to_pick(x: Tensor, axis: Any) -> int:
     return axis_of(axis, x.ndim)
 
 
-@operation()
-def index_select(x: Tensor, index: Tensor, axis: int = 0) -> Tensor:
-    """The slices along an axis at the given indices."""
+def _slices_at(x: Tensor, index: Tensor, axis: Any, failure: type[Exception]) -> Tensor:
     if index.ndim == 2 and guards.equal(index.shape[1], 1):
         index = index.reshape(index.shape[:1])
     if index.ndim > 1:
         raise ValueError("the index must be a vector")
     k = _axis_to_pick(x, axis)
-    return _select(x, _positions(index, x.shape[k]), k)
+    return _select(x, _positions(index, x.shape[k], failure), k)
+
+
+@operation()
+def index_select(x: Tensor, index: Tensor, axis: int = 0) -> Tensor:
+    """The slices along an axis at the given indices."""
+    return _slices_at(x, index, axis, ValueError)
 
 
 @operation(aliases=None, tail=("name", "out"))
-def gather(x: Tensor, index: Tensor, axis: Any = None) -> Tensor:
-    """`index_select`, along the first axis by default."""
-    return index_select(x, index, 0 if axis is None else axis)
+def _gather(x: Tensor, index: Tensor, axis: Any = None) -> Tensor:
+    return _slices_at(x, index, 0 if axis is None else axis, IndexError)
+
+
+def _gather_elements(input: Any, dim: int, index: Any, *, out: Any = None) -> Any:
+    return take_along_axis(input, index, dim, broadcast=False, out=out)
+
+
+def gather(*args: Any, **keywords: Any) -> Any:
+    """`gather(x, index, axis=0)` picks slices, and `gather(input, dim, index)` picks elements."""
+    by_element = "dim" in keywords or (len(args) > 1 and isinstance(args[1], int))
+    return (_gather_elements if by_element else _gather)(*args, **keywords)
 
 
 @operation(aliases={"input": "arr"}, tail=())
@@ -142,7 +166,7 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
             complaint = f"indices is longer than arr at axis {other}"
             guards.require_at_least(arr.shape[other], indices.shape[other], complaint)
             arr = prim.narrow(arr, other, 0, indices.shape[other])
-    return _gather(arr, _positions(indices, arr.shape[k]), k)
+    return _picked(arr, _positions(indices, arr.shape[k]), k)
 
 
 def _element(x: Tensor, axis: int, index: Dim) -> Tensor:
@@ -169,18 +193,24 @@ def _pick(x: Tensor, picks: dict[int, Tensor], in_place: bool) -> Tensor:
     return _select(moved.reshape(shape), flat, place)
 
 
+def _takes_an_axis(item: Any) -> bool:
+    return not isinstance(item, bool | str | None)
+
+
 @operation()
-def _getitem(x: Tensor, index: Sizes, steps: Sequence[Any]) -> Tensor:
+def _getitem(x: Tensor, index: Index, steps: Sequence[Any]) -> Tensor:
     """A slice comes as its start and stop, with its step in `steps`. An ellipsis is "..."."""
     items, strides = list(index), iter(steps)
-    spare = x.ndim - sum(item is not None and item != "..." for item in items)
+    spare = x.ndim - sum(map(_takes_an_axis, items))
     if spare < 0 or items.count("...") > 1:
         raise IndexError("there are more indices than axes" if spare < 0 else "two ellipses")
     picks: dict[int, Tensor] = {}
     axis = 0
     for item in items:
-        if item is None:
+        if isinstance(item, bool | None):
             x = x.reshape([*x.shape[:axis], 1, *x.shape[axis:]])
+            if item is not None:  # a mask over the new axis
+                picks[axis] = prim.full([int(item)], 0, DType.INT64)
         elif isinstance(item, tuple):
             x = _sliced(x, axis, item[0], item[1], next(strides))
         elif isinstance(item, prim.Value):
@@ -208,12 +238,11 @@ def getitem(x: Any, index: Any) -> Any:
         ):
             item = np.array(item, None if len(item) else np.int64)
         if isinstance(item, builtins.slice):
-            items.append((item.start, item.stop))
+            bounds = (item.start, item.stop)
+            items.append([x.item() if isinstance(x, eager.Tensor) else x for x in bounds])
             steps.append(item.step)
         elif isinstance(item, bool | np.bool_):
-            raise error(
-                NotImplementedError, "getitem", "True or False as an index is not supported"
-            )
+            items.append(bool(item))
         elif isinstance(item, np.ndarray) and item.dtype == bool:
             items += _mask_positions(x, item, items, index)
         elif isinstance(item, np.ndarray | list | tuple):
@@ -222,7 +251,7 @@ def getitem(x: Any, index: Any) -> Any:
         elif item is None or item is ... or isinstance(item, int | np.integer | TensorBase):
             items.append("..." if item is ... else item)
         else:
-            raise error(IndexError, "getitem", f"{type(item).__name__} cannot be an index")
+            raise error(ValueError, "getitem", f"{type(item).__name__} cannot be an index")
     return _getitem(x, items, steps)
 
 
@@ -230,10 +259,11 @@ def _mask_positions(x: Any, mask: np.ndarray, before: list[Any], index: Any) -> 
     """A mask that is an array is known now, so it stands for the indices where it is true."""
 
     def width(item: Any) -> int:
-        is_mask = isinstance(item, np.ndarray | list) and np.asarray(item).dtype == bool
+        maskable = isinstance(item, np.ndarray | list | bool | np.bool_)
+        is_mask = maskable and np.asarray(item).dtype == bool
         return np.ndim(item) if is_mask else int(item is not None and item is not ...)
 
-    axis = sum(item is not None and not isinstance(item, str) for item in before)
+    axis = sum(map(_takes_an_axis, before))
     if any(isinstance(item, str) for item in before):
         axis += x.ndim - sum(map(width, index))
     covered = x.shape[axis : axis + mask.ndim]

@@ -9,7 +9,15 @@ from typing import Any
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._ops.promotion import require_same_dtype
-from oarlock._ops.shapes import axis_of, conformed, dropped, integers, new_shape
+from oarlock._ops.shapes import (
+    axis_of,
+    best_known,
+    conformed,
+    dropped,
+    integers,
+    new_shape,
+    unsized_for,
+)
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.sizes import Dim
 
@@ -30,11 +38,9 @@ def concat(x: Tensors, axis: Any = 0) -> Tensor:
     if not model.ndim:
         raise ValueError("0-d tensors have no axis to join along; use stack")
     k = axis_of(axis, model.ndim)
+    x = [unsized_for(part, axis) for part in x]
     complaint = f"the shapes may differ only at axis {k}"
-    if any(part.ndim != model.ndim for part in x):
-        raise ValueError(complaint)
-    columns = zip(*(part.shape for part in x), strict=True)
-    shape = tuple(next((n for n in column if isinstance(n, int)), column[0]) for column in columns)
+    shape = best_known(x, complaint)
     parts = [conformed(part, prim.replaced(shape, k, part.shape[k]), complaint) for part in x]
     return prim.concat(*parts, axis=k)
 
@@ -42,10 +48,9 @@ def concat(x: Tensors, axis: Any = 0) -> Tensor:
 @operation(aliases={"tensors": "x"})
 def stack(x: Tensors, axis: int = 0) -> Tensor:
     """Joins tensors of one shape along a new axis."""
-    model = _first(x)
-    k = axis_of(axis, model.ndim + 1)
-    shape = (*model.shape[:k], 1, *model.shape[k:])
-    parts = [conformed(part, model.shape, "the shapes differ").reshape(shape) for part in x]
+    k, complaint = axis_of(axis, _first(x).ndim + 1), "the shapes differ"
+    shape = best_known(x, complaint)
+    parts = [conformed(part, shape, complaint).reshape([*shape[:k], 1, *shape[k:]]) for part in x]
     return prim.concat(*parts, axis=k)
 
 
@@ -70,7 +75,7 @@ def _axis_to_cut(x: Tensor, axis: Any) -> int:
 @operation(aliases=None, returns=list)
 def split(x: Tensor, num_or_sections: Any, axis: Any = 0) -> list[Tensor]:
     """Cuts into so many equal parts, or into parts of these lengths, one of which may be -1."""
-    k = _axis_to_cut(x, axis)
+    x, k = unsized_for(x, axis), _axis_to_cut(x, axis)
     size = x.shape[k]
     if isinstance(num_or_sections, int):
         if num_or_sections < 1:

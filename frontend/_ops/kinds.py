@@ -1,7 +1,7 @@
 """The annotations that say how a Paddle function takes each argument.
 
-An argument with any other annotation is part of the compiled code, or is a tensor whose elements
-are known while tracing, such as an axis.
+An argument with any other annotation is part of the compiled code. `int`, `float`, `bool` and `str`
+are checked. `Any` may also be a tensor whose elements are known while tracing, such as an axis.
 """
 
 from __future__ import annotations
@@ -42,6 +42,8 @@ Operand: TypeAlias = Any
 Exponent: TypeAlias = Any
 # Integers, tensors or nested lists of them. In dygraph, integers above 1 are symbolic sizes.
 Sizes: TypeAlias = Any
+# `Sizes`, in which a tensor is data.
+Index: TypeAlias = Any
 # Any spelling of a dtype. With `FloatByDefault`, None means the default dtype.
 DTypeLike: TypeAlias = DType
 FloatByDefault: TypeAlias = Any

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable
 from typing import Any
 
 from oarlock._core.operations import operation
@@ -18,52 +16,102 @@ __all__ = [
     "equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal", "less",
     "logical_and", "logical_or", "logical_xor", "logical_not", "bitwise_and", "bitwise_or",
     "bitwise_xor", "bitwise_not", "where", "masked_fill", "isclose", "allclose", "equal_all",
+    "bitwise_invert", "bitwise_left_shift", "bitwise_right_shift",
 ]  # fmt: skip
 
-Binary = Callable[[Any, Any], Any]
+
+def _comparable(x: Any, y: Any) -> list[Tensor]:
+    dtype = result_type(x, y)
+    if dtype.kind in "iu" and (is_number(x) or is_number(y)):
+        dtype = DType.INT64  # the number may be out of the tensor's range
+    return promoted(x, y, dtype)
 
 
-def _named(name: str, doc: str, body: Callable[..., Tensor], **options: Any) -> Callable[..., Any]:
-    body.__name__ = body.__qualname__ = name
-    body.__doc__ = doc
-    return operation(**options)(body)
+@operation()
+def equal(x: Operand, y: Scalar) -> Tensor:
+    """`x == y`, element by element."""
+    x, y = _comparable(x, y)
+    return x.eq(y)
 
 
-def _comparison(name: str, sign: str, compare: Binary) -> Callable[..., Any]:
-    def body(x: Operand, y: Scalar) -> Tensor:
-        dtype = result_type(x, y)
-        if dtype.kind in "iu" and (is_number(x) or is_number(y)):
-            dtype = DType.INT64  # the number may be out of the tensor's range
-        return compare(*promoted(x, y, dtype))
-
-    return _named(name, f"`x {sign} y`, element by element.", body)
+@operation()
+def not_equal(x: Operand, y: Scalar) -> Tensor:
+    """`x != y`, element by element."""
+    x, y = _comparable(x, y)
+    return x.ne(y)
 
 
-equal = _comparison("equal", "==", lambda x, y: x.eq(y))
-not_equal = _comparison("not_equal", "!=", lambda x, y: x.ne(y))
-less = less_than = _comparison("less_than", "<", operator.lt)
-less_equal = _comparison("less_equal", "<=", operator.le)
-greater_than = _comparison("greater_than", ">", operator.gt)
-greater_equal = _comparison("greater_equal", ">=", operator.ge)
+@operation()
+def less_than(x: Operand, y: Scalar) -> Tensor:
+    """`x < y`, element by element."""
+    x, y = _comparable(x, y)
+    return x < y
 
 
-def _logical(word: str, combine: Binary) -> Callable[..., Any]:
-    def body(x: Tensor, y: Tensor) -> Tensor:
-        return combine(*promoted(x, y, DType.BOOL))
-
-    return _named(f"logical_{word}", f"`x {word} y`, where anything but zero is true.", body)
-
-
-def _bitwise(word: str, combine: Binary) -> Callable[..., Any]:
-    def body(x: Operand, y: Operand) -> Tensor:
-        return combine(*promoted(x, y))
-
-    return _named(f"bitwise_{word}", f"`x {word} y`, bit by bit.", body, tail=("out", "name"))
+@operation()
+def less_equal(x: Operand, y: Scalar) -> Tensor:
+    """`x <= y`, element by element."""
+    x, y = _comparable(x, y)
+    return x <= y
 
 
-logical_and, bitwise_and = _logical("and", operator.and_), _bitwise("and", operator.and_)
-logical_or, bitwise_or = _logical("or", operator.or_), _bitwise("or", operator.or_)
-logical_xor, bitwise_xor = _logical("xor", operator.xor), _bitwise("xor", operator.xor)
+@operation()
+def greater_than(x: Operand, y: Scalar) -> Tensor:
+    """`x > y`, element by element."""
+    x, y = _comparable(x, y)
+    return x > y
+
+
+@operation()
+def greater_equal(x: Operand, y: Scalar) -> Tensor:
+    """`x >= y`, element by element."""
+    x, y = _comparable(x, y)
+    return x >= y
+
+
+less = less_than
+
+
+@operation()
+def logical_and(x: Tensor, y: Tensor) -> Tensor:
+    """`x and y`, where anything but zero is true."""
+    x, y = promoted(x, y, DType.BOOL)
+    return x & y
+
+
+@operation()
+def logical_or(x: Tensor, y: Tensor) -> Tensor:
+    """`x or y`, where anything but zero is true."""
+    x, y = promoted(x, y, DType.BOOL)
+    return x | y
+
+
+@operation()
+def logical_xor(x: Tensor, y: Tensor) -> Tensor:
+    """`x xor y`, where anything but zero is true."""
+    x, y = promoted(x, y, DType.BOOL)
+    return x ^ y
+
+
+@operation(tail=("out", "name"))
+def bitwise_and(x: Operand, y: Operand) -> Tensor:
+    """`x & y`."""
+    x, y = promoted(x, y)
+    return x & y
+
+
+@operation(tail=("out", "name"))
+def bitwise_or(x: Operand, y: Operand) -> Tensor:
+    """`x | y`."""
+    x, y = promoted(x, y)
+    return x | y
+
+
+@operation(tail=("out", "name"))
+def bitwise_xor(x: Operand, y: Operand) -> Tensor:
+    """`x ^ y`."""
+    x, y = promoted(x, y)
+    return x ^ y
 
 
 @operation()
@@ -76,6 +124,26 @@ def logical_not(x: Tensor) -> Tensor:
 def bitwise_not(x: Tensor) -> Tensor:
     """Flips every bit."""
     return ~x
+
+
+bitwise_invert = bitwise_not
+
+
+@operation(tail=("out", "name"))
+def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """`x << y`. To the left, an arithmetic shift and a logical one are the same."""
+    x, y = promoted(x, y)
+    return x << y
+
+
+@operation(tail=("out", "name"))
+def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """`x >> y`. An arithmetic shift brings in the sign, and a logical one zeros."""
+    x, y = promoted(x, y)
+    if is_arithmetic or x.dtype.kind == "u":
+        return x >> y
+    # The greatest number has one zero in front, so it is the mask for a shift by one.
+    return prim.where(y.eq(0), x, x >> y & x.like(x.dtype.limits[1]) >> y - 1)
 
 
 @operation()

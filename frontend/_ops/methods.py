@@ -44,6 +44,8 @@ _REFLECTABLE = {
     "and": logic.bitwise_and,
     "or": logic.bitwise_or,
     "xor": logic.bitwise_xor,
+    "lshift": logic.bitwise_left_shift,
+    "rshift": logic.bitwise_right_shift,
 }
 _COMPARISONS = {
     "eq": logic.equal,
@@ -59,6 +61,8 @@ def _operator(function: Any, reflected: bool = False) -> Callable[[Any, Any], An
     def method(self: Any, other: Any) -> Any:
         if isinstance(other, np.ndarray | list | tuple):
             other = creation.to_tensor(other)
+        elif isinstance(other, complex):
+            raise error(NotImplementedError, function.__name__, "complex numbers are not supported")
         elif not isinstance(other, TensorBase | int | float | np.generic):
             return NotImplemented
         return function._operation((other, self) if reflected else (self, other), {}, strict=False)
@@ -97,9 +101,11 @@ _METHODS: dict[str, Any] = {
     **{name: getattr(family, name) for family in _FAMILIES for name in family.__all__},
     **{f"__{name}__": _operator(f) for name, f in (_REFLECTABLE | _COMPARISONS).items()},
     **{f"__r{name}__": _operator(f, reflected=True) for name, f in _REFLECTABLE.items()},
-    **{name: _spread(getattr(reshaping, name)) for name in ("reshape", "expand", "tile")},
+    **{
+        name: _spread(getattr(reshaping, name)) for name in ("reshape", "expand", "tile", "permute")
+    },
     "__neg__": unary.neg,
-    "__pos__": creation.clone,
+    "__pos__": unary.positive,
     "__abs__": unary.abs,
     "__invert__": logic.bitwise_not,
     "__getitem__": indexing.getitem,
@@ -107,9 +113,9 @@ _METHODS: dict[str, Any] = {
     "astype": unary.cast,
     "clone": creation.clone,
     "sigmoid": activations.sigmoid,
-    "softmax": activations.softmax,
+    "softmax": activations.softmax_by_rank,
     "T": property(lambda self: reshaping.transpose(self, range(self.ndim)[::-1])),
-    "mT": property(lambda self: reshaping.transpose(self, -2, -1)),
+    "mT": property(reshaping.matrix_transpose),
 }
 for _name in ("shape", "add_n", "concat", "stack", "broadcast_tensors"):
     del _METHODS[_name]

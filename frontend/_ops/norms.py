@@ -9,7 +9,15 @@ from typing import Any
 from oarlock._core.operations import operation
 from oarlock._ops.arithmetic import multiply, power_by, subtract
 from oarlock._ops.kinds import DTypeLike, Scalar, Sizes, Tensor, prim
-from oarlock._ops.promotion import as_tensor, promoted, require_float, result_type, widened
+from oarlock._ops.promotion import (
+    as_tensor,
+    float_only,
+    promoted,
+    require_float,
+    result_type,
+    widened,
+)
+from oarlock._ops.reshaping import broadcast_tensors
 from oarlock._ops.shapes import axis_of, conformed, count_of, dropped, integers, reduced_axes
 
 __all__ = ["norm", "dist"]
@@ -18,8 +26,6 @@ __all__ = ["norm", "dist"]
 def _norm(x: Tensor, p: float, axes: Sequence[int]) -> Tensor:
     """The value alone. The norm of nothing is 0, whatever `p` is."""
     require_float(x)
-    if not isinstance(p, int | float):
-        raise TypeError(f"p must be a number, but is {p!r}")
     if p == 0:
         return x.ne(0).cast(x.dtype).sum(axes)
     if math.isinf(p):
@@ -76,8 +82,10 @@ def norm(
 ) -> Tensor:
     """A vector norm, or along two axes a matrix norm: "fro", 1, -1 or an infinity."""
     x = x.cast(dtype or x.dtype)
+    if not (isinstance(p, int | float | None) or p in ("fro", "nuc")):
+        raise ValueError(f"p must be a number or 'fro', but is {p!r}")
     pair = [] if axis is None else integers(axis, "the axis")
-    if p in (None, "fro") or len(pair) != 2:
+    if p in (None, "fro") or (len(pair) != 2 and p != "nuc"):
         return vector_norm(x, 2 if p in (None, "fro") else p, axis, keepdim)
     if p not in (1, -1, math.inf, -math.inf):
         raise NotImplementedError(f"the matrix norm with p={p!r} is not supported")
@@ -121,8 +129,18 @@ def pairwise_distance(
     return vector_norm(difference, p, -1, keepdim).cast(dtype)
 
 
+@operation()
+@float_only
+def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-8) -> Tensor:
+    """The inner product along the axis, over the product of the norms or `eps` if that is more."""
+    a, b = broadcast_tensors(promoted(x1, x2))
+    axes = reduced_axes(axis, a.ndim)
+    norms = p_norm(a, 2, axes) * p_norm(b, 2, axes)
+    return dropped((a * b).sum(axes) / norms.maximum(eps), axes, False)
+
+
 @operation(aliases={"eps": "epsilon"})
-@widened
+@float_only
 def layer_norm(
     x: Tensor,
     normalized_shape: Sizes,
@@ -131,7 +149,6 @@ def layer_norm(
     epsilon: Scalar = 1e-05,
 ) -> Tensor:
     """Gives the last axes mean 0 and variance 1, then scales and shifts them."""
-    require_float(x)
     tail = integers(normalized_shape, "normalized_shape")
     axes = range(max(x.ndim - len(tail), 0), x.ndim)
     x = conformed(x, (*x.shape[: axes.start], *tail), f"the shape must end in {tail}")

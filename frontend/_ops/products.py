@@ -5,11 +5,12 @@ from __future__ import annotations
 from oarlock._core.operations import operation
 from oarlock._ops.arithmetic import add, multiply
 from oarlock._ops.kinds import Tensor, prim
-from oarlock._ops.promotion import require_same_dtype
-from oarlock._ops.shapes import broadcast_shapes, conformed
+from oarlock._ops.promotion import require_same_dtype, widened
+from oarlock._ops.shapes import broadcast_shapes, conformed, stretched
 from oarlock.dialects import guards, sizes
+from oarlock.dialects.dtypes import DType
 
-__all__ = ["matmul", "mm", "bmm", "mv", "dot", "outer"]
+__all__ = ["matmul", "mm", "bmm", "mv", "dot", "outer", "inner", "addmm"]
 
 
 @operation()
@@ -72,6 +73,28 @@ def dot(x: Tensor, y: Tensor) -> Tensor:
 def outer(x: Tensor, y: Tensor) -> Tensor:
     """Every product of an element of `x` and one of `y`, as a matrix."""
     return multiply(x.reshape([x.numel, 1]), y.reshape([1, y.numel]))
+
+
+@operation()
+def inner(x: Tensor, y: Tensor) -> Tensor:
+    """The inner product of each row of `x` with each row of `y`. A 0-d tensor multiplies."""
+    if not x.ndim or not y.ndim:
+        return multiply(x, y)
+    rows = y.reshape([sizes.product(y.shape[:-1]), y.shape[-1]])
+    return matmul(x, rows, transpose_y=True).reshape([*x.shape[:-1], *y.shape[:-1]])
+
+
+@operation(aliases={"mat1": "x", "mat2": "y"})
+@widened
+def addmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0) -> Tensor:
+    """`beta * input + alpha * (x @ y)`. With a `beta` of 0, not even a NaN of `input` is kept."""
+    if (x.ndim, y.ndim) != (2, 2):
+        raise ValueError("x and y must be matrices")
+    require_same_dtype(input, x, y)
+    product = matmul(x, y)
+    addend = stretched(input, product.shape)
+    kept = prim.where(prim.full((), beta != 0, DType.BOOL), addend, 0)
+    return add(multiply(product, alpha), kept, alpha=beta).cast(x.dtype)
 
 
 @operation()

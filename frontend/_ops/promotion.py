@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -63,9 +64,10 @@ def floating(x: Tensor) -> Tensor:
     return x if x.dtype.is_float else x.cast(DType.FLOAT32)
 
 
-def require_float(x: Tensor) -> None:
+def require_float(x: Tensor) -> Tensor:
     if not x.dtype.is_float:
         raise TypeError(f"expected a float type, but got {x.dtype.label}")
+    return x
 
 
 def require_same_dtype(*tensors: Tensor) -> None:
@@ -73,17 +75,35 @@ def require_same_dtype(*tensors: Tensor) -> None:
         raise ValueError("the dtypes differ; cast one of them")
 
 
-def widened(body: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Computes in float32 what comes in a half type, and rounds once at the end."""
+Body = Callable[..., Tensor]
 
+
+def _widened(body: Body, admit: Callable[[Tensor], Tensor]) -> Body:
     def wide(value: Any) -> Any:
         return value.cast(value.dtype.computed_as) if isinstance(value, prim.Value) else value
 
+    first_name = next(iter(inspect.signature(body).parameters))
+
     @functools.wraps(body)
     def function(*args: Any, **keywords: Any) -> Tensor:
-        first = args[0] if args else next(iter(keywords.values()))
-        result = body(*map(wide, args), **{name: wide(x) for name, x in keywords.items()})
+        first = admit(args[0] if args else keywords.pop(first_name))
+        result = body(*map(wide, (first, *args[1:])), **{k: wide(x) for k, x in keywords.items()})
         narrow = first.dtype.is_half and result.dtype is DType.FLOAT32
         return result.cast(first.dtype) if narrow else result
 
     return function
+
+
+def widened(body: Body) -> Body:
+    """Computes in float32 what comes in a half type, and rounds once at the end."""
+    return _widened(body, lambda x: x)
+
+
+def real(body: Body) -> Body:
+    """`widened`, and a first argument of integers is taken as float32."""
+    return _widened(body, floating)
+
+
+def float_only(body: Body) -> Body:
+    """`widened`, and a first argument of integers is refused."""
+    return _widened(body, require_float)

@@ -9,10 +9,10 @@ import numpy as np
 
 from oarlock._core import randomness
 from oarlock._core.lines import error
-from oarlock._core.operations import operation
+from oarlock._core.operations import aliased, operation
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
-from oarlock._ops.creation import from_array, shape_first
+from oarlock._ops.creation import assign, from_array, takes_sizes
 from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, prim
 from oarlock._ops.promotion import as_tensor
 from oarlock._ops.reshaping import shape as shape_of
@@ -72,7 +72,7 @@ def _unit(high: Tensor, low: Tensor, dtype: DType, bits: int) -> Tensor:
 _PRECISION = {DType.BFLOAT16: 8, DType.FLOAT16: 11, DType.FLOAT32: 24}
 
 
-@operation(aliases={"size": "shape"}, creates=True)
+@operation(creates=True)
 def _uniform(key: Tensor, shape: Sizes, dtype: FloatByDefault, min: Scalar, max: Scalar) -> Tensor:
     high, low, *_ = _philox(key, shape)
     unit = _unit(high, low, dtype, _PRECISION.get(dtype, 53))
@@ -81,25 +81,27 @@ def _uniform(key: Tensor, shape: Sizes, dtype: FloatByDefault, min: Scalar, max:
     return prim.where(result.eq(most.cast(dtype)), least.cast(dtype), result)
 
 
+@aliased(size="shape")
 def uniform(
     shape: Any,
     dtype: Any = None,
-    min: Any = -1.0,
+    min: Any = 0.0,
     max: Any = 1.0,
     seed: int = 0,
     name: Any = None,
     **options: Any,
 ) -> Any:
     """Uniform in [min, max)."""
-    return _uniform(_key(seed), shape, dtype, min, max, **options)
+    return _uniform(_key(seed), shape, dtype, min, max, name, **options)
 
 
-def rand(*args: Any, **options: Any) -> Any:
-    """`rand(shape, dtype=None)`: uniform in [0, 1)."""
-    return _uniform(_key(), min=0.0, max=1.0, **{"dtype": None} | shape_first(args, options))
+@takes_sizes
+def rand(shape: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
+    """Uniform in [0, 1)."""
+    return _uniform(_key(), shape, dtype, 0.0, 1.0, name, **options)
 
 
-@operation(aliases={"size": "shape"}, creates=True)
+@operation(creates=True)
 def _normal(
     key: Tensor, shape: Sizes, dtype: FloatByDefault = None, mean: Scalar = 0.0, std: Scalar = 1.0
 ) -> Tensor:
@@ -111,9 +113,10 @@ def _normal(
     return (centre + spread * draw).cast(dtype)
 
 
-def randn(*args: Any, **options: Any) -> Any:
-    """`randn(shape, dtype=None)`: normal, with mean 0 and variance 1."""
-    return _normal(_key(), **shape_first(args, options))
+@takes_sizes
+def randn(shape: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
+    """Normal, with mean 0 and variance 1."""
+    return gaussian(shape, dtype, 0.0, 1.0, name=name, **options)
 
 
 standard_normal = randn
@@ -123,25 +126,34 @@ def gaussian(shape: Any, dtype: Any, mean: Any, std: Any, **options: Any) -> Any
     return _normal(_key(), shape, dtype, mean, std, **options)
 
 
+@aliased(size="shape")
 def normal(
-    mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: Any = None, **options: Any
+    mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: str | None = None, *, out: Any = None
 ) -> Any:
     """Normal. If the mean or the deviation is a tensor, the result has its shape and dtype."""
     model = next((x for x in (mean, std) if isinstance(x, TensorBase)), None)
+    if model is None and shape is None:
+        raise error(TypeError, "normal", "needs a shape, or a tensor as the mean or the deviation")
     if model is None:
-        return gaussian(shape, None, mean, std, **options)
+        return gaussian(shape, None, mean, std, name=name, out=out)
+    if shape is not None and list(shape) != model.shape:
+        raise error(ValueError, "normal", f"got the shape {shape} and a tensor of {model.shape}")
     shape = shape_of(model) if -1 in model.shape else model.shape
-    std = std.reshape(shape) if isinstance(std, TensorBase) else std
-    return gaussian(shape, model.dtype, mean, std, **options)
+    std = std.reshape(shape).cast(model.dtype) if isinstance(std, TensorBase) else std
+    result = mean + std * gaussian(shape, model.dtype, 0.0, 1.0, name=name)
+    return result if out is None else assign(result, out)
 
 
 @operation()
 def _randint(key: Tensor, low: Scalar, high: Scalar, shape: Sizes, dtype: DTypeLike) -> Tensor:
+    if dtype.kind not in "iu":
+        raise TypeError(f"expected an integer type, but got {dtype.label}")
     a, b, *_ = _philox(key, shape)
     least, end = (as_tensor(bound, DType.INT64) for bound in (low, high))
     return (least + (a << 31 ^ b) % (end - least)).cast(dtype)
 
 
+@aliased(size="shape")
 def randint(
     low: int = 0, high: int | None = None, shape: Any = (1,), dtype: Any = None, name: Any = None
 ) -> Any:
@@ -149,4 +161,4 @@ def randint(
     low, high = (0, low) if high is None else (low, high)
     if low >= high:
         raise error(ValueError, "randint", f"the range from {low} to {high} is empty")
-    return _randint(_key(), low, high, shape, dtype or DType.INT64)
+    return _randint(_key(), low, high, shape, dtype or DType.INT64, name)

@@ -7,14 +7,14 @@ from typing import Any
 
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
-from oarlock._ops.promotion import floating, require_float, widened
-from oarlock._ops.shapes import axis_of, count_of, dropped, reduced_axes
+from oarlock._ops.promotion import real
+from oarlock._ops.shapes import axis_of, count_of, dropped, reduced_axes, unsized_for
 from oarlock.dialects import guards
 from oarlock.dialects.dtypes import DType
 
 __all__ = [
     "sum", "mean", "prod", "max", "min", "amax", "amin", "all", "any", "argmax", "argmin",
-    "logsumexp", "var", "std",
+    "logsumexp", "var", "std", "count_nonzero", "nansum", "nanmean",
 ]  # fmt: skip
 
 
@@ -25,7 +25,13 @@ def _reduce(combine: str, x: Tensor, axis: Any, keepdim: bool) -> Tensor:
     return dropped(x.reduce(combine, axes), axes, keepdim)
 
 
-@operation()
+def _keepdim_first(given: dict[str, Any]) -> None:
+    """`sum(x, axis, keepdim, dtype)` is accepted too."""
+    if isinstance(given["dtype"], bool):
+        given["keepdim"], given["dtype"] = given["dtype"], given["keepdim"] or None
+
+
+@operation(prepare=_keepdim_first)
 def sum(
     x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, keepdim: bool = False
 ) -> Tensor:
@@ -44,6 +50,27 @@ def mean(
     return dropped((wide.sum(axes) / count_of(x, axes)).cast(x.dtype), axes, keepdim)
 
 
+@operation()
+def count_nonzero(x: Tensor, axis: Any = None, keepdim: bool = False) -> Tensor:
+    """How many elements are not zero."""
+    return sum(x.ne(0), axis, None, keepdim)
+
+
+@operation()
+def nansum(
+    x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, keepdim: bool = False
+) -> Tensor:
+    """The sum of the elements that are not NaN."""
+    return sum(prim.where(x.ne(x), 0, x), axis, dtype, keepdim)
+
+
+@operation()
+@real
+def nanmean(x: Tensor, axis: Any = None, keepdim: bool = False) -> Tensor:
+    """The mean of the elements that are not NaN."""
+    return nansum(x, axis, None, keepdim) / sum(x.eq(x), axis, x.dtype, keepdim)
+
+
 @operation(tail=("out", "name"))
 def prod(
     x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike | None = None
@@ -53,6 +80,7 @@ def prod(
 
 
 def _extremum(combine: str, x: Tensor, axis: Any, keepdim: bool) -> Tensor:
+    x = unsized_for(x, axis)
     for k in reduced_axes(axis, x.ndim):
         guards.require_at_least(x.shape[k], 1, f"cannot reduce along axis {k}, which has size 0")
     return _reduce(combine, x, axis, keepdim)
@@ -101,7 +129,7 @@ def _position(combine: str, x: Tensor, axis: Any, keepdim: bool, dtype: DType) -
     if axis is None or not x.ndim:
         flat = _position(combine, x.reshape([x.numel]), axis or 0, False, dtype)
         return flat.reshape((1,) * x.ndim if keepdim else ())
-    k = axis_of(axis, x.ndim)
+    x, k = unsized_for(x, axis), axis_of(axis, x.ndim)
     found = x.eq(_extremum(combine, x, k, True)) | x.ne(x)
     first = prim.where(found, prim.iota(x.shape, k), x.shape[k]).reduce("min", [k])
     return dropped(first.cast(dtype), [k], keepdim)
@@ -124,17 +152,17 @@ def argmin(
 
 
 @operation()
-@widened
+@real
 def logsumexp(x: Tensor, axis: Any = None, keepdim: bool = False) -> Tensor:
     """`log(sum(exp(x)))`, without overflow."""
-    x, axes = floating(x), reduced_axes(axis, x.ndim)
+    axes = reduced_axes(axis, x.ndim)
     peak = prim.stop_gradient(x.reduce("max", axes))
     shift = prim.where(abs(peak) < math.inf, peak, 0)
     return dropped(prim.log(prim.exp(x - shift).sum(axes)) + shift, axes, keepdim)
 
 
 @operation()
-@widened
+@real
 def var(
     x: Tensor,
     axis: Any = None,
@@ -144,7 +172,6 @@ def var(
     correction: float = 1,
 ) -> Tensor:
     """The variance: the squared deviations over their count less `correction`."""
-    require_float(x)
     if unbiased is not None and correction != 1:
         raise ValueError("give unbiased or correction, but not both")
     axes = reduced_axes(axis, x.ndim)
@@ -155,7 +182,7 @@ def var(
 
 
 @operation()
-@widened
+@real
 def std(x: Tensor, axis: Any = None, unbiased: bool = True, keepdim: bool = False) -> Tensor:
     """The standard deviation."""
     return prim.sqrt(var(x, axis, unbiased, keepdim))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import Any
 
 from oarlock._core.operations import operation
@@ -20,7 +21,8 @@ from oarlock.dialects.dtypes import DType
 
 __all__ = [
     "shape", "numel", "reshape", "flatten", "squeeze", "unsqueeze", "transpose", "t", "moveaxis",
-    "expand", "expand_as", "broadcast_to", "broadcast_tensors", "tile", "flip",
+    "expand", "expand_as", "broadcast_to", "broadcast_tensors", "tile", "flip", "roll", "rank",
+    "swapaxes", "permute", "matrix_transpose", "unflatten",
 ]  # fmt: skip
 
 
@@ -30,6 +32,12 @@ def shape(input: Tensor) -> Tensor:
     position = prim.iota([input.ndim], 0)
     parts = [prim.full([1], size, DType.INT64) for size in input.shape]
     return prim.concat(*parts, axis=0) if parts else position
+
+
+@operation(aliases={"x": "input"})
+def rank(input: Tensor) -> Tensor:
+    """The number of axes, as an int32 tensor."""
+    return prim.full((), input.ndim, DType.INT32)
 
 
 @operation()
@@ -75,6 +83,14 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1) -> Tensor:
     return x.reshape([*x.shape[:start], sizes.product(x.shape[start:stop]), *x.shape[stop:]])
 
 
+@operation(aliases={"sizes": "shape"})
+def unflatten(x: Tensor, axis: int, shape: Sizes) -> Tensor:
+    """Cuts one axis into several. One of their sizes may be -1."""
+    k = axis_of(axis, x.ndim)
+    inner = reshape(prim.full(x.shape[k : k + 1], 0, x.dtype), shape).shape
+    return x.reshape([*x.shape[:k], *inner, *x.shape[k + 1 :]])
+
+
 @operation()
 def squeeze(x: Tensor, axis: Any = None) -> Tensor:
     """Removes those of the axes that have size 1."""
@@ -97,19 +113,35 @@ def _transpose(x: Tensor, perm: Any) -> Tensor:
     return x.transpose(axes_of(perm, x.ndim))
 
 
-def transpose(x: Any = None, perm: Any = None, name: Any = None, **options: Any) -> Any:
-    """Axis `k` of the result is axis `perm[k]` of `x`. Given two integers, swaps those axes."""
-    x = options.pop("input") if x is None and "input" in options else x
-    pair = (options.pop("dim0", perm), options.pop("dim1", name))
-    if all(isinstance(axis, int) for axis in pair):
-        return _swapaxes(x, *pair, **options)
-    return _transpose(x, perm, **options)
+_SWAPPED = {"dim0": "first", "dim1": "second", "axis0": "first", "axis1": "second"}
 
 
-@operation()
+@operation(aliases=_SWAPPED)
 def _swapaxes(x: Tensor, first: int, second: int) -> Tensor:
     a, b = axis_of(first, x.ndim), axis_of(second, x.ndim)
     return x.transpose([{a: b, b: a}.get(axis, axis) for axis in range(x.ndim)])
+
+
+def transpose(*args: Any, **keywords: Any) -> Any:
+    """`transpose(x, perm)` takes axis `k` from `perm[k]`, and `transpose(x, a, b)` swaps two."""
+    swaps = (len(args) > 2 and isinstance(args[1], Integral)) or keywords.keys() & _SWAPPED
+    return (_swapaxes if swaps else _transpose)(*args, **keywords)
+
+
+swapaxes = transpose
+
+
+def permute(input: Any, dims: Any) -> Any:
+    """Axis `k` of the result is axis `dims[k]`."""
+    return _transpose(input, dims)
+
+
+@operation()
+def matrix_transpose(x: Tensor) -> Tensor:
+    """Swaps the last two axes."""
+    if x.ndim < 2:
+        raise ValueError("takes at least two axes")
+    return prim.swap_last(x)
 
 
 @operation(aliases={"x": "input"})
@@ -161,8 +193,8 @@ def broadcast_tensors(input: Tensors) -> list[Tensor]:
 def tile(x: Tensor, repeat_times: Sizes) -> Tensor:
     """Repeats the whole tensor so many times along each axis."""
     times = new_shape(repeat_times)
-    rank = max(len(times), x.ndim)
-    pairs = list(zip(*((1,) * (rank - len(side)) + side for side in (times, x.shape)), strict=True))
+    ndim = max(len(times), x.ndim)
+    pairs = list(zip(*((1,) * (ndim - len(side)) + side for side in (times, x.shape)), strict=True))
     spaced = x.reshape([size for _, own in pairs for size in (1, own)])
     repeated = spaced.broadcast([size for pair in pairs for size in pair])
     return repeated.reshape([count * own for count, own in pairs])
@@ -173,4 +205,24 @@ def flip(x: Tensor, axis: Any) -> Tensor:
     """Reverses the order along the axes."""
     for k in axes_of(axis, x.ndim) if x.ndim else ():
         x = prim.narrow(x, k, x.shape[k] - 1, x.shape[k], -1)
+    return x
+
+
+@operation(aliases={"dims": "axis"})
+def roll(x: Tensor, shifts: Any, axis: Any = None) -> Tensor:
+    """Shifts the elements round each of the axes, or round the flattened tensor."""
+    axes = [] if axis is None else integers(axis, "the axis")
+    if not axes:
+        return roll(x.reshape([x.numel]), shifts, 0).reshape(x.shape)
+    steps = integers(shifts, "the shifts")
+    if len(steps) != len(axes):
+        raise ValueError("there must be one shift for each axis")
+    for step, k in zip(steps, (axis_of(k, x.ndim) for k in axes), strict=True):
+        if x.ndim and not guards.equal(size := x.shape[k], 0):
+            wrapped = step % size
+            tail, head = (
+                prim.narrow(x, k, size - wrapped, wrapped),
+                prim.narrow(x, k, 0, size - wrapped),
+            )
+            x = prim.concat(tail, head, axis=k)
     return x

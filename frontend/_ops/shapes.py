@@ -52,6 +52,14 @@ def axis_of(value: Any, rank: int) -> int:
     return axes_of(integer(value, "the axis"), rank)[0]
 
 
+def unsized_for(x: Tensor, axis: Any) -> Tensor:
+    """`x`, or while a fed axis can only be guessed, a stand-in whose sizes fit any axis."""
+    given = [] if axis is None else integers(axis, "the axis")
+    unknown = [k for k in given if not isinstance(k, int)]
+    guessing = unknown and known_values.may_guess()
+    return prim.full(unknown[:1] * x.ndim, 0, x.dtype) if guessing else x
+
+
 def reduced_axes(value: Any, rank: int) -> list[int]:
     """None and an empty list mean every axis."""
     axes = [] if value is None else axes_of(value, rank)
@@ -130,3 +138,11 @@ def conformed(x: Tensor, shape: Sequence[Dim], complaint: str) -> Tensor:
     for size, goal in zip(x.shape, shape, strict=True):
         guards.require_equal(size, goal, complaint)
     return x.reshape(shape)
+
+
+def best_known(tensors: Sequence[Tensor], complaint: str) -> Shape:
+    """For each axis of tensors of one rank, a fixed size if any of them has one."""
+    if len({x.ndim for x in tensors}) > 1:
+        raise ValueError(complaint)
+    columns = zip(*(x.shape for x in tensors), strict=True)
+    return tuple(next((n for n in column if isinstance(n, int)), column[0]) for column in columns)

@@ -8,12 +8,14 @@ from collections.abc import Callable
 
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
-from oarlock._ops.promotion import floating, widened
+from oarlock._ops.promotion import floating, real, widened
+from oarlock.dialects.dtypes import DType
 
 __all__ = [
     "cast", "abs", "neg", "negative", "sign", "floor", "ceil", "trunc", "round", "square",
     "reciprocal", "sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos",
-    "tan", "tanh", "erf", "i0", "i1", "isnan", "isinf", "isfinite",
+    "tan", "tanh", "erf", "i0", "i1", "isnan", "isinf", "isfinite", "isposinf", "isneginf",
+    "positive", "frac", "sinh", "cosh", "logit", "nan_to_num",
 ]  # fmt: skip
 
 
@@ -36,6 +38,12 @@ def neg(x: Tensor) -> Tensor:
 
 
 negative = neg
+
+
+@operation()
+def positive(x: Tensor) -> Tensor:
+    """`+x`."""
+    return x
 
 
 @operation()
@@ -67,13 +75,22 @@ def trunc(input: Tensor) -> Tensor:
 
 
 @operation()
+def frac(x: Tensor) -> Tensor:
+    """`x - trunc(x)`."""
+    return x - trunc(x)
+
+
+@operation()
 @widened
 def round(x: Tensor, decimals: int = 0) -> Tensor:
     """Rounds to so many decimal places, and halves to the even neighbour."""
     unit = 10.0 ** builtins.abs(decimals)
     if decimals < 0:
         return (prim.round(floating(x) / unit) * unit).cast(x.dtype)
-    return _rounded(x, lambda x: prim.round(x * unit) / unit)
+    if not decimals or not x.dtype.is_float:
+        return _rounded(x, prim.round)
+    scaled = x * unit
+    return prim.where(builtins.abs(scaled) < math.inf, prim.round(scaled) / unit, prim.round(x))
 
 
 @operation()
@@ -82,31 +99,134 @@ def square(x: Tensor) -> Tensor:
     return x * x
 
 
-def _real(name: str, formula: Callable[[Tensor], Tensor], doc: str) -> Callable[..., Tensor]:
-    """A function that takes integers as float32."""
-
-    def body(x: Tensor) -> Tensor:
-        return formula(floating(x))
-
-    body.__name__ = body.__qualname__ = name
-    body.__doc__ = doc
-    return operation()(widened(body))
+@operation()
+@real
+def reciprocal(x: Tensor) -> Tensor:
+    """`1 / x`."""
+    return 1 / x
 
 
-reciprocal = _real("reciprocal", lambda x: 1 / x, "`1 / x`.")
-sqrt = _real("sqrt", lambda x: prim.sqrt(x), "The square root.")
-rsqrt = _real("rsqrt", lambda x: 1 / prim.sqrt(x), "`1 / sqrt(x)`.")
-exp = _real("exp", lambda x: prim.exp(x), "e to the power `x`.")
-expm1 = _real("expm1", lambda x: prim.expm1(x), "`exp(x) - 1`, accurate near zero.")
-log = _real("log", lambda x: prim.log(x), "The natural logarithm.")
-log1p = _real("log1p", lambda x: prim.log1p(x), "`log(1 + x)`, accurate near zero.")
-sin = _real("sin", lambda x: prim.sin(x), "The sine.")
-cos = _real("cos", lambda x: prim.cos(x), "The cosine.")
-tan = _real("tan", lambda x: prim.sin(x) / prim.cos(x), "The tangent.")
-tanh = _real("tanh", lambda x: prim.tanh(x), "The hyperbolic tangent.")
-erf = _real("erf", lambda x: prim.erf(x), "The error function.")
-i0 = _real("i0", lambda x: prim.i0(x), "The modified Bessel function of the first kind, order 0.")
-i1 = _real("i1", lambda x: prim.i1(x), "The modified Bessel function of the first kind, order 1.")
+@operation()
+@real
+def sqrt(x: Tensor) -> Tensor:
+    """The square root."""
+    return prim.sqrt(x)
+
+
+@operation()
+@real
+def rsqrt(x: Tensor) -> Tensor:
+    """`1 / sqrt(x)`."""
+    return 1 / prim.sqrt(x)
+
+
+@operation()
+@real
+def exp(x: Tensor) -> Tensor:
+    """e to the power `x`."""
+    return prim.exp(x)
+
+
+@operation()
+@real
+def expm1(x: Tensor) -> Tensor:
+    """`exp(x) - 1`, accurate near zero."""
+    return prim.expm1(x)
+
+
+@operation()
+@real
+def log(x: Tensor) -> Tensor:
+    """The natural logarithm."""
+    return prim.log(x)
+
+
+@operation()
+@real
+def log1p(x: Tensor) -> Tensor:
+    """`log(1 + x)`, accurate near zero."""
+    return prim.log1p(x)
+
+
+@operation()
+@real
+def sin(x: Tensor) -> Tensor:
+    """The sine."""
+    return prim.sin(x)
+
+
+@operation()
+@real
+def cos(x: Tensor) -> Tensor:
+    """The cosine."""
+    return prim.cos(x)
+
+
+@operation()
+@real
+def tan(x: Tensor) -> Tensor:
+    """The tangent."""
+    return prim.sin(x) / prim.cos(x)
+
+
+@operation()
+@real
+def tanh(x: Tensor) -> Tensor:
+    """The hyperbolic tangent."""
+    return prim.tanh(x)
+
+
+@operation()
+@real
+def erf(x: Tensor) -> Tensor:
+    """The error function."""
+    return prim.erf(x)
+
+
+@operation()
+@real
+def i0(x: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind, order 0."""
+    return prim.i0(x)
+
+
+@operation()
+@real
+def i1(x: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind, order 1."""
+    return prim.i1(x)
+
+
+def _half_exp(x: Tensor) -> Tensor:
+    """`exp(x) / 2`, which is finite for a little longer than `exp(x)` is."""
+    root = prim.exp(x * 0.5)
+    return root * 0.5 * root
+
+
+@operation()
+@real
+def sinh(x: Tensor) -> Tensor:
+    """The hyperbolic sine."""
+    near = builtins.abs(x) < 1
+    small = prim.where(near, x, 0)
+    close = (prim.expm1(small) - prim.expm1(-small)) * 0.5
+    return prim.where(near, close, _half_exp(x) - _half_exp(-x))
+
+
+@operation()
+@real
+def cosh(x: Tensor) -> Tensor:
+    """The hyperbolic cosine."""
+    return prim.with_gradient(_half_exp(x) + _half_exp(-x), x, lambda g, y: g * sinh(x))
+
+
+@operation()
+@real
+def logit(x: Tensor, eps: float | None = None) -> Tensor:
+    """`log(x / (1 - x))`, after limiting `x` to [eps, 1 - eps]."""
+    if eps:
+        x = prim.where(x < eps, eps, prim.where(x > 1 - eps, 1 - eps, x))
+    return prim.with_gradient(prim.log(x / (1 - x)), x, lambda g, y: g / (x * (1 - x)))
 
 
 def _log_to(base: int, x: Tensor) -> Tensor:
@@ -117,8 +237,18 @@ def _log_to(base: int, x: Tensor) -> Tensor:
     return prim.with_gradient(exact, x, lambda g, y: g / (x * math.log(base)))
 
 
-log2 = _real("log2", lambda x: _log_to(2, x), "The logarithm to base 2.")
-log10 = _real("log10", lambda x: _log_to(10, x), "The logarithm to base 10.")
+@operation()
+@real
+def log2(x: Tensor) -> Tensor:
+    """The logarithm to base 2."""
+    return _log_to(2, x)
+
+
+@operation()
+@real
+def log10(x: Tensor) -> Tensor:
+    """The logarithm to base 10."""
+    return _log_to(10, x)
 
 
 @operation()
@@ -137,3 +267,35 @@ def isinf(x: Tensor) -> Tensor:
 def isfinite(x: Tensor) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
     return builtins.abs(floating(x)) < math.inf
+
+
+@operation()
+def isposinf(x: Tensor) -> Tensor:
+    """Whether each element is positive infinity."""
+    return floating(x).eq(math.inf)
+
+
+@operation()
+def isneginf(x: Tensor) -> Tensor:
+    """Whether each element is negative infinity."""
+    return floating(x).eq(-math.inf)
+
+
+_LARGEST = {
+    DType.FLOAT16: (2 - 2**-10) * 2.0**15,
+    DType.BFLOAT16: (2 - 2**-7) * 2.0**127,
+    DType.FLOAT32: (2 - 2**-23) * 2.0**127,
+    DType.FLOAT64: (2 - 2**-52) * 2.0**1023,
+}
+
+
+@operation()
+def nan_to_num(
+    x: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """Replaces NaN and the infinities, the latter by the type's largest numbers by default."""
+    if not x.dtype.is_float:
+        return x
+    high = _LARGEST[x.dtype] if posinf is None else posinf
+    low = -_LARGEST[x.dtype] if neginf is None else neginf
+    return prim.where(isnan(x), nan, prim.where(isposinf(x), high, prim.where(isneginf(x), low, x)))

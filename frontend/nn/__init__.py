@@ -4,7 +4,9 @@ from oarlock._layers.common import (
     CELU,
     ELU,
     GELU,
+    GLU,
     SELU,
+    Hardshrink,
     Hardsigmoid,
     Hardswish,
     Hardtanh,
@@ -21,9 +23,12 @@ from oarlock._layers.common import (
     Silu,
     Softmax,
     Softplus,
+    Softshrink,
     Softsign,
     Swish,
     Tanh,
+    Tanhshrink,
+    ThresholdedReLU,
 )
 from oarlock._layers.layer import Layer, Sequential
 from oarlock.nn import functional, initializer
@@ -32,5 +37,5 @@ __all__ = [
     "Layer", "LayerNorm", "Linear", "PairwiseDistance", "Sequential", "functional", "initializer",
     "CELU", "ELU", "GELU", "SELU", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",
     "LogSigmoid", "LogSoftmax", "Mish", "ReLU", "ReLU6", "Sigmoid", "Silu", "Softmax", "Softplus",
-    "Softsign", "Swish", "Tanh",
+    "Softsign", "Swish", "Tanh", "GLU", "Hardshrink", "Softshrink", "Tanhshrink", "ThresholdedReLU",
 ]  # fmt: skip
