@@ -1,5 +1,7 @@
 """`paddle.static`."""
 
+from oarlock._formats.loading import load_inference_model
+from oarlock._formats.saving import save_inference_model
 from oarlock._layers.parameters import create_parameter
 from oarlock._static.backward import append_backward, gradients
 from oarlock._static.executor import Executor
@@ -15,6 +17,6 @@ from oarlock._static.scope import Scope, global_scope, scope_guard
 
 __all__ = [
     "Executor", "Program", "Scope", "Variable", "append_backward", "create_parameter", "data",
-    "default_main_program", "default_startup_program", "global_scope", "gradients", "program_guard",
-    "scope_guard",
+    "default_main_program", "default_startup_program", "global_scope", "gradients",
+    "load_inference_model", "program_guard", "save_inference_model", "scope_guard",
 ]  # fmt: skip

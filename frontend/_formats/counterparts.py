@@ -1,0 +1,87 @@
+"""Functions that are one Paddle op, argument for argument. The writer and the reader share them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Set
+from typing import NamedTuple
+
+from oarlock.dialects.dtypes import DType
+
+# Paddle's CPU kernels cover these types for most ops, and the others only here and there.
+FLOATS = frozenset({DType.FLOAT32, DType.FLOAT64})
+INTEGERS = frozenset({DType.INT32, DType.INT64})
+NUMBERS = FLOATS | INTEGERS
+BOOLS = frozenset({DType.BOOL})
+
+
+class Counterpart(NamedTuple):
+    """`operands` are arguments of one type, among `dtypes`.
+
+    `attributes` gives each of the op's attributes its argument and its kind. The kind "integers"
+    is not an attribute in the file, but one more operand.
+    """
+
+    function: str
+    op: str
+    operands: tuple[str, ...] = ("x",)
+    dtypes: Set[DType] = FLOATS
+    attributes: Mapping[str, tuple[str, str]] = {}
+
+
+def _same(names: str, operands: str = "x", dtypes: Set[DType] = FLOATS) -> list[Counterpart]:
+    return [Counterpart(name, name, tuple(operands.split()), dtypes) for name in names.split()]
+
+
+def _with(name: str, operands: str = "x", dtypes: Set[DType] = FLOATS, **kinds: str) -> Counterpart:
+    attributes = {argument: (argument, kind) for argument, kind in kinds.items()}
+    return Counterpart(name, name, tuple(operands.split()), dtypes, attributes)
+
+
+COUNTERPARTS = [
+    *_same("sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan tanh erf i0 i1"),
+    *_same("floor ceil square reciprocal sign isnan isinf isfinite"),
+    *_same("relu relu6 sigmoid silu softsign hardswish"),
+    *_same("abs", "x", NUMBERS),
+    *_same("trunc", "input"),
+    *_same("add subtract multiply maximum minimum remainder", "x y", NUMBERS),
+    *_same("equal not_equal less_than less_equal greater_than greater_equal", "x y", NUMBERS),
+    *_same("divide bmm dot", "x y"),
+    *_same("floor_divide", "x y", INTEGERS),
+    *_same("equal_all", "x y", NUMBERS | BOOLS),
+    *_same("logical_and logical_or logical_xor", "x y", BOOLS),
+    *_same("bitwise_and bitwise_or bitwise_xor", "x y", INTEGERS | BOOLS),
+    *_same("logical_not", "x", BOOLS),
+    *_same("bitwise_not", "x", INTEGERS | BOOLS),
+    *_same("mv", "x vec"),
+    *_same("numel", "x", NUMBERS),
+    _with("leaky_relu", negative_slope="f64"),
+    _with("elu", alpha="f32"),
+    _with("celu", alpha="f32"),
+    _with("selu", scale="f32", alpha="f32"),
+    _with("hardsigmoid", slope="f32", offset="f32"),
+    _with("softplus", beta="f64", threshold="f64"),
+    _with("gelu", approximate="bool"),
+    _with("softmax", axis="i32"),
+    _with("log_softmax", axis="i32"),
+    _with("round", decimals="i32"),
+    _with("matmul", "x y", transpose_x="bool", transpose_y="bool"),
+    _with("tril", "x", NUMBERS, diagonal="i32"),
+    _with("triu", "x", NUMBERS, diagonal="i32"),
+    _with("diag", "x", FLOATS, offset="i32", padding_value="f32"),
+    _with("flatten", "x", NUMBERS | BOOLS, start_axis="i32", stop_axis="i32"),
+    _with("reshape", "x", NUMBERS | BOOLS, shape="integers"),
+    _with("squeeze", "x", NUMBERS | BOOLS, axis="integers"),
+    _with("unsqueeze", "x", NUMBERS | BOOLS, axis="integers"),
+    _with("expand", "x", NUMBERS | BOOLS, shape="integers"),
+    _with("tile", "x", NUMBERS | BOOLS, repeat_times="integers"),
+    _with("mean", axis="integers", keepdim="bool"),
+    _with("max", "x", NUMBERS, axis="integers", keepdim="bool"),
+    _with("min", "x", NUMBERS, axis="integers", keepdim="bool"),
+    Counterpart("log_sigmoid", "logsigmoid"),
+    Counterpart("pow", "elementwise_pow", ("x", "y")),
+    Counterpart("clone", "assign", ("x",), NUMBERS | BOOLS),
+    Counterpart("shape", "shape64", ("input",), NUMBERS | BOOLS),
+    Counterpart(
+        "hardtanh", "hardtanh", attributes={"t_min": ("min", "f32"), "t_max": ("max", "f32")}
+    ),
+]

@@ -1,0 +1,305 @@
+"""Reads each of Paddle's ops as calls.
+
+A row takes the builder, the op's attributes, the declared type of its result, and its operands.
+A list of tensors is a list of nodes. Only an op's first result is computed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+import oarlock._formats.functions  # noqa: F401 (enters them in the table of functions)
+from oarlock._formats.counterparts import COUNTERPARTS, Counterpart
+from oarlock._formats.pir import Type
+from oarlock._formats.program_builder import ProgramBuilder as Builder
+from oarlock._formats.program_builder import integers
+from oarlock._static.graph import Node
+from oarlock.dialects.dtypes import DType, encode
+
+Attributes = Mapping[str, Any]
+Row = Callable[..., Any]
+
+
+def _counterpart(row: Counterpart) -> Row:
+    def read(b: Builder, at: Attributes, y: Type, *operands: Node) -> Node:
+        lists = [name for name, kind in row.attributes.values() if kind == "integers"]
+        arguments: dict[str, Any] = dict(zip([*row.operands, *lists], operands, strict=True))
+        for attribute, (name, kind) in row.attributes.items():
+            arguments[name] = integers(arguments[name]) if kind == "integers" else at[attribute]
+        return b.call(row.function, **arguments)
+
+    return read
+
+
+def _plain(function: str, operands: str = "x", **attributes: str) -> Row:
+    """`attributes` gives the attribute that each of the other arguments comes from."""
+    table = {attribute: (name, "") for name, attribute in attributes.items()}
+    return _counterpart(Counterpart(function, function, tuple(operands.split()), attributes=table))
+
+
+def _supported(condition: object, what: str) -> None:
+    if not condition:
+        raise NotImplementedError(f"{what} is not supported")
+
+
+def _array(b: Builder, values: Any, type: Type) -> Node:
+    if len(values) != math.prod(type.shape):
+        raise ValueError(f"{len(values)} values cannot fill {type}")
+    if type.dtype is DType.INT64:
+        values = [min(int(value), type.dtype.limits[1]) for value in values]
+    array = np.array(values, np.float64 if type.dtype.is_float else np.int64)
+    return b.constant(encode(array, type.dtype).reshape(type.shape))
+
+
+def _full_batch_size_like(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+    shape, sizes = list(at["shape"]), b.call("shape", input=x)
+    shape[at["output_dim_idx"]] = b.call("getitem", x=sizes, index=[at["input_dim_idx"]], steps=())
+    return b.full(shape, at["value"], y.dtype)
+
+
+def _arange(b: Builder, at: Attributes, y: Type, *bounds: Node) -> Node:
+    start, end, step = map(b.number, bounds)
+    if any(isinstance(bound, Node) for bound in (start, end, step)):
+        _supported(not y.dtype.is_float, "a range of floats with bounds that are not constant")
+        return b.call("arange", start=start, end=end, step=step, dtype=y.dtype)
+    count = max(math.ceil((end - start) / step), 0)
+    return b.call("progression", start=start, step=step, count=[count], dtype=y.dtype)
+
+
+def _count(b: Builder, node: Node) -> Any:
+    """Paddle writes some counts in the dtype of the result."""
+    number = b.number(node)
+    return number if isinstance(number, Node) else int(number)
+
+
+def _divide(b: Builder, at: Attributes, y: Type, first: Node, second: Node) -> Node:
+    return b.call("divide", x=first, y=second, rounding_mode=None if y.dtype.is_float else "trunc")
+
+
+def _power(b: Builder, at: Attributes, y: Type, x: Node, exponent: Node) -> Node:
+    """A constant exponent lets small powers become products."""
+    constant = b.number(exponent) if len(exponent.shape) <= len(x.shape) else exponent
+    return b.call("pow", x=x, y=constant if x.dtype is exponent.dtype else exponent)
+
+
+def _scale(b: Builder, at: Attributes, y: Type, x: Node, factor: Node) -> Node:
+    after = at["bias_after_scale"]
+    return b.call("scale", x=x, scale=b.number(factor), bias=at["bias"], bias_after_scale=after)
+
+
+def _sum(b: Builder, at: Attributes, y: Type, x: Node, axis: Node) -> Node:
+    return b.call("sum", x=x, axis=integers(axis), dtype=y.dtype, keepdim=at["keepdim"])
+
+
+def _prod(b: Builder, at: Attributes, y: Type, x: Node, axis: Node) -> Node:
+    axes = None if at["reduce_all"] else integers(axis)
+    return b.call("prod", x=x, axis=axes, keepdim=at["keepdim"])
+
+
+def _logsumexp(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+    axes = None if at["reduce_all"] else at["axis"]
+    return b.call("logsumexp", x=x, axis=axes, keepdim=at["keepdim"])
+
+
+def _position(function: str) -> Row:
+    def read(b: Builder, at: Attributes, y: Type, x: Node, axis: Node) -> Node:
+        along = None if at["flatten"] else integers(axis)
+        return b.call(function, x=x, axis=along, keepdim=at["keepdims"], dtype=y.dtype)
+
+    return read
+
+
+def _p_norm(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+    axis = None if at["asvector"] else at["axis"]
+    return b.call("vector_norm", x=x, p=at["porder"], axis=axis, keepdim=at["keepdim"])
+
+
+def _frobenius_norm(b: Builder, at: Attributes, y: Type, x: Node, axis: Node) -> Node:
+    axes = None if at["reduce_all"] else integers(axis)
+    return b.call("vector_norm", x=x, p=2, axis=axes, keepdim=at["keep_dim"])
+
+
+def _layer_norm(b: Builder, at: Attributes, y: Type, x: Node, weight: Any, bias: Any) -> Node:
+    first = at["begin_norm_axis"]
+    tail: Any = x.shape[first:]
+    if -1 in tail:
+        tail = b.call("getitem", x=b.call("shape", input=x), index=[(first, None)], steps=[None])
+    factors = {"weight": weight, "bias": bias}
+    return b.call("layer_norm", x=x, normalized_shape=tail, **factors, epsilon=at["epsilon"])
+
+
+def _dropout(b: Builder, at: Attributes, y: Type, x: Node, seed: Any, rate: Node) -> Node:
+    _supported(at["is_test"], "dropout in training mode")
+    if at["mode"] == "upscale_in_train":
+        return x
+    return b.call("multiply", x=x, y=b.call("subtract", x=1, y=b.call("reshape", x=rate, shape=())))
+
+
+def _mish(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+    smooth = b.call("softplus", x=x, threshold=at["lambda"])
+    return b.call("multiply", x=x, y=b.call("tanh", x=smooth))
+
+
+def _closeness(function: str) -> Row:
+    def read(b: Builder, at: Attributes, type: Type, x: Node, y: Node, *bounds: Node) -> Node:
+        rtol, atol = map(b.number, bounds)
+        return b.call(function, x=x, y=y, rtol=rtol, atol=atol, equal_nan=at["equal_nan"])
+
+    return read
+
+
+def _shift(left: bool) -> Row:
+    def read(b: Builder, at: Attributes, type: Type, x: Node, y: Node) -> Node:
+        _supported(at["is_arithmetic"], "a logical shift")
+        return b.call("saved_shift", x=x, y=y, left=left)
+
+    return read
+
+
+def _slice(b: Builder, at: Attributes, y: Type, x: Node, starts: Any, ends: Any) -> Node:
+    part = b.call("slice", input=x, axes=at["axes"], starts=integers(starts), ends=integers(ends))
+    if not at["decrease_axis"]:
+        return part
+    return b.call("saved_decrease", x=part, axes=at["decrease_axis"])
+
+
+def _strided_slice(b: Builder, at: Attributes, y: Type, x: Node, *bounds: Any) -> Node:
+    starts, ends, strides = map(integers, bounds)
+    return b.call("strided_slice", x=x, axes=at["axes"], starts=starts, ends=ends, strides=strides)
+
+
+def _split(b: Builder, at: Attributes, ys: list[Type], x: Node, *rest: Any) -> list[Node]:
+    *sections, axis = map(integers, rest)
+    parts = sections[0] if sections else len(ys)
+    return b.call_list("split", x=x, num_or_sections=parts, axis=axis)
+
+
+def _unstack(b: Builder, at: Attributes, ys: list[Type], x: Node) -> list[Node]:
+    return b.call_list("unstack", x=x, axis=at["axis"], num=len(ys))
+
+
+def _expand_as(b: Builder, at: Attributes, y: Type, x: Node, model: Node | None) -> Node:
+    if model is None:
+        return b.call("expand", x=x, shape=at["target_shape"])
+    return b.call("expand_as", x=x, y=model)
+
+
+def _index_select(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> Node:
+    if "message" in at:
+        return b.call("saved_check", x=x, failures=index, error=at["error"], message=at["message"])
+    return b.call("index_select", x=x, index=index, axis=at["axis"])
+
+
+def _gather_nd(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> Node:
+    _supported(0 < index.shape[-1] <= len(x.shape), f"an index of shape {list(index.shape)}")
+    return b.call("getitem", x=x, index=b.call_list("unstack", x=index, axis=-1), steps=())
+
+
+def _embedding(b: Builder, at: Attributes, y: Type, ids: Node, weight: Node) -> Node:
+    rows = b.call("getitem", x=weight, index=[ids], steps=())
+    if at["padding_idx"] < 0:
+        return rows
+    padding = b.call("unsqueeze", x=b.call("equal", x=ids, y=at["padding_idx"]), axis=-1)
+    return b.call("masked_fill", x=rows, mask=padding, value=0)
+
+
+def _take_along_axis(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> Node:
+    return b.call("take_along_axis", arr=x, indices=index, axis=at["axis"], broadcast=False)
+
+
+def _put_along_axis(b: Builder, at: Attributes, y: Type, x: Node, index: Node, new: Node) -> Node:
+    _supported(at["reduce"] == "add" and at["include_self"], "anything but adding to the input")
+    return b.call("saved_scatter_add", x=x, index=index, values=new, axis=at["axis"])
+
+
+def _uniform(b: Builder, at: Attributes, y: Type, shape: Any, low: Node, high: Node) -> Node:
+    key = b.constant(np.array([at["seed"], 0], np.int64)) if at["seed"] else b.random_key()
+    return b.call("uniform", key=key, shape=integers(shape), dtype=y.dtype, min=low, max=high)
+
+
+def _gaussian(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
+    key = b.constant(np.array([at["seed"], 0], np.int64)) if at["seed"] else b.random_key()
+    moments = {"mean": at["mean"], "std": at["std"]}
+    return b.call("normal", key=key, shape=integers(shape), dtype=y.dtype, **moments)
+
+
+def _randint(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
+    bounds = {"low": at["low"], "high": at["high"]}
+    return b.call("randint", key=b.random_key(), **bounds, shape=integers(shape), dtype=y.dtype)
+
+
+ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
+    "0.combine": lambda b, at, y, *parts: list(parts),
+    "0.split": lambda b, at, y, parts: list(parts),
+    # Constants and new tensors
+    "full": lambda b, at, y: b.full(at["shape"], at["value"], y.dtype),
+    "full_int_array": lambda b, at, y: _array(b, at["value"], y),
+    "assign_value": lambda b, at, y: _array(b, at["values"], y),
+    "assign_value_": lambda b, at, y, overwritten: _array(b, at["values"], y),
+    "full_with_tensor": lambda b, at, y, x, shape: b.full(integers(shape), b.number(x), y.dtype),
+    "full_like": lambda b, at, y, x, n: b.call("full_like", x=x, fill_value=n, dtype=y.dtype),
+    "full_batch_size_like": _full_batch_size_like,
+    "empty": lambda b, at, y, shape: b.full(integers(shape), 0, y.dtype),
+    "arange": _arange,
+    "linspace": lambda b, at, y, start, stop, count: b.call(
+        "linspace", start=start, stop=stop, num=integers(count), dtype=y.dtype
+    ),
+    "eye": lambda b, at, y, rows, columns: b.call(
+        "eye", num_rows=_count(b, rows), num_columns=_count(b, columns), dtype=y.dtype
+    ),
+    "uniform": _uniform,
+    "gaussian": _gaussian,
+    "randint": _randint,
+    # Element by element
+    "cast": lambda b, at, y, x: b.call("cast", x=x, dtype=y.dtype),
+    "share_data_": _plain("detach"),
+    "divide": _divide,
+    "pow": lambda b, at, y, x: b.call("pow", x=x, y=at["y"] if y.dtype.is_float else int(at["y"])),
+    "elementwise_pow": _power,
+    "scale": _scale,
+    "clip": _plain("clip", "x min max"),
+    "lerp": _plain("lerp", "x y weight"),
+    "add_n": _plain("add_n", "inputs"),
+    "where": _plain("where", "condition x y"),
+    "masked_fill": _plain("masked_fill", "x mask value"),
+    "isclose": _closeness("isclose"),
+    "allclose": _closeness("allclose"),
+    "bitwise_left_shift": _shift(left=True),
+    "bitwise_right_shift": _shift(left=False),
+    "swish": _plain("silu"),
+    "mish": _mish,
+    "dropout": _dropout,
+    # Reductions and norms
+    "sum": _sum,
+    "prod": _prod,
+    **{x: _plain(x, axis="axis", keepdim="keepdim") for x in ("all", "any", "amax", "amin")},
+    "argmax": _position("argmax"),
+    "argmin": _position("argmin"),
+    "logsumexp": _logsumexp,
+    "p_norm": _p_norm,
+    "frobenius_norm": _frobenius_norm,
+    "dist": _plain("dist", "x y", p="p"),
+    "layer_norm": _layer_norm,
+    # Shapes and parts
+    "shape": lambda b, at, y, x: b.call("cast", x=b.call("shape", input=x), dtype=y.dtype),
+    "transpose": _plain("transpose", perm="perm"),
+    "flip": _plain("flip", axis="axis"),
+    "expand_as": _expand_as,
+    "broadcast_tensors": lambda b, at, y, parts: b.call_list("broadcast_tensors", input=parts),
+    "concat": lambda b, at, y, parts, axis: b.call("concat", x=parts, axis=integers(axis)),
+    "stack": _plain("stack", axis="axis"),
+    **dict.fromkeys(["split", "split_with_num"], _split),
+    **dict.fromkeys(["unbind", "unstack"], _unstack),
+    "slice": _slice,
+    "strided_slice": _strided_slice,
+    "index_select": _index_select,
+    "gather": lambda b, at, y, x, index, k: b.call("gather", x=x, index=index, axis=integers(k)),
+    "gather_nd": _gather_nd,
+    "embedding": _embedding,
+    "take_along_axis": _take_along_axis,
+    "put_along_axis": _put_along_axis,
+}

@@ -1,0 +1,150 @@
+"""The `.json` file of a saved model: a PIR program, here a flat list of ops."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from oarlock.dialects.dtypes import DType
+
+VERSION = 4
+PARAMETER = "p"
+ABSENT = 0  # the id of an optional operand that is left out
+
+_ELEMENTS = {dtype: f"0.t_{dtype.short}" for dtype in DType}
+_ELEMENTS |= {DType.BOOL: "0.t_bool", DType.UINT8: "0.t_ui8"}
+_DTYPES = {name: dtype for dtype, name in _ELEMENTS.items()}
+_NON_FINITE = {"INF": math.inf, "-INF": -math.inf, "NaN": math.nan}
+_PADDLE_KINDS = ("intarray", "dtype", "place")
+_PYTHON_TYPES = {"bool": bool, "str": str, "i32": int, "i64": int, "f32": float, "f64": float}
+
+
+class Type(NamedTuple):
+    """-1 stands for a size that is not known."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.dtype.label}{list(self.shape)}"
+
+
+class Attribute(NamedTuple):
+    """A value with the kind that it is written as. With "i32" or "f64", a tuple is an array."""
+
+    kind: str
+    value: Any
+
+
+@dataclass
+class Op:
+    """`results` gives the type of each id: a `Type`, a list of them, or None if it is neither.
+
+    Paddle's own ops go by their plain names; the others keep their prefix, as in "0.combine".
+    `attributes` are `Attribute`s on the way out, and plain values on the way in.
+    """
+
+    name: str
+    operands: Sequence[int]
+    results: dict[int, Any]
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+def _type_json(type: Any) -> dict[str, Any]:
+    if isinstance(type, list):
+        return {"#": "0.t_vec", "D": list(map(_type_json, type))}
+    return {"#": "0.t_dtensor", "D": [{"#": _ELEMENTS[type.dtype]}, type.shape, "NCHW", [], 0]}
+
+
+def _attribute_json(kind: str, value: Any) -> dict[str, Any]:
+    if kind in _PADDLE_KINDS:
+        return {"#": f"1.a_{kind}", "D": value.label if kind == "dtype" else value}
+    if isinstance(value, tuple):
+        return {"#": "0.a_array", "D": [_attribute_json(kind, item) for item in value]}
+    if kind in ("f32", "f64") and not math.isfinite(value):
+        name = "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"
+        return {"#": f"0.a_{kind}", "VD": name}
+    return {"#": f"0.a_{kind}", "D": _PYTHON_TYPES[kind](value)}
+
+
+def _op_json(op: Op) -> dict[str, Any]:
+    def named(attributes: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{"N": name, "AT": _attribute_json(*x)} for name, x in attributes.items()]
+
+    results = [{"%": id, "TT": _type_json(type)} for id, type in op.results.items()]
+    if op.name == PARAMETER:
+        frozen = int(op.attributes["stop_gradient"].value)
+        head = {"#": PARAMETER, "A": [0, 1, 1, op.attributes["name"].value], "O": results[0]}
+        return head | {"OA": [1, frozen, 1 - frozen], "DA": [], "QA": []}
+    flags = ["persistable", "stop_gradient"] if op.name == "fetch" else ["stop_gradient"]
+    return {
+        "#": op.name if "." in op.name else f"1.{op.name}",
+        "A": named(op.attributes),
+        "I": [{"%": id} for id in op.operands],
+        "O": results,
+        "OA": named(dict.fromkeys(flags, Attribute("bool", (True,) * len(results)))),
+    }
+
+
+def to_bytes(ops: Sequence[Op]) -> bytes:
+    block = {"#": "block_0", "args": [], "ops": list(map(_op_json, ops))}
+    document = {
+        "base_code": {"magic": "pir", "trainable": True, "version": VERSION},
+        "program": {"regions": [{"#": "region_0", "blocks": [block]}]},
+    }
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+def _type(entry: Any) -> Any:
+    if entry["#"] == "0.t_vec":
+        return list(map(_type, entry["D"]))
+    if entry["#"] != "0.t_dtensor" or entry["D"][0]["#"] not in _DTYPES:
+        return None
+    element, shape, *_ = entry["D"]
+    if not all(type(size) is int and -1 <= size < 2**63 for size in shape):
+        raise ValueError(f"{shape} is not a shape")
+    return Type(_DTYPES[element["#"]], tuple(shape))
+
+
+def _value(entry: Any) -> Any:
+    if entry["#"] == "0.a_array":
+        return tuple(map(_value, entry["D"]))
+    value = _NON_FINITE[entry["VD"]] if "VD" in entry else entry.get("D")
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _ops(regions: Any) -> Iterator[Op]:
+    """Ops inside other ops come too, so that a reader can name all that it does not know."""
+    for entry in (op for region in regions for block in region["blocks"] for op in block["ops"]):
+        outputs = [entry["O"]] if entry["#"] == PARAMETER else entry["O"]
+        results = {int(output["%"]): _type(output["TT"]) for output in outputs}
+        if entry["#"] == PARAMETER:
+            frozen = "OA" not in entry or bool(entry["OA"][1])
+            yield Op(PARAMETER, (), results, {"name": entry["A"][3], "stop_gradient": frozen})
+        else:
+            operands = [int(operand["%"]) for operand in entry["I"]]
+            attributes = {item["N"]: _value(item["AT"]) for item in entry["A"]}
+            yield Op(entry["#"].removeprefix("1."), operands, results, attributes)
+            yield from _ops(entry.get("regions", ()))
+
+
+def from_bytes(data: bytes) -> list[Op]:
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as problem:
+        raise ValueError(f"it is cut short, or is not JSON ({problem})") from None
+    try:
+        header = document["base_code"]
+        if header["magic"] != "pir":
+            raise ValueError("its header does not say 'pir'")
+        if header["version"] > VERSION:
+            text = f"it has PIR version {header['version']}, and the newest supported is {VERSION}"
+            raise NotImplementedError(text)
+        return list(_ops(document["program"]["regions"]))
+    except KeyError as problem:
+        raise ValueError(f"it is not a Paddle program: the entry {problem} is missing") from None
+    except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as problem:
+        raise ValueError(f"it is not a Paddle program: {problem}") from None

@@ -1,0 +1,89 @@
+"""Records calls in a Program of its own, whatever the mode and the default Programs are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oarlock._core.calls import Call, slot
+from oarlock._core.lines import user_line
+from oarlock._static.graph import Node, Step
+from oarlock._static.plan import RANDOM_STATE
+from oarlock._static.program import Program, Variable
+from oarlock.dialects.dtypes import BY_STORAGE, DType, decode, encode
+from oarlock.runtime.artifact import MOST_GUARDED_VALUES
+
+
+class ProgramBuilder:
+    def __init__(self) -> None:
+        self.program = Program()
+        self._line = user_line()
+        self._numbers: dict[Node, Any] = {}
+
+    def _add(self, kind: str, name: str, *details: Any) -> Node:
+        node = Node(kind, f"{name}.{len(self.program._nodes)}", *details)
+        self.program._add(node)
+        return node
+
+    def call_list(self, function: str, /, **arguments: Any) -> list[Node]:
+        """Tensors come as nodes. Arguments that are left out take their defaults."""
+        from oarlock._core.recording import declare_results  # xDSL is slow to import
+
+        operands: list[Node] = []
+
+        def take(value: Any) -> Any:
+            if isinstance(value, Node):
+                operands.append(value)
+                return slot(len(operands) - 1)
+            return tuple(map(take, value)) if isinstance(value, list | tuple) else value
+
+        call = Call(function, tuple((name, take(value)) for name, value in arguments.items()))
+        step = Step(call, operands, self._line)
+        flows = any(node.dtype.is_float and not node.stop_gradient for node in operands)
+        try:
+            declared = declare_results(call, operands, self._line)
+        except (IndexError, NotImplementedError, TypeError, ValueError) as problem:
+            # Whoever reports this gives the user's line.
+            raise type(problem)(str(problem).rpartition(f"{self._line}: ")[2]) from None
+        step.results = [
+            self._add("result", function, *result, not (flows and result.dtype.is_float), step)
+            for result in declared
+        ]
+        return list(step.results)
+
+    def call(self, function: str, /, **arguments: Any) -> Node:
+        (result,) = self.call_list(function, **arguments)
+        return result
+
+    def constant(self, array: np.ndarray) -> Node:
+        small = array.dtype.kind == "i" and array.size <= MOST_GUARDED_VALUES
+        values = tuple(array.ravel().tolist()) if small else None
+        node = self._add("constant", "constant", BY_STORAGE[array.dtype], array.shape, values)
+        node.array = array
+        return node
+
+    def full(self, shape: Any, value: Any, dtype: DType) -> Node:
+        if not dtype.is_float and isinstance(value, float) and dtype is not DType.BOOL:
+            # A float64 attribute rounds the greatest int64 up.
+            value = min(int(value), dtype.limits[1]) if dtype is DType.INT64 else int(value)
+        node = self.call("full", shape=shape, fill_value=value, dtype=dtype)
+        if not isinstance(value, Node) and set(node.shape) <= {1}:
+            self._numbers[node] = decode(encode(value, dtype)).item()
+        return node
+
+    def number(self, node: Node) -> Any:
+        """The element of a constant that has only one. Any other tensor stays as it is."""
+        return self._numbers.get(node, node)
+
+    def random_key(self) -> Node:
+        key = self.program._read(Variable(RANDOM_STATE), "rand")
+        self.program._write(RANDOM_STATE, self.call("next_key", key=key))
+        return key
+
+
+def integers(value: Any) -> Any:
+    """The elements of an integer tensor where they are known, and otherwise the tensor."""
+    if isinstance(value, list):
+        return tuple(map(integers, value))
+    return value if value.values is None or None in value.values else value.values

@@ -1,0 +1,100 @@
+"""`save_inference_model`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oarlock._core.lines import error
+from oarlock._formats import params, pir
+from oarlock._formats.loading import check_options, model_paths
+from oarlock._static.graph import Node, steps_behind
+from oarlock._static.plan import RANDOM_STATE
+from oarlock._static.program import Program, default_main_program
+from oarlock._static.scope import global_scope
+from oarlock.runtime.files import staged
+
+_CALLEE = "save_inference_model"
+# These choose among details of the `.pdmodel` format.
+_WITHOUT_EFFECT = {"clip_extra", "legacy_format"}
+
+
+def save_inference_model(
+    path_prefix: Any, feed_vars: Any, fetch_vars: Any, executor: Any, **kwargs: Any
+) -> None:
+    """Saves what computes `fetch_vars` from `feed_vars`, as `.json` and `.pdiparams` files.
+
+    `program` is the default main Program unless given. Parameters come from the global scope.
+    """
+    from oarlock._formats.writer import write  # xDSL is slow to import
+
+    check_options(_CALLEE, executor, kwargs, {"program", *_WITHOUT_EFFECT})
+    program_path, params_path = model_paths(path_prefix, _CALLEE)
+    program = kwargs.get("program") or default_main_program()
+    if not isinstance(program, Program):
+        raise error(TypeError, _CALLEE, f"expected a Program, but got {type(program).__name__}")
+    feeds, fetches = (_nodes(program, x) for x in (feed_vars, fetch_vars))
+    untrained = {program._updates[state]: state for state in program._training_updates}
+    used = _used(feeds, fetches, untrained)
+    for state, value in program._updates.items():
+        if value in used and value not in untrained and state is not RANDOM_STATE:
+            text = f"the fetches depend on a write to {state.name!r}, which cannot be saved"
+            raise error(NotImplementedError, _CALLEE, text)
+    ops = write(feeds, fetches, untrained)
+    arrays = dict(_parameter(op) for op in ops if op.name == pir.PARAMETER)
+    try:
+        _replace_files(program_path, pir.to_bytes(ops), params_path, arrays)
+    except OSError as problem:
+        raise error(type(problem), _CALLEE, f"cannot save {program_path}: {problem}") from None
+
+
+def _nodes(program: Program, variables: Any) -> list[Node]:
+    listed = variables if isinstance(variables, list | tuple) else [variables]
+    return [program._read(variable, _CALLEE) for variable in listed]
+
+
+def _used(feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node]) -> Any:
+    """The nodes that the fetches depend on, among which must be the feeds and no other."""
+    if not fetches:
+        raise error(ValueError, _CALLEE, "fetch_vars is empty")
+    names = [node.name for node in feeds]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise error(ValueError, _CALLEE, f"feed_vars has {repeated} more than once")
+    steps = steps_behind(fetches, [*feeds, *untrained])
+    used = {*fetches, *(node for step in steps for node in step.operands)}
+    if missing := sorted(x.name for x in used if x.kind == "feed" and x not in feeds):
+        raise error(ValueError, _CALLEE, f"the fetches need {missing}, which feed_vars lacks")
+    if idle := [node.name for node in feeds if node not in used]:
+        raise error(ValueError, _CALLEE, f"no fetch depends on {idle}; leave it out of feed_vars")
+    return used
+
+
+def _parameter(op: pir.Op) -> tuple[str, np.ndarray]:
+    name, (type,) = op.attributes["name"].value, op.results.values()
+    entry = global_scope().find_var(name)
+    if entry is None or (array := entry._array) is None:
+        text = f"{name!r} has no value yet; run the startup program first"
+        raise error(RuntimeError, _CALLEE, text)
+    if (array.dtype, array.shape) != (type.dtype.storage, type.shape):
+        text = f"{name!r} must be {type}, but the scope has {array.dtype}{list(array.shape)}"
+        raise error(ValueError, _CALLEE, text)
+    return name, array
+
+
+def _replace_files(
+    program_path: Path, program: bytes, params_path: Path, arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Both files are written in full before either takes the place of an old one."""
+    for path in (program_path, params_path):
+        if path.is_dir():
+            raise IsADirectoryError(f"{path} is a folder")
+    with ExitStack() as drafts:
+        drafts.enter_context(staged(program_path, [program]))
+        if arrays:
+            drafts.enter_context(staged(params_path, params.chunks(arrays)))
+    if not arrays:  # those of an earlier model would not match
+        params_path.unlink(missing_ok=True)

@@ -1,0 +1,69 @@
+"""Turns the part of a Program that some fetches need into Paddle's ops."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from oarlock._formats import pir
+from oarlock._formats.call_writers import write_call
+from oarlock._formats.emitter import ANYWHERE, Emitted, Emitter
+from oarlock._formats.expansion import expand
+from oarlock._formats.pir import Attribute, Type
+from oarlock._formats.primitive_writers import write_expansion
+from oarlock._static.graph import Node, Step, steps_behind
+from oarlock._static.plan import RANDOM_STATE
+
+
+def write(
+    feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node]
+) -> list[pir.Op]:
+    """`untrained` maps each result of an optimizer to the parameter that stands in its place."""
+    out, given = Emitter(), [*feeds, *untrained]
+    values: dict[Node, Emitted] = {}
+    parameters: dict[str, Emitted] = {}
+    for node in feeds:
+        declared = {"shape": Attribute("intarray", node.shape), "dtype": node.dtype}
+        values[node] = out.emit("data", [], _type(node), name=node.name, **declared, place=ANYWHERE)
+
+    def value(node: Node) -> Emitted:
+        node = untrained.get(node, node)
+        if node in values:
+            return values[node]
+        if node is RANDOM_STATE:  # a new key for each run, from the generator of whoever runs it
+            bounds = {"low": 0, "high": 2**31 - 1, "dtype": node.dtype, "place": ANYWHERE}
+            values[node] = out.emit("randint", [out.integers(node.shape)], _type(node), **bounds)
+        elif node.array is not None:
+            values[node] = out.array(node.array)._replace(values=node.values)
+        else:
+            if node.name not in parameters:
+                flags = {"name": node.name, "stop_gradient": node.stop_gradient}
+                parameters[node.name] = out.emit(pir.PARAMETER, [], _type(node), **flags)
+            values[node] = parameters[node.name]
+        return values[node]
+
+    def results(step: Step) -> list[Emitted]:
+        if step.call is not None:
+            operands, types = list(map(value, step.operands)), list(map(_type, step.results))
+            if (written := write_call(out, step.call, operands, types)) is not None:
+                return written
+        # A gradient needs the primitives of all that it passes through.
+        steps = [step] if step.call else [*steps_behind(step.operands, given), step]
+        expansion, callee = expand(steps, given), step.call.name if step.call else "gradients"
+        return write_expansion(out, expansion, list(map(value, expansion.inputs)), callee)
+
+    for step in steps_behind(fetches, given):
+        for node, result in zip(step.results, results(step), strict=True):
+            values.setdefault(node, result._replace(values=node.values))
+    fetched = {values[node].id for node in feeds}
+    for position, node in enumerate(fetches):
+        result = value(node)
+        # Paddle names a value after its fetch, so a value can have only one, and no other name.
+        if result.id in fetched or result in parameters.values():
+            result = out.emit("assign", [result], result.type)
+        fetched.add(result.id)
+        out.emit("fetch", [result], result.type, name=f"fetch_name_{position}", col=position)
+    return out.finish()
+
+
+def _type(node: Node) -> Type:
+    return Type(node.dtype, node.shape)
