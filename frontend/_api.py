@@ -8,7 +8,6 @@ import oarlock.autograd as autograd
 import oarlock.base as base
 import oarlock.device as device
 import oarlock.inference as inference
-import oarlock.inference as inference
 import oarlock.linalg as linalg
 import oarlock.nn as nn
 import oarlock.optimizer as optimizer

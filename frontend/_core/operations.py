@@ -81,16 +81,13 @@ class Operation:
         TABLE[self.name] = self.trace
 
     def signature(self) -> inspect.Signature:
-        kind = inspect.Parameter
-        names = [*self.positional, *(x for x in self.defaults if x not in self.positional)]
-        return inspect.Signature(
-            kind(
-                x,
-                kind.POSITIONAL_OR_KEYWORD if x in self.positional else kind.KEYWORD_ONLY,
-                default=self.defaults[x],
-            )
-            for x in names
-        )
+        def parameter(name: str) -> inspect.Parameter:
+            make = inspect.Parameter
+            kind = make.POSITIONAL_OR_KEYWORD if name in self.positional else make.KEYWORD_ONLY
+            return make(name, kind, default=self.defaults[name])
+
+        names = dict.fromkeys([*self.positional, *self.defaults])
+        return inspect.Signature(list(map(parameter, names)))
 
     def trace(self, **arguments: Any) -> Any:
         outer, thread.tracing = thread.tracing, True

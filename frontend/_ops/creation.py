@@ -17,7 +17,16 @@ from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import tensor as eager
 from oarlock._ops.joining import stack
-from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, Tensors, prim
+from oarlock._ops.kinds import (
+    DTypeLike,
+    FloatByDefault,
+    Scalar,
+    Sizes,
+    Tensor,
+    Tensors,
+    known_values,
+    prim,
+)
 from oarlock._ops.promotion import as_tensor, kind_of
 from oarlock._ops.shapes import conformed, integer, new_shape
 from oarlock._ops.unary import cast
@@ -149,6 +158,8 @@ def _arange(start: Any, end: Any, step: Any, dtype: DTypeLike) -> Tensor:
         raise NotImplementedError("floats among Variables give a size that depends on data")
     first, last, stride = (integer(x, "each bound") for x in (start, end, step))
     guards.require_at_least(stride * stride, 1, "the step cannot be 0")
+    if sizes.symbols(first, last, stride):
+        known_values.may_guess()  # a fed bound may be negative, which no symbol is
     count = sizes.maximum(-((first - last) // stride), 0)
     return (prim.iota([count], 0) * stride + first).cast(dtype)
 

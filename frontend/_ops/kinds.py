@@ -40,7 +40,7 @@ Scalar: TypeAlias = Any
 Operand: TypeAlias = Any
 # A `Scalar`, except that small whole and half numbers are part of the code.
 Exponent: TypeAlias = Any
-# Integers, tensors or nested lists of them. In dygraph, integers above 1 are symbolic sizes.
+# Integers, tensors or lists of them. In dygraph, integers above 1 are symbolic sizes.
 Sizes: TypeAlias = Any
 # `Sizes`, in which a tensor is data.
 Index: TypeAlias = Any

@@ -57,15 +57,16 @@ _COMPARISONS = {
 }
 
 
-def _operator(function: Any, reflected: bool = False) -> Callable[[Any, Any], Any]:
-    def method(self: Any, other: Any) -> Any:
+def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Any, other: Any, *settings: Any) -> Any:
         if isinstance(other, np.ndarray | list | tuple):
             other = creation.to_tensor(other)
         elif isinstance(other, complex):
             raise error(NotImplementedError, function.__name__, "complex numbers are not supported")
         elif not isinstance(other, TensorBase | int | float | np.generic):
             return NotImplemented
-        return function._operation((other, self) if reflected else (self, other), {}, strict=False)
+        operands = (other, self) if reflected else (self, other)
+        return function._operation((*operands, *settings), {}, strict=False)
 
     return method
 

@@ -13,7 +13,6 @@ from oarlock._ops.shapes import (
     broadcast_shapes,
     integers,
     new_shape,
-    reduced_axes,
     stretched,
 )
 from oarlock.dialects import guards, sizes
@@ -94,8 +93,8 @@ def unflatten(x: Tensor, axis: int, shape: Sizes) -> Tensor:
 @operation()
 def squeeze(x: Tensor, axis: Any = None) -> Tensor:
     """Removes those of the axes that have size 1."""
-    given = None if axis is None else integers(axis, "the axis")
-    axes = {k for one in given or [None] for k in reduced_axes(one, x.ndim)}
+    given = [] if axis is None else integers(axis, "the axis")
+    axes = [axis_of(k, x.ndim) for k in given] or range(x.ndim)
     return x.reshape([n for k, n in enumerate(x.shape) if k not in axes or not guards.equal(n, 1)])
 
 

@@ -12,9 +12,9 @@ from oarlock.dialects.sizes import Dim, Shape
 
 
 def integers(value: Any, what: str) -> list[Dim]:
-    """An integer, a tensor or a list of either, as a flat list."""
+    """An integer, a tensor, or a list of integers and tensors of one element, as a list."""
     if isinstance(value, list | tuple):
-        return [size for item in value for size in integers(item, what)]
+        return [integer(item, what) for item in value]
     if isinstance(value, prim.Value) and value.dtype.kind in "iu":
         return known_values.as_sizes(value)
     if isinstance(value, int | sizes.Size):
@@ -26,7 +26,7 @@ def integers(value: Any, what: str) -> list[Dim]:
 def integer(value: Any, what: str) -> Dim:
     found = integers(value, what)
     if len(found) != 1:
-        raise ValueError(f"{what} must be one integer, but there are {len(found)}")
+        raise ValueError(f"{what} needs one integer where there are {len(found)}")
     return found[0]
 
 
