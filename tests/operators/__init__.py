@@ -1,0 +1,1 @@
+"""The table of Paddle functions, by family, and the tests that every entry shares."""

@@ -1,0 +1,159 @@
+"""The checks that every entry of the table gets."""
+
+import numpy as np
+import pytest
+from helpers import Built, assert_close, run_eager
+
+import oarlock as paddle
+from oarlock._core.operations import TABLE
+from operators import draws, elementwise, layout, pairs, reductions
+from operators.spec import is_float, uniform
+
+ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x in family.ENTRIES]
+STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
+
+
+def each(entries):
+    return pytest.mark.parametrize("entry", entries, ids=lambda entry: entry.name)
+
+
+def differentiable(entry):
+    return [
+        call
+        for call in entry.samples
+        if any(map(is_float, call.arrays)) and is_float(entry.expected(call)[0])
+    ]
+
+
+def together(calls, apply, symbolic=False):
+    """All the calls in one Program, which takes one compile."""
+
+    def function(*tensors):
+        supply = iter(tensors)
+        return [x for call in calls for x in apply(call, [next(supply) for _ in call.arrays])]
+
+    return Built(function, [x for call in calls for x in call.arrays], symbolic)
+
+
+def assert_all_close(actual, expected, tolerance=None):
+    for got, wanted in zip(actual, expected, strict=True):
+        assert_close(got, wanted, tolerance)
+
+
+def test_every_function_has_an_entry():
+    homes = ("oarlock._ops.", "oarlock.optimizer.")
+    ours = {name for name, x in TABLE.items() if x.__self__.body.__module__.startswith(homes)}
+    assert ours == {entry.name for entry in ENTRIES}
+
+
+@each(ENTRIES)
+def test_dygraph(entry):
+    for call in [*entry.samples, *entry.edges]:
+        results = run_eager(lambda *x, call=call: call.apply(entry.function, x), call.arrays)
+        assert_all_close(results, entry.expected(call))
+
+
+@each(ENTRIES)
+@pytest.mark.parametrize("symbolic", [False, True], ids=["fixed", "symbolic"])
+def test_static(entry, symbolic):
+    calls = [call for call in [*entry.samples, *entry.edges] if not (symbolic and call.fixed)]
+    built = together(calls, lambda call, x: call.apply(entry.function, x), symbolic)
+    expected = [x for call in calls for x in entry.expected(call)]
+    for declared, array in zip(built.fetches, expected, strict=True):
+        assert declared.dtype.storage == array.dtype
+        assert all(
+            size in (-1, real) for size, real in zip(declared.shape, array.shape, strict=True)
+        )
+    assert_all_close(built.run(), expected)
+    if not symbolic:
+        assert_all_close(built.interpret(), expected)
+
+
+@each([x for x in ENTRIES if x.samples and any(map(is_float, x.samples[0].arrays))])
+def test_narrower_floats(entry):
+    calls = [entry.samples[0].in_dtype(label) for label in ("float32", "float16", "bfloat16")]
+    built = together(calls, lambda call, x: call.apply(entry.function, x))
+    assert_all_close(built.run(), [x for call in calls for x in entry.expected(call)])
+
+
+def cotangents(entry, call):
+    return [uniform(0.5, 1.5 + k, *x.shape) for k, x in enumerate(entry.expected(call))]
+
+
+def finite_differences(entry, call):
+    weights = cotangents(entry, call)
+
+    def loss(position, index, step):
+        arrays = [x.copy() for x in call.arrays]
+        arrays[position][index] += step
+        return [x * w for x, w in zip(entry.exact(call, arrays), weights, strict=True)]
+
+    def slope(*place):
+        changes = zip(loss(*place, STEP), loss(*place, -STEP), strict=True)
+        return sum((after - before).sum() for after, before in changes) / (2 * STEP)
+
+    return [
+        np.reshape([slope(position, index) for index in np.ndindex(x.shape)], x.shape)
+        for position, x in enumerate(call.arrays)
+        if is_float(x)
+    ]
+
+
+def gradients(entry, call, tensors):
+    """In either mode. What the result does not depend on gets zeros."""
+    inputs = [x for x in tensors if x.dtype is paddle.float64]
+    results = call.apply(entry.function, tensors)
+    seeds = list(map(paddle.to_tensor, cotangents(entry, call)))
+    if all(x.stop_gradient for x in results):
+        found = [None] * len(inputs)
+    elif paddle.in_dynamic_mode():
+        found = paddle.grad(results, inputs, seeds, allow_unused=True)
+    else:
+        found = paddle.static.gradients(results, inputs, seeds)
+    return [paddle.zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True)]
+
+
+def assert_gradients_close(actual, expected):
+    for got, wanted in zip(actual, expected, strict=True):
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        np.testing.assert_allclose(got, wanted, GRADIENT_TOLERANCE, GRADIENT_TOLERANCE)
+
+
+@each([entry for entry in ENTRIES if differentiable(entry)])
+def test_gradients(entry):
+    calls = differentiable(entry)
+    expected = [finite_differences(entry, call) for call in calls]
+    taped = run_eager(lambda *x: gradients(entry, calls[0], x), calls[0].arrays)
+    assert_gradients_close(taped, expected[0])
+    symbolic = not any(call.fixed for call in calls)
+    built = together(calls, lambda call, x: gradients(entry, call, x), symbolic)
+    assert_gradients_close(built.run(), [x for group in expected for x in group])
+
+
+@each([entry for entry in ENTRIES if entry.bad])
+def test_bad_calls_name_the_line(entry):
+    for kind, pattern, call in entry.bad:
+
+        def function(*tensors, call=call):
+            return call.apply(entry.function, tensors)
+
+        message = rf"(spec|layout)\.py:\d+: \w+: .*{pattern}"
+        with pytest.raises(kind, match=message):
+            run_eager(function, call.arrays)
+        with pytest.raises(kind, match=message):
+            Built(function, call.arrays).run()
+
+
+def wants_a_tensor_first(entry):
+    operation = getattr(entry.function, "_operation", None)
+    return operation and next(iter(operation.kinds.values())) in ("Tensor", "Tensors", "Operand")
+
+
+@each(list(filter(wants_a_tensor_first, ENTRIES)))
+def test_an_array_is_not_a_tensor(entry):
+    call = entry.samples[0]
+    with pytest.raises(ValueError, match="must be a Tensor, but is ndarray"):
+        call.apply(entry.function, call.arrays)
+    paddle.enable_static()
+    with pytest.raises(TypeError, match="must be a Tensor, but is ndarray"):
+        call.apply(entry.function, call.arrays)
