@@ -177,6 +177,16 @@ def _normalize(out: Emitter, y: Type, x: Emitted, p: Any, axis: Any, epsilon: An
     return out.emit("divide", [x, divisor], y)
 
 
+@_row("pairwise_distance")
+def _pairwise_distance(
+    out: Emitter, type: Type, x: Emitted, y: Emitted, p: Any, epsilon: Any, keepdim: Any
+) -> Emitted:
+    _need(x.shape == y.shape and not isinstance(epsilon, Emitted))
+    difference = out.emit("subtract", _alike(out, FLOATS, x, y), x.type)
+    shifted = out.emit("add", _alike(out, FLOATS, difference, epsilon), x.type)
+    return _p_norm(out, shifted, p, -1, bool(keepdim))
+
+
 @_row("diagflat")
 def _diagflat(out: Emitter, y: Type, x: Emitted, offset: int) -> Emitted:
     _need(x.dtype in NUMBERS and -1 not in x.shape and 0 not in x.shape)
@@ -191,12 +201,12 @@ def _layer_norm(
     tail = _known(normalized_shape)
     first = len(x.shape) - len(tail)
     _alike(out, FLOATS, x, weight or x, bias or x)
-    _need(tail and first > 0 and x.shape[first:] == tail)
-    flat = (math.prod(tail),)
-    factors = [w if w is None or w.shape == flat else out.reshape(w, flat) for w in (weight, bias)]
+    # Paddle's predictor, as it is set up by default, normalizes the last axis only.
+    _need(len(tail) == 1 and first > 0 and x.shape[first:] == tail)
+    _need(all(factor is None or factor.shape == tail for factor in (weight, bias)))
     attributes = {"epsilon": _attribute("f32", epsilon, x.dtype), "begin_norm_axis": first}
     statistic = Type(x.dtype, x.shape[:first])
-    ids = out.ids("layer_norm", [x, *factors], [y, statistic, statistic], **attributes)
+    ids = out.ids("layer_norm", [x, weight, bias], [y, statistic, statistic], **attributes)
     return Emitted(ids[0], *y)
 
 
@@ -238,15 +248,26 @@ def _slice(out: Emitter, y: Type, input: Emitted, axes: Any, starts: Any, ends: 
 
 @_row("getitem")
 def _getitem(out: Emitter, y: Type, x: Emitted, index: Any, steps: Any) -> Emitted:
-    """Only whole runs of elements, whose bounds may then have either sign at run time."""
-    _need(all(type(item) is tuple or item == "..." for item in index) and set(steps) <= {None, 1})
-    axis = 0
+    """Paddle's slices take bounds of either sign at run time, which primitives do not."""
+    _need(all(type(item) in (int, tuple) or item in (None, "...") for item in index))
+    _need(all(step is None or (type(step) is int and step > 0) for step in steps))
+    spare = len(x.shape) - sum(item not in (None, "...") for item in index)
+    axis, strides = 0, iter(steps)
     for item in index:
-        if item == "...":
-            axis += len(x.shape) - len(steps)
+        before, rest = x.shape[:axis], x.shape[axis:]
+        if item is None:
+            x = out.emit("unsqueeze", [x, out.integers(axis)], Type(x.dtype, (*before, 1, *rest)))
+        elif isinstance(item, int):
+            lists = {"axes": (axis,), "infer_flags": (1,), "decrease_axis": (axis,)}
+            attributes = {name: Attribute("i64", items) for name, items in lists.items()}
+            operands = [x, out.integers(item), out.integers(item + 1 or _LAST)]
+            x = out.emit("slice", operands, Type(x.dtype, (*before, *rest[1:])), **attributes)
             continue
-        if item != (None, None):
-            start, end = item[0] or 0, _LAST if item[1] is None else item[1]
-            x = out.slice(x, axis, start, end, 1, y.shape[axis])
-        axis += 1
+        elif item != "...":
+            (start, end), step = item, next(strides) or 1
+            if (start, end, step) != (None, None, 1):
+                x = out.slice(
+                    x, axis, start or 0, _LAST if end is None else end, step, y.shape[axis]
+                )
+        axis += spare if item == "..." else 1
     return x

@@ -1,4 +1,4 @@
-"""Builds a list of Paddle's ops: constants, casts and the other small change of the writer."""
+"""Builds a list of Paddle's ops, with helpers for the commonest ones."""
 
 from __future__ import annotations
 
@@ -88,10 +88,13 @@ class Emitter:
         return self._constants[key]
 
     def array(self, array: np.ndarray) -> Emitted:
-        dtype = BY_STORAGE[array.dtype]
-        values = Attribute(
-            "f64" if dtype.is_float else "i64", tuple(decode(array).ravel().tolist())
-        )
+        dtype, numbers = BY_STORAGE[array.dtype], decode(array)
+        if not (finite := np.isfinite(numbers)).all():
+            # Paddle cannot read these in a list of values, so they are quotients by zero.
+            parts = np.nan_to_num(numbers, posinf=1, neginf=-1), finite
+            operands = [self.array(part.astype(wide(dtype).storage)) for part in parts]
+            return self.cast(self.emit("divide", operands, operands[0].type), dtype)
+        values = Attribute("f64" if dtype.is_float else "i64", tuple(numbers.ravel().tolist()))
         attributes = {"shape": array.shape, "dtype": wide(dtype), "values": values}
         type = Type(wide(dtype), array.shape)
         return self.cast(self.emit("assign_value", [], type, **attributes, place=ANYWHERE), dtype)

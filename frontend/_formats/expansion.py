@@ -68,12 +68,13 @@ def expand(steps: Sequence[Step], given: Sequence[Node]) -> Expansion:
     with building(block), guards.recording(assumed), knowing(knowledge):
         for step in steps:
             results = _expand_step(step, [values[x] for x in step.operands], assumed)
-            values = dict(zip(step.results, results, strict=True)) | values
+            for node, result in zip(step.results, results, strict=True):
+                values.setdefault(node, result)
     block.add_op(func.ReturnOp(*(result.ssa for result in results)))
     types = (block.arg_types, [result.ssa.type for result in results])
     module = ModuleOp([func.FuncOp("main", types, Region(block))])
-    for step_of_pipeline in (LegalizeBroadcast(), Autodiff(), Simplify()):
-        step_of_pipeline.apply(Context(), module)
+    for rewrite in (LegalizeBroadcast(), Autodiff(), Simplify()):
+        rewrite.apply(Context(), module)
 
     # Size arithmetic takes every symbol to be at least zero, which an element need not be.
     relied_on = [x for elements in knowledge.used.values() for x in elements]

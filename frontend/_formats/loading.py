@@ -87,4 +87,4 @@ def load_inference_model(path_prefix: Any, executor: Any, **kwargs: Any) -> list
     else:
         program_path, params_path = model_paths(path_prefix, callee)
     model = load(program_path, params_path, global_scope(), callee)
-    return [model.program, list(model.feeds), list(model.fetches.values())]
+    return [model.program, list(model.feeds), [variable for _, variable in model.fetches]]

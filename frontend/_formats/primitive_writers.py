@@ -226,7 +226,7 @@ def _reduce(out: Emitter, size: SizeWriter, op: Any, y: Type, x: Emitted, axes: 
         extra = {"dtype": x.dtype} if op.combine == "sum" else {"reduce_all": False}
         return out.emit(op.combine, [x, out.integers(axes)], y, keepdim=True, **extra)
     # The primitive gives the neutral element for an empty axis, which Paddle's op refuses.
-    dtype, shape = spec_of(op.operands[0])
+    dtype, shape = spec_of(op.result).dtype, spec_of(op.operands[0]).shape
     neutral = _number(out, dtype.limits[op.combine == "min"], x.dtype)
     for axis in (axis for axis in axes if x.shape[axis] < 1):
         x = out.concat([x, out.expand(neutral, size.shape(replaced(shape, axis, 1)))], axis)

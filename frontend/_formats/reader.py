@@ -18,11 +18,11 @@ _ENDS = {pir.PARAMETER, "data", "fetch"}
 
 @dataclass
 class Model:
-    """Feeds and fetches go by their names in the file, in its order."""
+    """Feeds and fetches have their names from the file, where fetches may share one."""
 
     program: Program
     feeds: dict[str, Variable] = field(default_factory=dict)
-    fetches: dict[str, Variable] = field(default_factory=dict)
+    fetches: list[tuple[str, Variable]] = field(default_factory=list)
     parameters: dict[str, pir.Type] = field(default_factory=dict)
 
 
@@ -31,15 +31,14 @@ def read(ops: Sequence[pir.Op]) -> Model:
         raise NotImplementedError(f"these operators are not supported: {', '.join(unknown)}")
     builder = ProgramBuilder()
     model, values = Model(builder.program), dict[int, Any]({pir.ABSENT: None})
-    columns: dict[str, int] = {}
+    columns: dict[int, tuple[str, Variable]] = {}
     for position, op in enumerate(ops):
         try:
             if any(id not in values for id in op.operands):
                 raise ValueError("it reads a value that no supported result defines")
             operands, types = [values[id] for id in op.operands], list(op.results.values())
             if op.name == "fetch":
-                name = _new_name(op, model.fetches)
-                model.fetches[name], columns[name] = _fetched(*operands), int(op.attributes["col"])
+                columns[int(op.attributes["col"])] = _new_name(op, ()), _fetched(*operands)
                 continue
             if types[0] is None:
                 raise NotImplementedError("the type of its result is not supported")
@@ -47,7 +46,7 @@ def read(ops: Sequence[pir.Op]) -> Model:
                 results = _declare(model, op, types[0])
             else:
                 results = ROWS[op.name](builder, op.attributes, types[0], *operands)
-            listed = results if op.name == "0.split" else [results]
+            listed: Any = results if op.name == "0.split" else [results]
             values.update(zip(op.results, listed, strict=False))
         except NotImplementedError as problem:
             raise NotImplementedError(f"op {position}, {op.name}: {problem}") from None
@@ -55,9 +54,9 @@ def read(ops: Sequence[pir.Op]) -> Model:
             raise ValueError(f"op {position}, {op.name}: {problem} is missing or unknown") from None
         except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as problem:
             raise ValueError(f"op {position}, {op.name}: {problem}") from None
-    if not model.fetches:
+    if not columns:
         raise ValueError("it has no outputs, so it was not saved for inference")
-    model.fetches = dict(sorted(model.fetches.items(), key=lambda item: columns[item[0]]))
+    model.fetches = [columns[column] for column in sorted(columns)]
     return model
 
 

@@ -55,7 +55,8 @@ class SizeWriter:
                 return self._atom(atom)
         terms = []
         for atoms, factor in sizes.terms(size).items():
-            factors = [*map(sizes.symbol, atoms), *([factor] if factor != 1 or not atoms else [])]
+            factors: list[Dim] = [factor] if factor != 1 or not atoms else []
+            factors += map(sizes.symbol, atoms)
             terms.append(self._fold("multiply", *map(self.tensor, factors)))
         return self._fold("add", *terms)
 

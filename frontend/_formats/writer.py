@@ -54,13 +54,13 @@ def write(
     for step in steps_behind(fetches, given):
         for node, result in zip(step.results, results(step), strict=True):
             values.setdefault(node, result._replace(values=node.values))
-    fetched = {values[node].id for node in feeds}
+    # Paddle names a value after its fetch, so one that has a name is fetched through a copy.
+    named = {x.id: x for x in map(value, feeds)}
     for position, node in enumerate(fetches):
-        result = value(node)
-        # Paddle names a value after its fetch, so a value can have only one, and no other name.
-        if result.id in fetched or result in parameters.values():
-            result = out.emit("assign", [result], result.type)
-        fetched.add(result.id)
+        result = original = value(node)
+        if original.id in named or original in parameters.values():
+            result = out.emit("assign", [named.get(original.id, original)], original.type)
+        named[original.id] = result
         out.emit("fetch", [result], result.type, name=f"fetch_name_{position}", col=position)
     return out.finish()
 

@@ -86,18 +86,18 @@ class Predictor:
         params = Path(config.params_file()) if config.params_file() else None
         self._scope = Scope()
         self._model = load(Path(config.prog_file()), params, self._scope, callee)
-        self._plan = plan_for(self._model.program, list(self._model.fetches.values()))
+        self._plan = plan_for(self._model.program, [x for _, x in self._model.fetches])
         self._make_handles()
 
     def _make_handles(self) -> None:
         self._inputs = {name: Tensor(name, x) for name, x in self._model.feeds.items()}
-        self._outputs = {name: Tensor(name, x) for name, x in self._model.fetches.items()}
+        self._outputs = {name: Tensor(name, x) for name, x in self._model.fetches}
 
     def get_input_names(self) -> list[str]:
         return list(self._inputs)
 
     def get_output_names(self) -> list[str]:
-        return list(self._outputs)
+        return [name for name, _ in self._model.fetches]
 
     def get_input_handle(self, name: str) -> Tensor:
         return _handle(self._inputs, name, "get_input_handle")
@@ -115,8 +115,8 @@ class Predictor:
             return [eager.Tensor._over(eager.Storage(x)) for x in self._plan.run(feed, self._scope)]
         feed = {name: x._array for name, x in self._inputs.items() if x._array is not None}
         results = self._plan.run(feed, self._scope)
-        for handle, result in zip(self._outputs.values(), results, strict=True):
-            handle._hold(result)
+        for (name, _), result in zip(self._model.fetches, results, strict=True):
+            self._outputs[name]._hold(result)
         return None
 
     def clone(self) -> Predictor:
