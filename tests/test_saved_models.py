@@ -1,0 +1,312 @@
+import inspect
+import json
+import math
+import re
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import assert_close, compiles, listed
+
+import oarlock as paddle
+import oarlock.nn.functional as F
+from oarlock import static
+from oarlock._core.operations import TABLE
+from oarlock._formats import params, primitive_writers
+from oarlock._formats.call_writers import _ROWS
+from oarlock._formats.counterparts import COUNTERPARTS
+from oarlock.dialects.prim import PRIMITIVES
+
+pytestmark = pytest.mark.usefixtures("program")
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    return tmp_path / "model"
+
+
+def save(prefix, feeds, fetches):
+    static.Executor().run(static.default_startup_program())
+    static.save_inference_model(prefix, feeds, fetches, static.Executor())
+
+
+def load(prefix):
+    """The model as a function of its feeds, with a scope of its own."""
+    scope, executor = static.Scope(), static.Executor()
+    with static.scope_guard(scope):
+        loaded, names, fetches = static.load_inference_model(prefix, executor)
+    return lambda *x: executor.run(loaded, dict(zip(names, x, strict=True)), fetches, scope=scope)
+
+
+def op_names(prefix):
+    program = json.loads(prefix.with_suffix(".json").read_text())["program"]
+    return [op["#"] for op in program["regions"][0]["blocks"][0]["ops"]]
+
+
+def save_linear(prefix, width=3):
+    x = static.data("x", [-1, 4])
+    save(prefix, x, paddle.nn.Linear(4, width)(x))
+
+
+def gradient(y, x):
+    return static.gradients((y * y).sum(), x)[0]
+
+
+FUNCTIONS = {
+    "linear": lambda x: F.gelu(paddle.nn.Linear(4, 5)(x)),
+    "norms": lambda x: [F.normalize(x, 3), F.pairwise_distance(x, x * x), F.layer_norm(x, [4])],
+    "norms as primitives": lambda x: [F.layer_norm(x, [3, 4]), paddle.logsumexp(x), x.var(1)],
+    "float64 settings": lambda x: F.elu(x.cast("float64"), 0.3) + 1.1,
+    "tensor axes": lambda x: paddle.min(x, [2, paddle.full([1], 1, "int64")]),
+    "diagonals": lambda x: [paddle.diagflat(paddle.i0(x), -1), paddle.diag(x[:, 0], 1)],
+    "slices": lambda x: [x[1:], x[::-2, 1], x[-3:, None], x[paddle.shape(x)[0] - 3 :: 2, -1]],
+    "indices": lambda x: x[:, [2, -1, 0], [0, 1, 3]],
+    "shapes": lambda x: [x.reshape([paddle.shape(x)[0], 12]), paddle.arange(paddle.shape(x)[0])],
+    "parts": lambda x: [*x.split([1, -1], 2), *x.unbind(1), paddle.concat([x, x[:1]])],
+    "broadcast": lambda x: paddle.where(x > 0, x, x.sum(0, keepdim=True)),
+    "narrow types": lambda x: [(x * 9).cast("int8").max(1) // 3, F.softmax(x.cast("float16"))],
+    "constants": lambda x: [
+        x + paddle.assign(np.array([1.5, math.nan, -math.inf, math.inf], "float32")),
+        x.cast("int64") + paddle.assign(np.array([2**60 + 1])),
+    ],
+    "repeated fetches": lambda x: [x, x, (y := x + 1), y],
+    "gradients": lambda x: [gradient(F.normalize(x)[1:, ::2], x), gradient(x[:, [0, 0]], x)],
+    "seeded noise": lambda x: x + paddle.uniform([4], seed=3),
+}
+
+
+@pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
+def test_a_loaded_model_gives_the_programs_results_for_any_size(function, prefix, rng):
+    x = static.data("x", [-1, 3, 4])
+    x.stop_gradient = False
+    fetches = listed(function(x))
+    save(prefix, x, fetches)
+    model = load(prefix)
+    for size in (5, 2, 1, 0):
+        array = rng.standard_normal((size, 3, 4), np.float32)
+        expected = static.Executor().run(feed={"x": array}, fetch_list=fetches)
+        for got, wanted in zip(model(array), expected, strict=True):
+            assert_close(got, wanted)
+
+
+def test_every_primitive_can_be_written():
+    assert primitive_writers.ROWS.keys() == PRIMITIVES.keys()
+
+
+def test_the_tables_name_real_functions_and_arguments():
+    rows = {name: list(inspect.signature(row).parameters)[2:] for name, row in _ROWS.items()}
+    for row in COUNTERPARTS:
+        rows[row.function] = [*row.operands, *(name for name, _ in row.attributes.values())]
+    for function, names in rows.items():
+        assert set(names) <= TABLE[function].__self__.kinds.keys(), function
+
+
+def test_one_compile_serves_every_batch_size(prefix):
+    x = static.data("x", [-1, 4])
+    save(prefix, x, paddle.nn.Linear(4, 7)(x).var(1))
+    model = load(prefix)
+    with compiles() as count:
+        for size in (3, 8, 50):
+            assert model(np.ones((size, 4), "float32"))[0].shape == (size,)
+    assert count() == 1
+
+
+def test_a_fed_axis_stays_an_input(prefix, rng):
+    x, axis = static.data("x", [-1, 3]), static.data("axis", [1], "int64")
+    save(prefix, [x, axis], paddle.min(x, axis))
+    array = rng.standard_normal((4, 3), np.float32)
+    for k in (0, 1, -1):
+        assert_close(load(prefix)(array, np.array([k]))[0], array.min(k))
+    with pytest.raises(NotImplementedError, match="logsumexp: .* an axis or a step that is fed"):
+        save(prefix, [x, axis], paddle.logsumexp(x, axis))
+
+
+def test_checks_survive_saving(prefix):
+    x, index = static.data("x", [4]), static.data("index", [-1], "int64")
+    save(prefix, [x, index], x[index])
+    with pytest.raises(IndexError, match="out of range for an axis of size 4"):
+        load(prefix)(np.ones(4, "float32"), np.array([0, -5]))
+
+
+def test_sizes_that_an_expansion_relies_on_are_checked(prefix):
+    x, y = static.data("x", [-1, -1]), static.data("y", [-1, -1])
+    save(prefix, [x, y], paddle.add_n([x, y]))
+    with pytest.raises(ValueError, match="the sizes do not fit the saved call of add_n"):
+        load(prefix)(np.ones((2, 3), "float32"), np.ones((3, 2), "float32"))
+
+
+def test_random_numbers_differ_from_run_to_run(prefix):
+    save(prefix, [], paddle.rand([8]))
+    model = load(prefix)
+    (first,), (second,) = model(), model()
+    assert ((first >= 0) & (first < 1)).all() and (first != second).all()
+
+
+def test_training_is_left_out(prefix):
+    x, label = static.data("x", [-1, 4]), static.data("label", [-1, 3])
+    layer = paddle.nn.Linear(4, 3)
+    paddle.optimizer.SGD(0.5).minimize(((layer(x) - label) ** 2).mean())
+    save(prefix, x, layer(x))
+    assert sorted(op_names(prefix)) == ["1.add", "1.data", "1.fetch", "1.matmul", "p", "p"]
+    weight = np.array(static.global_scope().find_var(layer.weight.name))
+    assert_close(load(prefix)(np.eye(4, dtype="float32"))[0], weight)
+
+
+def test_an_inner_variable_can_be_a_feed(prefix):
+    hidden = paddle.exp(static.data("x", [2]))
+    save(prefix, hidden, hidden + 1)
+    assert load(prefix)(np.zeros(2, "float32"))[0].tolist() == [1, 1]
+
+
+def test_a_loaded_model_can_be_saved_again(prefix, tmp_path):
+    x = static.data("x", [-1, 4])
+    save(prefix, x, paddle.nn.Linear(4, 3)(x)[:, [2, 0]].std(1))
+    loaded, names, fetches = static.load_inference_model(prefix, executor := static.Executor())
+    feeds = [loaded.var(name) for name in names]
+    static.save_inference_model(tmp_path / "again", feeds, fetches, executor, program=loaded)
+    array = np.eye(4, dtype="float32")
+    assert_close(load(tmp_path / "again")(array)[0], load(prefix)(array)[0])
+
+
+def test_parameters_are_records_in_the_order_of_their_names(prefix):
+    def parameter(name, value):
+        initializer = paddle.nn.initializer.Constant(value)
+        return static.create_parameter([1, 130], "float32", name, default_initializer=initializer)
+
+    save(prefix, [], parameter("w_2", 2) + parameter("w_10", 10))
+    head = struct.pack("<IQIi", 0, 0, 0, 7) + bytes([8, 5, 16, 1, 16, 0x82, 1])
+    records = [head + np.full(130, value, "<f4").tobytes() for value in (10, 2)]
+    assert prefix.with_suffix(".pdiparams").read_bytes() == b"".join(records)
+
+
+def test_names_stay_text(prefix):
+    name = '输入 "{0}"\n%x'
+    x = static.data(name, [1])
+    save(prefix, x, -x)
+    assert static.load_inference_model(prefix, static.Executor())[1] == [name]
+
+
+def test_ops_as_paddle_spells_them(prefix):
+    def attribute(value):
+        if isinstance(value, list):
+            return {"#": "0.a_array", "D": list(map(attribute, value))}
+        kind = {bool: "bool", int: "i64", float: "f64", str: "str"}[type(value)]
+        return {"#": f"0.a_{kind}", "D": value}
+
+    def op(kind, id, operands, sizes, element="f32", **attributes):
+        tensor = {"#": "0.t_dtensor", "D": [{"#": f"0.t_{element}"}, sizes, "NCHW", [], 0]}
+        named = [{"N": name, "AT": attribute(value)} for name, value in attributes.items()]
+        inputs = [{"%": operand} for operand in operands]
+        return {"#": f"1.{kind}", "A": named, "I": inputs, "O": [{"%": id, "TT": tensor}]}
+
+    ops = [
+        op("data", 1, [], [-1, 2], name="x"),
+        op("full", 2, [], [1], shape=[1], value=0.25),
+        op("scale", 3, [1, 2], [-1, 2], bias=1.0, bias_after_scale=False),
+        op("dropout", 4, [3, 0, 2], [-1, 2], is_test=True, mode="downgrade_in_infer"),
+        op("full_int_array", 5, [], [1], "i64", value=[-1]),
+        op("full_int_array", 6, [], [1], "i64", value=[2**31 - 1]),
+        op("slice", 7, [4, 5, 6], [2], axes=[0], decrease_axis=[0]),
+        op("fetch", 8, [7], [2], name="y", col=0),
+    ]
+    regions = [{"blocks": [{"ops": ops}]}]
+    document = {"base_code": {"magic": "pir", "version": 4}, "program": {"regions": regions}}
+    prefix.with_suffix(".json").write_text(json.dumps(document))
+    assert load(prefix)(np.array([[0, 0], [3, 15]], "float32"))[0].tolist() == [0.75, 3]
+
+
+def test_a_missing_folder_is_made(tmp_path):
+    save_linear(tmp_path / "new" / "net.v1")
+    assert sorted(x.name for x in (tmp_path / "new").iterdir()) == [
+        "net.v1.json",
+        "net.v1.pdiparams",
+    ]
+
+
+def test_a_failed_save_leaves_the_old_files(prefix, monkeypatch):
+    def full_disk(arrays):
+        yield b"part"
+        raise OSError(28, "No space left on device")
+
+    save_linear(prefix)
+    before = {path: path.read_bytes() for path in prefix.parent.iterdir()}
+    monkeypatch.setattr(params, "chunks", full_disk)
+    with pytest.raises(OSError, match="No space left"):
+        save_linear(prefix, 5)
+    assert {path: path.read_bytes() for path in prefix.parent.iterdir()} == before
+
+
+def test_bad_saves_are_refused(prefix):
+    x, y = static.data("x", [2]), static.data("y", [2])
+    for feeds, fetches, kind, message in [
+        (x, x + y, ValueError, r"need \['y'\], which feed_vars lacks"),
+        ([x, y], -x, ValueError, r"no fetch depends on \['y'\]"),
+        ([x, x], -x, ValueError, "more than once"),
+        (x, [], ValueError, "fetch_vars is empty"),
+        ("x", -x, TypeError, "expected a Variable"),
+        (x, paddle.nn.Linear(2, 2)(x), RuntimeError, "run the startup program"),
+    ]:
+        with pytest.raises(kind, match=f"test_saved_models.py.*{message}"):
+            static.save_inference_model(prefix, feeds, fetches, static.Executor())
+    counter = static.create_parameter([2], "float32")
+    paddle.assign(counter + x, counter)
+    with pytest.raises(NotImplementedError, match="depend on a write"):
+        save(prefix, x, counter * 2)
+    assert not list(prefix.parent.iterdir())
+
+
+def test_unknown_operators_are_named_together(prefix):
+    save_linear(prefix)
+    path = prefix.with_suffix(".json")
+    text = path.read_text().replace("1.matmul", "1.first_stranger").replace("1.add", "1.other")
+    path.write_text(text)
+    with pytest.raises(NotImplementedError, match="not supported: first_stranger, other$"):
+        load(prefix)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "damage", "message"),
+    [
+        (".json", None, "No such file"),
+        (".json", lambda data: data[:-9], "cut short"),
+        (".json", lambda data: b'{"a": 1}', "not a Paddle program"),
+        (".json", lambda data: data.replace(b"transpose_x", b"t"), "matmul: 'transpose_x' is"),
+        (".json", lambda data: data.replace(b"[4,3]", b"[5,3]"), "cannot contract"),
+        (".pdiparams", None, "No such file"),
+        (".pdiparams", lambda data: data[:-1], "cut short: .* needs at least 1 more"),
+        (".pdiparams", lambda data: data + data, "bytes are left"),
+        (".pdiparams", lambda data: b"\x80\x04" + data, "not a .pdiparams file"),
+        (".pdiparams", lambda data: data.replace(b"\x08\x05", b"\x08\x06"), "but is float64"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(prefix, suffix, damage, message):
+    save_linear(prefix)
+    path = prefix.with_suffix(suffix)
+    path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
+    with pytest.raises(ValueError, match=f"test_saved_models.py.*model{suffix}: .*{message}"):
+        load(prefix)
+
+
+def test_a_declared_size_is_checked_before_allocating(prefix):
+    save(prefix, [], static.create_parameter([7], "float32"))
+    path = prefix.with_suffix(".json")
+    path.write_text(path.read_text().replace("[7]", f"[{2**49}]"))
+    description = bytes([8, 5, 16, *[0x80] * 7, 1])
+    record = struct.pack("<IQIi", 0, 0, 0, len(description)) + description
+    prefix.with_suffix(".pdiparams").write_bytes(record)
+    with pytest.raises(ValueError, match=f"needs at least {2**51} more bytes"):
+        load(prefix)
+
+
+def test_paddle_2_files_are_refused(prefix):
+    prefix.with_suffix(".pdmodel").write_bytes(b"\n\x00")
+    with pytest.raises(NotImplementedError, match="model.pdmodel is in Paddle 2's format"):
+        load(prefix)
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parent.parent / "docs" / "saved-models.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    assert_close(names["result"].sum(1), np.ones(2, "float32"))
