@@ -89,8 +89,12 @@ def _filled(shape: Any, value: Any, dtype: DType) -> Tensor:
 def _read_fill_value(given: dict[str, Any]) -> None:
     """Paddle takes it as text too, such as "inf", and as an array of one element."""
     value = given["fill_value"]
-    if isinstance(value, str) or (isinstance(value, np.ndarray) and value.size == 1):
-        given["fill_value"] = float(value) if isinstance(value, str) else value.item()
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    try:
+        given["fill_value"] = float(value) if isinstance(value, str) else value
+    except ValueError:
+        raise error(ValueError, "full", f"the fill value {value!r} is not a number") from None
     if "shape" in given and given["dtype"] is None and isinstance(value, bool):
         given["dtype"] = DType.BOOL
 

@@ -30,6 +30,10 @@ def _norm(x: Tensor, p: float, axes: Sequence[int]) -> Tensor:
         return x.ne(0).cast(x.dtype).sum(axes)
     if math.isinf(p):
         norm = abs(x).reduce("max" if p > 0 else "min", axes)
+    elif abs(p) > 4:  # such powers overflow for everyday numbers, unless those are scaled first
+        extreme = abs(x).reduce("max" if p > 0 else "min", axes)
+        unit = prim.where((extreme > 0) & (extreme < math.inf), extreme, 1)
+        norm = power_by(power_by(abs(x) / unit, p).sum(axes), 1 / p) * unit
     else:
         norm = power_by((x * x if p == 2 else power_by(abs(x), p)).sum(axes), 1 / p)
     return norm if 0 < p < math.inf else prim.where(norm.like(count_of(x, axes)) > 0, norm, 0)

@@ -78,7 +78,10 @@ ENTRIES = [
             (ValueError, "one element", Call([2], reals(2))),
         ]
         + [(NotImplementedError, "pin_memory", Call([2], 0, pin_memory=True))]
-        + [(ValueError, "device", Call([2], 0, device="gpu"))],
+        + [
+            (ValueError, "device", Call([2], 0, device="gpu")),
+            (ValueError, "not a number", Call([2], "a")),
+        ],
     ),
     Entry(
         paddle.full_like, np.full_like, [Call(X, 2.5)], [Call(X, 2.5, "int32"), Call(flags(2), 1)]

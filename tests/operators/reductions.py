@@ -21,7 +21,7 @@ from operators.spec import (
     typed,
 )
 
-ORDERS = (1, 3, 0.5, -1, 0, INF, -INF)
+ORDERS = (1, 3, 7, 0.5, -1, 0, INF, -INF)
 WITH_NAN = f32([[1, NAN, -INF], [2, 0, INF]])
 NOT_FLOAT = (TypeError, "expected a float type", Call(ints(2, 3)))
 
@@ -163,7 +163,8 @@ ENTRIES = [
         paddle.linalg.vector_norm,
         vector_norm,
         [Call(reals(3, 5)), Call(reals(2, 3, 4), 3, [0, 2], True)],
-        [Call(WITH_NAN, INF, 1), Call(reals(2, 0), -INF, 1, expect=[0.0, 0.0])],
+        [Call(f32([[4, 30], [0, 0], [INF, 1]]), p, 1) for p in (100, -100)]
+        + [Call(WITH_NAN, INF, 1), Call(reals(2, 0), -INF, 1, expect=[0.0, 0.0])],
         [NOT_FLOAT],
     ),
     Entry(
