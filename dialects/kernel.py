@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from xdsl.dialects.builtin import ModuleOp, i1, i64
+from xdsl.dialects.builtin import ModuleOp, VectorType, i1, i64
 from xdsl.ir import Attribute, Block, Data, Dialect, Region, SSAValue, TypeAttribute
 from xdsl.irdl import (
     irdl_attr_definition,
@@ -44,6 +44,10 @@ def identity(combine: str, dtype: DType) -> Any:
     """What a reduction of nothing gives."""
     least, greatest = dtype.limits
     return {"sum": 0, "prod": 1, "max": least, "min": greatest}[combine]
+
+
+def element_of(type: Attribute) -> Attribute:
+    return type.element_type if isinstance(type, VectorType) else type
 
 
 def expect(condition: object, complaint: str) -> None:
@@ -145,7 +149,7 @@ class Access(Op):
     def check_element(self, type: Attribute) -> None:
         buffer = self.operands[self.LEADING].type
         assert isinstance(buffer, BufferType)
-        expect(getattr(type, "element_type", type) == buffer.data, "has the buffer's element type")
+        expect(element_of(type) == buffer.data, "has the buffer's element type")
         expect(type_is_index(self.at), "needs an index")
 
     def print(self, printer: Printer) -> None:
@@ -210,7 +214,7 @@ class IndexOp(Op):
     traits = traits_def(Pure())
 
     def verify_(self) -> None:
-        expect(getattr(self.result.type, "element_type", self.result.type) == i64, "gives i64")
+        expect(element_of(self.result.type) == i64, "gives i64")
         expect(type_is_index(self.setting("at")), "needs an index")
 
 
@@ -233,8 +237,25 @@ class ReduceOp(Op):
 
 
 @irdl_op_definition
+class CompareOp(Op):
+    """`arith.cmpf` or `arith.cmpi` by the same `predicate`. xDSL's own take no vectors."""
+
+    name = "kernel.compare"
+    left = operand_def()
+    right = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        known = ("eq", "ne", "slt", "sle", "ult", "ule", "oeq", "une", "olt", "ole")
+        expect(self.setting("predicate") in known, f"compares by one of {known}")
+        expect(self.left.type == self.right.type, "compares values of one type")
+        expect(element_of(self.result.type) == i1, "gives i1")
+
+
+@irdl_op_definition
 class SelectOp(Op):
-    """`arith.select`, which xDSL defines for a single condition only, lane by lane."""
+    """`arith.select`, lane by lane. xDSL's own takes a single condition."""
 
     name = "kernel.select"
     condition = operand_def()
@@ -244,7 +265,7 @@ class SelectOp(Op):
     traits = traits_def(Pure())
 
     def verify_(self) -> None:
-        expect(getattr(self.condition.type, "element_type", self.condition.type) == i1, "needs i1")
+        expect(element_of(self.condition.type) == i1, "needs i1")
         expect(self.if_true.type == self.if_false.type == self.result.type, "keeps one type")
 
 
@@ -270,7 +291,7 @@ class CheckOp(Op):
     value = operand_def()
 
     def verify_(self) -> None:
-        expect(getattr(self.ok.type, "element_type", self.ok.type) == i1, "takes a condition")
+        expect(element_of(self.ok.type) == i1, "takes a condition")
 
 
 @irdl_op_definition
@@ -334,6 +355,6 @@ class LaunchOp(Op):
 Kernel = Dialect(
     "kernel",
     [FuncOp, LoadOp, StoreOp, IndexOp, ReduceOp, MathOp, CheckOp, YieldOp, RarelyOp]
-    + [SelectOp, AllocOp, LaunchOp],
+    + [CompareOp, SelectOp, AllocOp, LaunchOp],
     [BufferType],
 )

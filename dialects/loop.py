@@ -23,7 +23,7 @@ from xdsl.printer import Printer
 from xdsl.traits import NoTerminator, Pure
 
 from oarlock.dialects import syntax
-from oarlock.dialects.kernel import COMBINERS, BufferType, expect, type_is_index, yielded
+from oarlock.dialects.kernel import COMBINERS, Access, BufferType, expect, type_is_index, yielded
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Op
 
@@ -121,6 +121,14 @@ class ScratchOp(Op):
 
 
 @irdl_op_definition
+class PrefetchOp(Access):
+    """Asks for `lanes` elements to be brought near. The index may lie outside the buffer."""
+
+    name = "loop.prefetch"
+    buffer = operand_def(BufferType)
+
+
+@irdl_op_definition
 class MaskOp(Op):
     """True in the first `count` lanes."""
 
@@ -147,4 +155,4 @@ class TransposeOp(Op):
         expect(self.source.type == self.target.type, "copies between buffers of one type")
 
 
-Loop = Dialect("loop", [ForOp, ScratchOp, MaskOp, TransposeOp])
+Loop = Dialect("loop", [ForOp, ScratchOp, PrefetchOp, MaskOp, TransposeOp])

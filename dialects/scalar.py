@@ -6,7 +6,8 @@ The same formula serves a vector, whose lanes it treats alike.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from math import copysign
 from typing import Any
 
 from xdsl.dialects import arith, builtin, math, vector
@@ -65,13 +66,7 @@ def lanes_of(type: Attribute) -> int:
 
 
 def dtype_of(type: Attribute) -> DType:
-    return _DTYPES[type.element_type if isinstance(type, builtin.VectorType) else type]
-
-
-@cache
-def _predicate(name: str, is_float: bool) -> Attribute:
-    names = arith.CMPF_COMPARISON_OPERATIONS if is_float else arith.CMPI_COMPARISON_OPERATIONS
-    return builtin.IntegerAttr(names.index(name), builtin.i64)
+    return _DTYPES[kernel.element_of(type)]
 
 
 def _operator(name: str, swap: bool = False) -> Callable[[Scalar, Any], Scalar]:
@@ -96,21 +91,21 @@ class Scalar:
             return value
         return constant(value, self.dtype, lanes_of(self.ssa.type))
 
-    def emit(
-        self, op: type[Operation], *others: Any, to: DType | None = None, **properties: Attribute
-    ) -> Scalar:
-        operands = [self.ssa, *(self.like(other).ssa for other in others)]
-        result = type_of(to, lanes_of(self.ssa.type)) if to else self.ssa.type
-        made = insert(op.create(operands=operands, result_types=[result], properties=properties))
-        return Scalar(made.results[0], to or self.dtype)
+    def _type(self, dtype: DType) -> Attribute:
+        return type_of(dtype, lanes_of(self.ssa.type))
+
+    def emit(self, op: type[Operation], *others: Any, to: DType | None = None) -> Scalar:
+        operands, to = [self.ssa, *(self.like(other).ssa for other in others)], to or self.dtype
+        made = insert(op.create(operands=operands, result_types=[self._type(to)]))
+        return Scalar(made.results[0], to)
 
     def binary(self, name: str, other: Any) -> Scalar:
         column = _COLUMN[self.dtype.kind]
         if name in _BINARY:
             return self.emit(_BINARY[name][column], other)
-        predicate = _predicate(_PREDICATES[name][column], self.dtype.is_float)
-        op = arith.CmpfOp if self.dtype.is_float else arith.CmpiOp
-        return self.emit(op, other, to=DType.BOOL, predicate=predicate)
+        operands, type = [self.ssa, self.like(other).ssa], self._type(DType.BOOL)
+        compare = kernel.CompareOp.make(operands, [type], predicate=_PREDICATES[name][column])
+        return Scalar(insert(compare).result)
 
     __add__, __radd__ = _operator("add"), _operator("add", swap=True)
     __sub__, __rsub__ = _operator("sub"), _operator("sub", swap=True)
@@ -168,20 +163,29 @@ class Scalar:
         return self.emit(arith.TruncIOp, to=to)
 
 
-def constant(value: Any, dtype: DType, lanes: int = 1) -> Scalar:
-    type = ELEMENT_TYPES[dtype]
-    attribute: Attribute
+@lru_cache(maxsize=1024, typed=True)
+def _literal(value: Any, sign: float, dtype: DType, lanes: int) -> Attribute:
+    """`sign` is there to keep the two zeros apart in the cache."""
+    element, type = ELEMENT_TYPES[dtype], type_of(dtype, lanes)
+    one: Any
     if dtype.is_float:
-        attribute = builtin.FloatAttr(float(decode(encode(float(value), dtype))), type)
+        one = builtin.FloatAttr(float(decode(encode(float(value), dtype))), element)
     else:
-        attribute = builtin.IntegerAttr(int(value), type, truncate_bits=True)
-    op = arith.ConstantOp.create(result_types=[type], properties={"value": attribute})
-    return Scalar(splat(insert(op).result, lanes), dtype)
+        one = builtin.IntegerAttr(int(value), element, truncate_bits=True)
+    if isinstance(type, builtin.VectorType):
+        return builtin.DenseIntOrFPElementsAttr.from_list(type, [one.value.data])
+    return one
+
+
+def constant(value: Any, dtype: DType, lanes: int = 1) -> Scalar:
+    literal = _literal(value, copysign(1, value), dtype, lanes)
+    op = arith.ConstantOp.create(
+        result_types=[type_of(dtype, lanes)], properties={"value": literal}
+    )
+    return Scalar(insert(op).result, dtype)
 
 
 def splat(value: SSAValue, lanes: int) -> SSAValue:
-    if lanes == 1:
-        return value
     type = type_of(dtype_of(value.type), lanes)
     return insert(vector.BroadcastOp.create(operands=[value], result_types=[type])).vector
 

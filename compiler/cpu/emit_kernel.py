@@ -17,7 +17,7 @@ from oarlock.compiler.llvm.arithmetic import combined, emit_arithmetic, intrinsi
 from oarlock.compiler.llvm.function import Function, Operand, Type, literal
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.loop import ForOp, MaskOp, ScratchOp, TransposeOp
+from oarlock.dialects.loop import ForOp, MaskOp, PrefetchOp, ScratchOp, TransposeOp
 from oarlock.dialects.scalar import dtype_of
 from oarlock.dialects.sizes import Dim
 from oarlock.runtime.artifact import Slot
@@ -102,6 +102,9 @@ class KernelEmitter:
         elif isinstance(op, TransposeOp):
             source, target = self.buffers[op.source], self.buffers[op.target]
             memory.transpose(f, _element(op.source), source, target, **op.settings)
+        elif isinstance(op, PrefetchOp):
+            element, lanes = _element(op.buffer), op.setting("lanes", 1)
+            memory.prefetch(f, element, self.buffers[op.buffer], op.at, lanes)
         elif isinstance(op, kernel.CheckOp):
             self._check(op)
         elif isinstance(op, MaskOp):

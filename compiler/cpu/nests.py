@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Block, SSAValue
 
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
-from oarlock.dialects.loop import ForOp, ScratchOp
+from oarlock.dialects.loop import ForOp, PrefetchOp, ScratchOp
 from oarlock.dialects.sizes import Dim
 
 
@@ -42,6 +42,10 @@ def load(buffer: SSAValue, at: Dim) -> SSAValue:
 
 def store(value: SSAValue, buffer: SSAValue, at: Dim, **settings: Any) -> None:
     insert(kernel.StoreOp.make([value, buffer], at=at, **settings))
+
+
+def prefetch(buffer: SSAValue, at: Dim) -> None:
+    insert(PrefetchOp.make([buffer], at=at))
 
 
 def fitted(lanes: int, extent: Dim) -> int:

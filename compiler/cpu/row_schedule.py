@@ -22,6 +22,7 @@ from oarlock.dialects.sizes import Dim
 
 _WORTH_KEEPING = 12  # instructions; cheaper values are computed again in each pass
 _LIGHT = 16  # instructions in a body that memory, and not arithmetic, holds back
+_CACHED = 1 << 17  # elements that are likely to be in the second-level cache already
 SHUFFLED_STRIDE = 4  # up to here a strided vector is a contiguous one, shuffled
 
 
@@ -90,6 +91,9 @@ class RowSchedule:
             [op for op in roots if self.phases[op] == phase]
             for phase in sorted({self.phases[op] for op in roots})
         ]
+        self.longest_pass = max(
+            self.passes, key=lambda roots: sum(map(cost, self._in_pass(roots, set()))), default=None
+        )
         self.kept: dict[Operation, SSAValue] = {}  # in a scratch row, for the later passes
 
     def _ordered(self, axes: dict[str, Dim]) -> dict[str, Dim]:
@@ -164,6 +168,20 @@ class RowSchedule:
                 start = kernel.identity(store.value.owner.setting("combine"), dtype)
                 nests.store(scalar.constant(start, dtype).ssa, values[store.buffer], store.at)
 
+    def _prefetch(self, phase: int, values: dict[SSAValue, SSAValue]) -> None:
+        """While one pass computes, memory fetches what the next ones would have waited for."""
+        body, between = self.body, [*self._ordered(self.body.parallel), *self.body.serial]
+        volume = sizes.product(body.axes.values())
+        small = isinstance(volume, int) and volume < _CACHED
+        if small or len(self.passes) < 2 or self.axis not in self.row or not between:
+            return
+        next_row = {between[-1]: sizes.symbol(between[-1]) + 1}
+        for op in body.accesses:
+            streams = body.space[op] == set(body.axes) and len(op.operands) == op.LEADING + 1
+            if streams and sizes.stride(op.at, self.axis) == 1:
+                at = op.at if self.phases[op] > phase else sizes.rebuild(op.at, next_row)
+                nests.prefetch(values[op.operands[op.LEADING]], at)
+
     def _lower_pass(
         self, roots: list[Operation], outer: dict[SSAValue, SSAValue], filled: set[Operation]
     ) -> None:
@@ -188,6 +206,8 @@ class RowSchedule:
                 if op in self.kept:
                     nests.store(values[op.results[0]], self.kept[op], at)
                     filled.add(op)
+            if roots is self.longest_pass:
+                self._prefetch(self.phases[roots[0]], values)
         results = [values[op.value] for op in reductions]
         combine = tuple(op.setting("combine") for op in reductions)
         lanes = self._lanes(ops, len(reductions))

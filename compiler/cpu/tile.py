@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Block, BlockArgument, Operation
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.cpu import nests
@@ -14,9 +14,11 @@ from oarlock.compiler.cpu.row_schedule import SHUFFLED_STRIDE
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.loop import ForOp, TransposeOp, loops_in
+from oarlock.dialects.sizes import Dim
 
 _SUM_BLOCK = 64  # additions in a row; their rounding errors stay under one part in a million
-_TILE = (64, 64)  # rows and columns
+_TILE = (128, 128)  # rows and columns
+_ROWS_AHEAD = 4
 _MOST_SIDE = 16
 
 
@@ -87,6 +89,7 @@ def _tile_transposes(outer: ForOp, inner: ForOp, vector_bytes: int) -> None:
     ):
         rows = sizes.minimum(height, outer.stop - top)
         columns = sizes.minimum(width, inner.stop - left)
+        _prefetch_ahead(outer, inner, across, top, left)
         for load in across:
             assert isinstance(load, kernel.LoadOp)
             side = min(vector_bytes // scalar.dtype_of(load.result.type).itemsize, _MOST_SIDE)
@@ -113,5 +116,20 @@ def _tile_transposes(outer: ForOp, inner: ForOp, vector_bytes: int) -> None:
     erase(outer)
 
 
-def _within(side: int, extent: sizes.Dim, start: sizes.Dim) -> sizes.Dim:
+def _prefetch_ahead(
+    outer: ForOp, inner: ForOp, across: list[Operation], top: Dim, left: Dim
+) -> None:
+    """A tile's rows are too short for the hardware to see streams in them."""
+    row, column = sizes.symbol(outer.var), sizes.symbol(inner.var)
+    next_tile = {outer.var: top + column - left, inner.var: left + _TILE[1] + row - top}
+    for op in [op for op in inner.block.ops if isinstance(op, kernel.Access)]:
+        buffer, *offset = op.operands[op.LEADING :]
+        streams = sizes.stride(op.at, inner.var) == 1 and outer.var in sizes.symbols(op.at)
+        if op in across or (streams and not offset and isinstance(buffer, BlockArgument)):
+            ahead = next_tile if op in across else {outer.var: row + _ROWS_AHEAD}
+            with building(inner.block):
+                nests.prefetch(buffer, sizes.rebuild(op.at, ahead))
+
+
+def _within(side: int, extent: Dim, start: Dim) -> Dim:
     return side if sizes.multiple_of(extent, side) else sizes.minimum(side, extent - start)

@@ -14,7 +14,7 @@ from xdsl.passes import ModulePass
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.loop import ForOp, MaskOp, ScratchOp, loops_in
+from oarlock.dialects.loop import ForOp, MaskOp, PrefetchOp, ScratchOp, loops_in
 from oarlock.dialects.prim.elementwise import FloorDivOp
 from oarlock.dialects.scalar import Scalar, dtype_of, lanes_of, type_of
 from oarlock.dialects.sizes import Dim
@@ -134,6 +134,8 @@ class _Widener:
             self.private.add(op.result)
             size = op.setting("size") * self.lanes
             return insert(ScratchOp.make([], op.result_types, size=size)).results
+        if isinstance(op, PrefetchOp):
+            return insert(PrefetchOp.make([op.buffer], at=op.at, lanes=self.lanes)).results
         if isinstance(op, kernel.Access):
             if op.operands[op.LEADING] in self.private or self.var in sizes.symbols(op.at):
                 return self._access(op)

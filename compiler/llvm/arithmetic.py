@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Operation
 
 from oarlock.compiler.llvm.function import Function, Operand, Type, literal
@@ -113,11 +113,13 @@ def emit_arithmetic(f: Function, op: Operation, operands: list[Operand]) -> Oper
         return combined(f, _EXTREMA[name], *operands)
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr | IntegerAttr):
         return literal(op.value.value.data, type)
-    if isinstance(op, arith.CmpfOp | arith.CmpiOp):
-        on_floats = isinstance(op, arith.CmpfOp)
-        names = arith.CMPF_COMPARISON_OPERATIONS if on_floats else arith.CMPI_COMPARISON_OPERATIONS
-        predicate, (a, b) = names[op.predicate.value.data], operands
-        return f.value(type, f"{'fcmp' if on_floats else 'icmp'} {predicate} {a}, {b.text}")
+    if isinstance(op, arith.ConstantOp) and isinstance(op.value, DenseIntOrFPElementsAttr):
+        return literal(next(op.value.iter_values()), type)  # the passes make only splats
+    if isinstance(op, kernel.CompareOp):
+        (a, b), predicate = operands, op.setting("predicate")
+        return f.value(
+            type, f"{'f' if a.type.dtype.is_float else 'i'}cmp {predicate} {a}, {b.text}"
+        )
     if isinstance(op, kernel.SelectOp):
         return f.value(type, f"select {', '.join(map(str, operands))}")
     if isinstance(op, vector.BroadcastOp):

@@ -49,7 +49,7 @@ def literal(value: float, type: Type) -> Operand:
     if type.dtype in _FLOATS:
         text = "0x" + struct.pack(">d", float(encode(value, type.dtype))).hex()
     else:
-        text = str(int(encode(value, type.dtype) if type.dtype.is_half else value))
+        text = str(int(encode(value, type.dtype).view("uint16") if type.dtype.is_half else value))
     return Operand(type, text if type.lanes == 1 else f"splat ({Type(type.dtype)} {text})")
 
 

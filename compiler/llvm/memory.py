@@ -7,6 +7,7 @@ from oarlock.compiler.llvm.function import Function, Operand, Type, integers, li
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Dim
+from oarlock.runtime.buffers import ALIGNMENT
 
 
 def lane_mask(f: Function, count: Dim | None, lanes: int) -> Operand:
@@ -105,6 +106,13 @@ class Place:
             x = self._spread(x)
             name, pointer = self._masked("store", "scatter", x.type)
             f.line(f.call("void", name, x, pointer, self.mask))
+
+
+def prefetch(f: Function, dtype: DType, buffer: str, at: Dim, lanes: int) -> None:
+    """One request for each cache line: to read, into the second level."""
+    for lane in range(0, lanes, ALIGNMENT // dtype.itemsize):
+        pointer = Place(f, Type(dtype), buffer, at + lane).pointer
+        f.line(f.call("void", "llvm.prefetch.p0", f"ptr {pointer}", "i32 0", "i32 2", "i32 1"))
 
 
 def transpose(
