@@ -7,7 +7,7 @@ and arguments, so `paddle.shape` arithmetic stays symbolic and a fed axis become
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from xdsl.ir import BlockArgument, SSAValue
+from xdsl.ir import BlockArgument, OpResult, SSAValue
 
 from oarlock.dialects import sizes
 from oarlock.dialects.prim.base import Primitive, Value
@@ -37,7 +37,8 @@ _ON_SIZES: dict[str, Callable[..., Any]] = {
     "prim.min": sizes.minimum,
 }
 _REDUCERS = {"prim.reduce_sum": np.sum, "prim.reduce_prod": np.prod}
-_PASSING_ON = {"prim.cast", "prim.copy", "prim.stop_gradient", "prim.check"}
+_PASSING_ON = {"prim.cast", "prim.copy", "prim.stop_gradient", "prim.check", "prim.with_gradient"}
+_MOST_ATOMS = 64  # in a size's formula; squaring again and again would grow it without end
 
 
 def is_small(spec: Spec) -> bool:
@@ -61,12 +62,19 @@ class Knowledge:
     _fresh: Iterator[int] = field(default_factory=count)
 
     def unknown(self) -> Dim:
-        return sizes.symbol(f"u{next(self._fresh)}")
+        return sizes.symbol(f"q{next(self._fresh)}")
 
     def elements(self, value: SSAValue) -> np.ndarray | None:
         """An array of sizes, or None if they depend on data."""
-        if value not in self._found:
-            self._found[value] = self._compute(value) if is_small(spec_of(value)) else None
+        stack = [value]
+        while stack:
+            top = stack[-1]
+            if top not in self._found and is_small(spec_of(top)):
+                if waiting := [x for x in _sources(top) if x not in self._found]:
+                    stack += waiting
+                    continue
+                self._found[top] = _as_stored(self._compute(top), spec_of(top))
+            self._found.setdefault(stack.pop(), None)
         return self._found[value]
 
     def _compute(self, value: SSAValue) -> np.ndarray | None:
@@ -77,20 +85,16 @@ class Knowledge:
                 return None
             self.used[value] = self.given[value]
             return np.array(self.given[value], object).reshape(shape)
-        if isinstance(op, WithGradientOp):
-            return self.elements(op.operands[op.results.index(value)])
-        if not isinstance(op, Primitive):
+        found = [self._found[source] for source in _sources(value)]
+        operands = [x for x in found if x is not None]
+        if len(operands) < len(found) or not isinstance(op, Primitive | WithGradientOp):
             return None
         if op.name == "prim.full":
             element = op.setting("value")
             return np.full(shape, int(element) if isinstance(element, float) else element, object)
-        relevant = op.operands[:1] if op.name in _PASSING_ON else op.operands
-        found = [self.elements(operand) for operand in relevant]
-        operands = [x for x in found if x is not None]
-        if len(operands) < len(found):
-            return None
         if op.name in _PASSING_ON:
             return operands[0]
+        assert isinstance(op, Primitive)
         if op.name in _ON_SIZES:
             return np.array(np.frompyfunc(_ON_SIZES[op.name], len(operands), 1)(*operands), object)
         if op.name in _REDUCERS:
@@ -100,6 +104,28 @@ class Knowledge:
         ):
             return np.array(type(op).reference(*operands, **op.settings), object)
         return None
+
+
+def _sources(value: SSAValue) -> Sequence[SSAValue]:
+    if not isinstance(value, OpResult):
+        return ()
+    return [value.op.operands[value.index]] if value.op.name in _PASSING_ON else value.op.operands
+
+
+def _as_stored(elements: np.ndarray | None, spec: Spec) -> np.ndarray | None:
+    """Numbers wrap as their dtype does. A size is trusted to fit in 32 bits, but not in fewer."""
+    if elements is None:
+        return None
+    least, greatest = map(int, spec.dtype.limits)
+    stored: list[Dim] = []
+    for x in elements.flat:
+        if not isinstance(x, sizes.Size):
+            stored.append((int(x) - least) % (greatest - least + 1) + least)
+        elif spec.dtype.itemsize < 4 or sum(map(len, x.terms)) > _MOST_ATOMS:
+            return None
+        else:
+            stored.append(x)
+    return np.array(stored, object).reshape(elements.shape)
 
 
 _current: ContextVar[Knowledge] = ContextVar("knowledge")
@@ -118,7 +144,7 @@ def as_sizes(tensor: Value) -> list[Dim]:
     knowledge = _current.get()
     elements = knowledge.elements(tensor.ssa)
     if elements is not None:
-        return [x if isinstance(x, sizes.Size) else int(x) for x in elements.flat]
+        return list(elements.flat)
     if knowledge.lenient and is_small(tensor.spec):
         return [knowledge.unknown() for _ in range(sizes.estimate(tensor.numel))]
     raise NotImplementedError(

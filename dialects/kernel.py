@@ -170,7 +170,7 @@ class Access(Op):
         with parser.in_square_brackets():
             at = syntax.parse_formula(parser)
             if parser.parse_optional_punctuation(","):
-                operands.append(parser.parse_operand())
+                operands += syntax.parse_operands(parser)
         settings = syntax.parse_settings(parser)
         return cls.make(operands, syntax.parse_types(parser), at=at, **settings)
 
@@ -251,6 +251,20 @@ class CompareOp(Op):
         expect(self.setting("predicate") in known, f"compares by one of {known}")
         expect(self.left.type == self.right.type, "compares values of one type")
         expect(element_of(self.result.type) == i1, "gives i1")
+
+
+@irdl_op_definition
+class ConvertOp(Op):
+    """Converts `by` an instruction of LLVM's. Most of xDSL's conversions take no vectors."""
+
+    name = "kernel.convert"
+    value = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        known = ("fpext", "fptrunc", "fptosi", "sitofp", "uitofp", "sext", "zext", "trunc")
+        expect(self.setting("by") in (*known, "bitcast"), f"converts by bitcast or one of {known}")
 
 
 @irdl_op_definition
@@ -355,6 +369,6 @@ class LaunchOp(Op):
 Kernel = Dialect(
     "kernel",
     [FuncOp, LoadOp, StoreOp, IndexOp, ReduceOp, MathOp, CheckOp, YieldOp, RarelyOp]
-    + [CompareOp, SelectOp, AllocOp, LaunchOp],
+    + [CompareOp, ConvertOp, SelectOp, AllocOp, LaunchOp],
     [BufferType],
 )

@@ -73,8 +73,8 @@ class CallOp(Op):
         operands: list[SSAValue] = []
 
         def parse_argument() -> Any:
-            if (operand := parser.parse_optional_operand()) is not None:
-                operands.append(operand)
+            if (name := parser.parse_optional_unresolved_operand()) is not None:
+                operands.append(syntax.resolve(parser, name))
                 return placeholder(len(operands) - 1)
             square = parser.Delimiter.SQUARE
             items = parser.parse_optional_comma_separated_list(square, parse_argument)

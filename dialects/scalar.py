@@ -94,10 +94,13 @@ class Scalar:
     def _type(self, dtype: DType) -> Attribute:
         return type_of(dtype, lanes_of(self.ssa.type))
 
-    def emit(self, op: type[Operation], *others: Any, to: DType | None = None) -> Scalar:
-        operands, to = [self.ssa, *(self.like(other).ssa for other in others)], to or self.dtype
-        made = insert(op.create(operands=operands, result_types=[self._type(to)]))
-        return Scalar(made.results[0], to)
+    def _converted(self, by: str, to: DType) -> Scalar:
+        return Scalar(insert(kernel.ConvertOp.make([self.ssa], [self._type(to)], by=by)).result, to)
+
+    def emit(self, op: type[Operation], *others: Any) -> Scalar:
+        operands = [self.ssa, *(self.like(other).ssa for other in others)]
+        made = insert(op.create(operands=operands, result_types=[self.ssa.type]))
+        return Scalar(made.results[0], self.dtype)
 
     def binary(self, name: str, other: Any) -> Scalar:
         column = _COLUMN[self.dtype.kind]
@@ -140,7 +143,7 @@ class Scalar:
         return self.emit(math.CopySignOp, sign)
 
     def bitcast(self, to: DType) -> Scalar:
-        return self.emit(arith.BitcastOp, to=to)
+        return self._converted("bitcast", to)
 
     def routine(self, name: str, *others: Scalar) -> Scalar:
         """Calls one of the math routines that `expand-math` writes out."""
@@ -153,14 +156,14 @@ class Scalar:
         if ELEMENT_TYPES[to] == ELEMENT_TYPES[self.dtype]:
             return Scalar(self.ssa, to)
         if self.dtype.is_float and to.is_float:
-            return self.emit(arith.ExtFOp if grows else arith.TruncFOp, to=to)
+            return self._converted("fpext" if grows else "fptrunc", to)
         if self.dtype.is_float:
-            return self.emit(arith.FPToSIOp, to=to)
+            return self._converted("fptosi", to)
         if to.is_float:
-            return self.emit(arith.SIToFPOp if signed else arith.UIToFPOp, to=to)
+            return self._converted("sitofp" if signed else "uitofp", to)
         if grows or self.dtype is DType.BOOL:
-            return self.emit(arith.ExtSIOp if signed else arith.ExtUIOp, to=to)
-        return self.emit(arith.TruncIOp, to=to)
+            return self._converted("sext" if signed else "zext", to)
+        return self._converted("trunc", to)
 
 
 @lru_cache(maxsize=1024, typed=True)

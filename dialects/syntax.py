@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from xdsl.ir import Attribute, Data, Operation, Region, SSAValue, TypeAttribute
 from xdsl.irdl import IRDLOperation, irdl_attr_definition
-from xdsl.parser import AttrParser, Parser
+from xdsl.parser import AttrParser, Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from oarlock.dialects import sizes
@@ -182,17 +182,24 @@ def parse_types(parser: Parser) -> list[Attribute]:
     return parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_type)
 
 
+def resolve(parser: Parser, name: UnresolvedOperand) -> SSAValue:
+    """Operands are written without their types, so each must be defined before it is used."""
+    defined = parser.ssa_values.get(name.operand_name)
+    if defined is None:
+        parser.raise_error("this value is not defined", name.span)
+    return parser.resolve_operand(name, defined[min(name.index, len(defined) - 1)].type)
+
+
 def parse_operands(parser: Parser) -> list[SSAValue]:
     """Operands, if there are any. A name before `=` starts the next op instead."""
     start = parser.pos
     names = parser.parse_optional_undelimited_comma_separated_list(
         parser.parse_optional_unresolved_operand, parser.parse_unresolved_operand
     )
-    starts_next_op = parser._current_token.text == "="
-    parser._resume_from(start)
-    if not names or starts_next_op:
+    if names and parser.parse_optional_punctuation("="):
+        parser._resume_from(start)
         return []
-    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_operand)
+    return [resolve(parser, name) for name in names or ()]
 
 
 class PlainOp(Operation):

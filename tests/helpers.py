@@ -61,19 +61,19 @@ class Built:
         feed = dict(zip(self.feed, arrays, strict=True)) if arrays else self.feed
         return paddle.static.Executor().run(self.program, feed, self.fetches)
 
-    def _plan(self):
+    def plan(self):
         plan = plan_for(self.program, self.fetches)
         return plan, [x.copy() for x in plan.gather(self.feed, paddle.static.global_scope())]
 
     def interpret(self):
-        plan, arguments = self._plan()
+        plan, arguments = self.plan()
         module = plan.record(arguments)
         for step in pipeline.tensor_passes(TABLE):
             step.apply(Context(), module)
         return interpret(programs(module)[0], arguments)
 
     def binding(self):
-        plan, arguments = self._plan()
+        plan, arguments = self.plan()
         return plan._variants.bind(arguments)
 
     def kernels(self):

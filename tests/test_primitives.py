@@ -135,7 +135,6 @@ def test_values_in_every_dtype(name, symbolic, rng):
 )
 def test_special_values(name):
     edges = np.float32([0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 2.5])
-    edges = edges[~np.isinf(edges)] if name in ("i0", "i1") else edges  # SciPy has NaN there
     grid = np.meshgrid(edges, edges)[: len(CASES[name].shapes)]
     assert_matches_interpreter(lambda *inputs: primitive_case(name, inputs), grid)
 

@@ -91,9 +91,8 @@ class RowSchedule:
             [op for op in roots if self.phases[op] == phase]
             for phase in sorted({self.phases[op] for op in roots})
         ]
-        self.longest_pass = max(
-            self.passes, key=lambda roots: sum(map(cost, self._in_pass(roots, set()))), default=None
-        )
+        self.worth_keeping = self._worth_keeping()
+        self.longest_pass = self._longest_pass()
         self.kept: dict[Operation, SSAValue] = {}  # in a scratch row, for the later passes
 
     def _ordered(self, axes: dict[str, Dim]) -> dict[str, Dim]:
@@ -123,7 +122,7 @@ class RowSchedule:
         lanes = self._lanes(inner, len(body.reductions))
         with nests.nest(self._ordered(body.parallel), lanes, parallel=True):
             length = sizes.product(self.row.values())
-            for op in self._worth_keeping():
+            for op in self.worth_keeping:
                 self.kept[op] = nests.scratch(length, op.results[0].type)
             if self.columns:
                 self._clear_columns(values)
@@ -159,6 +158,15 @@ class RowSchedule:
                     kept.add(op)
             earlier.update(op for op in ops if op not in roots)
         return [op for op in self.body.ops if op in kept]
+
+    def _longest_pass(self) -> int:
+        filled: set[Operation] = set()
+        costs = {}
+        for roots in self.passes:
+            ops = self._in_pass(roots, filled)
+            costs[self.phases[roots[0]]] = sum(map(cost, ops))
+            filled.update(op for op in ops if op in self.worth_keeping)
+        return max(costs, key=costs.__getitem__, default=0)
 
     def _clear_columns(self, values: dict[SSAValue, SSAValue]) -> None:
         with nests.nest(self.row, self._lanes([], 0)):
@@ -206,8 +214,8 @@ class RowSchedule:
                 if op in self.kept:
                     nests.store(values[op.results[0]], self.kept[op], at)
                     filled.add(op)
-            if roots is self.longest_pass:
-                self._prefetch(self.phases[roots[0]], values)
+            if self.phases[roots[0]] == self.longest_pass:
+                self._prefetch(self.longest_pass, values)
         results = [values[op.value] for op in reductions]
         combine = tuple(op.setting("combine") for op in reductions)
         lanes = self._lanes(ops, len(reductions))

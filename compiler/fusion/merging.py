@@ -26,7 +26,7 @@ def merge(first: Draft, second: Draft) -> Draft:
         raise Refusal("a matrix product takes only an elementwise epilogue")
     if len(first.nodes) + len(second.nodes) > _MOST_NODES:
         raise Refusal("the kernel would be too large")
-    host, guest = _align(first, second)
+    host, guest = _align(first, second.coalesced() if first.contraction else second)
     if first.contraction and (host.axes != first.axes or len(guest.axes) >= len(host.axes)):
         raise Refusal("the epilogue does not have the product's shape")
     axes = host.axes if len(host.axes) >= len(guest.axes) else guest.axes

@@ -1,4 +1,4 @@
-"""The instructions for `arith`, `math` and `vector` ops. Every target shares them."""
+"""The instructions for arithmetic on scalars and vectors. Every target shares them."""
 
 from __future__ import annotations
 
@@ -39,17 +39,6 @@ _INTRINSICS = {
     "math.copysign": "copysign",
     "math.fma": "fmuladd",
     "math.sqrt": "sqrt",
-}
-_CONVERSIONS = {
-    "arith.bitcast": "bitcast",
-    "arith.extf": "fpext",
-    "arith.truncf": "fptrunc",
-    "arith.extsi": "sext",
-    "arith.extui": "zext",
-    "arith.trunci": "trunc",
-    "arith.sitofp": "sitofp",
-    "arith.uitofp": "uitofp",
-    "arith.fptosi": "fptosi",
 }
 _EXTREMA = {"arith.maximumf": "max", "arith.minimumf": "min"}
 
@@ -107,8 +96,8 @@ def emit_arithmetic(f: Function, op: Operation, operands: list[Operand]) -> Oper
         return f.value(type, f"{_INSTRUCTIONS[name]} {type} {', '.join(x.text for x in operands)}")
     if name in _INTRINSICS:
         return intrinsic(f, _INTRINSICS[name], *operands)
-    if name in _CONVERSIONS:
-        return _convert(f, _CONVERSIONS[name], operands[0], type)
+    if isinstance(op, kernel.ConvertOp):
+        return _convert(f, op.setting("by"), operands[0], type)
     if name in _EXTREMA:
         return combined(f, _EXTREMA[name], *operands)
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr | IntegerAttr):

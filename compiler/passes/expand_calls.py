@@ -12,6 +12,7 @@ from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+from xdsl.parser import Parser
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.known_values import Knowledge, knowing
@@ -23,10 +24,11 @@ from oarlock.dialects.prim.elementwise import CheckOp
 from oarlock.dialects.prim.gradients import GradOp
 from oarlock.dialects.prim.program import GuardOp, GuardValuesOp, UpdateOp, programs
 from oarlock.dialects.sizes import Dim
-from oarlock.dialects.syntax import Spec, TensorType, spec_of
+from oarlock.dialects.syntax import Spec, TensorType, parse_formula, spec_of
 
 Table = Mapping[str, Callable[..., Any]]
 
+_FORMULA = re.compile(r"-?\b[nq]?\d+\b((\*| [+-] )[nq]?\d+\b)*")  # a size, in a message
 _USER_ERRORS = (NotImplementedError, IndexError, TypeError, ValueError)
 
 
@@ -183,6 +185,10 @@ def blaming(
         example = assumed.example(size)
         return example if isinstance(example, int) else -1
 
+    def evaluated(text: str) -> str:
+        size = parse_formula(Parser(Context(), text))
+        return str(show(size)) if isinstance(size, sizes.Size) else text
+
     def describe(argument: Any) -> str:
         if isinstance(argument, list | tuple):
             return ", ".join(filter(None, map(describe, argument)))
@@ -194,7 +200,7 @@ def blaming(
         yield
     except _USER_ERRORS as error:
         kind = next(kind for kind in _USER_ERRORS if isinstance(error, kind))
-        text = re.sub(r"\b[nu]\d+\b", lambda m: str(show(sizes.symbol(m[0]))), str(error))
+        text = _FORMULA.sub(lambda found: evaluated(found[0]), str(error))
         shapes = [f"{name}: {shown}" for name, x in arguments.items() if (shown := describe(x))]
         text += f" ({'; '.join(shapes)})" if shapes else ""
         involved = sorted(getattr(error, "symbols", set()) & set(origins))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
@@ -31,7 +30,7 @@ class ExpandMath(ModulePass):
     native_float16: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        kinds = kernel.MathOp | arith.ExtFOp | arith.TruncFOp
+        kinds = kernel.MathOp | kernel.ConvertOp
         for call in [inner for inner in op.walk() if isinstance(inner, kinds)]:
             with building(call):
                 result = self._expand(call, *map(Scalar, call.operands))

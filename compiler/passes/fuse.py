@@ -95,7 +95,13 @@ class _Schedule:
             if group.draft.space(load.at) == set(group.draft.axes)
             for reader in self.readers[load.buffer][-1 - _SIBLINGS_TRIED :]
         }
-        for host in sorted(producers | siblings, key=lambda other: -other.position):
+
+        def appeal(host: _Group) -> tuple[bool, int]:
+            # Two reductions in one pass beat one of them riding on an elementwise sibling.
+            alike = bool(host.draft.reductions) == bool(group.draft.reductions)
+            return host in producers or alike, host.position
+
+        for host in sorted(producers | siblings, key=appeal, reverse=True):
             if host.position >= group.position:
                 continue
             can_rise = all(other.position <= host.position for other in producers)

@@ -19,7 +19,8 @@ def _special(name: str) -> Callable[..., Any]:
     def call(x: np.ndarray) -> Any:
         from scipy import special
 
-        return getattr(special, name)(x.astype(np.float64))
+        # SciPy's Bessel functions are NaN at the infinities. At 1000 all three have their limits.
+        return getattr(special, name)(x.astype(np.float64).clip(-1000, 1000))
 
     return staticmethod(call)
 

@@ -8,6 +8,7 @@ import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
 import oarlock
 from oarlock.compiler.dumps import FOLDER_VARIABLE
@@ -48,6 +49,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return _run(argv, options.module)
 
 
+def _run_file(path: str) -> None:
+    """Unlike `runpy`, keeps `sys.argv[0]` as it was typed and `__main__` until the process ends."""
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__ = path
+    exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(module))
+
+
 def _run(argv: list[str], is_module: bool) -> int:
     sys.argv = argv
     if not sys.flags.safe_path:
@@ -56,8 +64,10 @@ def _run(argv: list[str], is_module: bool) -> int:
     try:
         if is_module:
             runpy.run_module(argv[0], run_name="__main__", alter_sys=True)
+        elif os.path.isdir(argv[0]):
+            runpy.run_path(argv[0], run_name="__main__")
         else:
-            runpy.run_path(os.path.abspath(argv[0]), run_name="__main__")
+            _run_file(os.path.abspath(argv[0]))
     except Exception as error:
         # The traceback starts in the user's code, as it does under python.
         frames = error.__traceback__

@@ -1,0 +1,158 @@
+"""Eager tensors and the tape."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from helpers import assert_close, compiles
+
+import oarlock as paddle
+import oarlock.nn.functional as F
+
+
+def leaf(values):
+    return paddle.to_tensor(values, "float64", stop_gradient=False)
+
+
+def test_tensors_own_their_data():
+    array = np.ones(3, "float32")
+    x = paddle.to_tensor(array)
+    array[0] = x.numpy()[1] = np.asarray(x)[2] = 9
+    assert x.tolist() == [1, 1, 1]
+    assert x.data_ptr() == x.detach().data_ptr() != x.clone().data_ptr()
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype"),
+    [(1.5, "float32"), (1, "int64"), (True, "bool"), ([1, 2.5], "float32")]
+    + [
+        (np.float64(2), "float64"),
+        (np.ones(2, ">i2"), "int16"),
+        (np.ones(2, "uint16"), "bfloat16"),
+    ],
+)
+def test_to_tensor_dtypes(data, dtype):
+    assert paddle.to_tensor(data).dtype == getattr(paddle, dtype)
+
+
+@pytest.mark.parametrize("data", [None, "text", [[1], [1, 2]], np.ones(2, "uint32")])
+def test_to_tensor_refuses_other_data(data):
+    with pytest.raises((TypeError, ValueError), match="test_dygraph.py:.*to_tensor"):
+        paddle.to_tensor(data)
+
+
+def test_new_sizes_and_numbers_reuse_the_code():
+    def work(n):
+        x = paddle.to_tensor(np.ones((n, 9), "float32"))
+        return float((paddle.tanh(x * (0.1 * n))[n - 1] + n).reshape([3, 3]).sum())
+
+    work(3)
+    with compiles() as count:
+        for n in range(4, 60):
+            assert work(n) == pytest.approx(9 * (np.tanh(0.1 * n) + n))
+        assert count() == 0
+
+
+def test_backward_accumulates_in_leaves():
+    x = leaf([1, 2])
+    hidden = x * x
+    (hidden + hidden * x).sum().backward()
+    assert (x.grad.tolist(), hidden.grad) == ([5, 16], None)
+    (x * 10).backward(paddle.to_tensor([1, 0], "float64"))
+    assert x.grad.tolist() == [15, 16]
+    x.clear_grad()
+    assert x.grad.tolist() == [0, 0]
+
+
+def test_the_graph_is_freed_unless_retained():
+    x = leaf(3)
+    y = x * x
+    y.backward(retain_graph=True)
+    y.backward()
+    assert float(x.grad) == 12
+    with pytest.raises(RuntimeError, match="retain_graph=True"):
+        y.backward()
+
+
+def test_grad_of_intermediates_unused_inputs_and_stops():
+    x, unused = leaf(2), leaf(1)
+    hidden = x * x
+    y = hidden * x
+    assert list(map(float, paddle.grad(y, [x, hidden], retain_graph=True))) == [12, 2]
+    assert float(paddle.grad(y, x, retain_graph=True, no_grad_vars=hidden)[0]) == 4
+    assert paddle.grad(y, [x, unused], retain_graph=True, allow_unused=True)[1] is None
+    with pytest.raises(ValueError, match="do not depend on input 1"):
+        paddle.grad(y, [x, unused])
+    assert x.grad is None
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        paddle.tanh,
+        paddle.i0,
+        F.gelu,
+        lambda x: F.softmax(x) * 8,
+        lambda x: F.normalize(x, 3),
+        lambda x: F.layer_norm(x, 4),
+        lambda x: (x @ x.T).exp().min(1),
+        lambda x: paddle.split(x, 2, 1)[1] ** 3,
+    ],
+)
+def test_third_gradients_match_finite_differences(function, rng):
+    def orders(array):
+        x = leaf(array)
+        y, found = function(x), []
+        for _ in range(3):
+            loss = paddle.sin(y).sum()
+            (y,) = paddle.grad(loss, x, create_graph=True)
+            found.append((float(loss.detach()), y.numpy()))
+        return found
+
+    array, direction = rng.normal(size=(2, 3, 4)) / 2
+    moved = (orders(array + step * direction) for step in (0, 1e-6, -1e-6))
+    for (_, gradient), (ahead, _), (behind, _) in zip(*moved, strict=True):
+        assert np.vdot(gradient, direction) == pytest.approx((ahead - behind) / 2e-6, rel=1e-5)
+
+
+def test_grad_modes():
+    x = leaf(1)
+
+    @paddle.no_grad()
+    def untaped():
+        return x * 2
+
+    with paddle.no_grad():
+        assert (x * 2).stop_gradient
+        with paddle.set_grad_enabled(True):
+            assert not (x * 2).stop_gradient
+        assert not paddle.is_grad_enabled()
+    assert untaped().stop_gradient and not (x * 2).stop_gradient
+    paddle.set_grad_enabled(False)
+    assert (x * 2).stop_gradient
+    paddle.set_grad_enabled(True)
+    assert (x.detach() * 2).stop_gradient and not (x * 2).stop_gradient
+
+
+def test_the_tape_keeps_the_values_that_it_saw():
+    x = leaf([3])
+    y = x * x
+    x.set_value(np.array([100.0]))
+    y.backward()
+    assert x.grad.tolist() == [6]
+
+
+def test_a_long_tape_needs_no_recursion():
+    x = y = leaf(1)
+    for _ in range(5000):
+        y = y + x
+    y.backward()
+    assert float(x.grad) == 5001
+
+
+def test_copies_and_pickles():
+    x = leaf([1, 2]) * 2
+    for twin in (copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
+        assert_close(twin.numpy(), x.numpy())
+        assert twin.is_leaf and twin.data_ptr() != x.data_ptr()

@@ -1,0 +1,152 @@
+"""Fusion, memory and the CPU schedules, as behaviour: kernel counts, arena sizes and numbers."""
+
+import numpy as np
+import pytest
+from helpers import TARGETS, Built, assert_close, assert_matches_interpreter, targeting
+
+import oarlock as paddle
+import oarlock.nn.functional as F
+from oarlock._core.operations import TABLE
+from oarlock.compiler.cpu.target import Target
+from oarlock.compiler.pipeline import compile_module
+from oarlock.runtime.executable import Binding, Executable
+
+sizes_known_or_not = pytest.mark.parametrize("symbolic", [False, True], ids=["fixed", "symbolic"])
+
+
+def floats(rng, *shapes):
+    return [rng.normal(size=shape).astype("float32") for shape in shapes]
+
+
+def with_gradients(function):
+    def both(*inputs):
+        y = function(*inputs)
+        return [y, *paddle.static.gradients(y.sum(), inputs)]
+
+    return both
+
+
+@sizes_known_or_not
+@pytest.mark.parametrize("p", [2, 1, 3, np.inf])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((64, 100), 1), ((8, 50, 32), 1), ((300, 40), 0), ((99_000,), 0)]
+)
+def test_normalize_with_its_gradient(shape, axis, p, symbolic, rng):
+    def function(x, seed):
+        y = F.normalize(x, p, axis)
+        return [y, *paddle.static.gradients(y, x, seed)]
+
+    built = Built(function, floats(rng, shape, shape), symbolic)
+    assert built.kernels() <= 3
+    assert built.binding().arena_bytes < np.prod(shape)  # a quarter of one full-size temporary
+
+
+def residual_block(x, residual, gain, shift):
+    return F.gelu(F.layer_norm(x + residual, x.shape[-1], gain, shift))
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes", "kernels"),
+    [
+        (F.softmax, [(40, 50)], 1),
+        (with_gradients(lambda x: F.softmax(x) ** 2), [(40, 50)], 1),
+        (with_gradients(paddle.i0), [(100,)], 1),
+        (with_gradients(lambda x: x.min(1)), [(9, 20, 30)], 1),
+        (with_gradients(residual_block), [(400, 96), (400, 96), (96,), (96,)], 2),
+        (lambda x, w, b: F.relu(F.linear(x, w, b)), [(4, 10, 30), (30, 20), (20,)], 1),
+        (lambda x, c: paddle.tanh(x.T * c + x), [(70, 70), (70, 1)], 1),
+        (lambda x: F.softmax(x.reshape([6, 5, 20])).reshape([30, 20]).exp(), [(30, 20)], 1),
+    ],
+)
+def test_what_fuses(function, shapes, kernels, rng):
+    arrays = floats(rng, *shapes)
+    built = Built(function, arrays)
+    assert built.kernels() == kernels
+    assert built.binding().arena_bytes < arrays[0].size
+    assert_matches_interpreter(function, arrays)
+
+
+def test_repeated_layers_share_code_and_memory(rng):
+    def layers(x, w):
+        for _ in range(12):
+            x = paddle.tanh(x @ w)
+        return x
+
+    built = Built(layers, floats(rng, (32, 32), (32, 32)))
+    code = next(text for name, text in built.stages().items() if "fuse" in name)
+    assert (built.kernels(), code.count("kernel.func")) == (12, 1)
+    assert built.binding().arena_bytes == 2 * 32 * 32 * 4
+
+
+@sizes_known_or_not
+@pytest.mark.parametrize("target", TARGETS)
+def test_reductions_along_any_axes(target, symbolic, rng):
+    def function(x):
+        choices = [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2), None]
+        return [reduce(x, axes) for axes in choices for reduce in (paddle.sum, paddle.min)]
+
+    with targeting(target):
+        for shape in [(37, 45, 131), (3, 20_000, 3)]:
+            assert_matches_interpreter(function, [rng.random(shape, "float32")], symbolic)
+
+
+@sizes_known_or_not
+@pytest.mark.parametrize("target", TARGETS)
+def test_matmul_at_awkward_sizes(target, symbolic, rng):
+    def function(a, b):
+        return [a @ b, paddle.matmul(b, a, True, True) + 1]
+
+    with targeting(target):
+        for m, k, n in [(1, 9, 1), (7, 300, 3), (150, 17, 131)]:
+            assert_matches_interpreter(function, floats(rng, (2, m, k), (2, k, n)), symbolic)
+
+
+@sizes_known_or_not
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+def test_transposes_across_tile_edges(dtype, symbolic, rng):
+    x = rng.integers(0, 200, (2, 131, 270)).astype(dtype)
+    assert_close(Built(lambda x: x.transpose([0, 2, 1]), [x], symbolic).run()[0], x.swapaxes(1, 2))
+
+
+@sizes_known_or_not
+@pytest.mark.parametrize("shape", [(2**23,), (2**22, 2), (16, 2**19)])
+def test_long_float32_sums_stay_accurate(shape, symbolic):
+    axis, x = int(np.argmax(shape)), np.full(shape, 0.1, "float32")
+    (total,) = Built(lambda x: x.sum(axis), [x], symbolic).run()
+    np.testing.assert_allclose(total, x.sum(axis, "float64"), rtol=2e-6)
+
+
+def test_a_recomputed_value_equals_its_stored_twin(rng):
+    """The gradient of `min` compares elements with the result, so they must match to the bit."""
+    for dtype in ("float32", "float16"):
+        arrays = [x.astype(dtype) for x in floats(rng, *[(70_000,)] * 2)]
+
+        def function(a, b):
+            y = a * b + a
+            return paddle.static.gradients(y.min(), y)
+
+        assert Built(function, arrays).run()[0].sum() == 1
+
+
+def test_the_general_variant_broadcasts_at_run_time(rng):
+    """Without example sizes, one piece of code must serve either operand being stretched."""
+    built = Built(with_gradients(lambda a, b: a * b), floats(rng, (2, 40), (2, 40)), symbolic=True)
+    plan, _ = built.plan()
+
+    executable = Executable(compile_module(plan.record([None, None]), TABLE, TARGETS["256-bit"]))
+    for shapes in [((5, 40), (5, 40)), ((1, 40), (5, 1)), ((0, 1), (1, 33))]:
+        arrays = floats(rng, *shapes)
+        results = Binding(executable, executable.signature.bind(arrays)).run(arrays)
+        for actual, expected in zip(results, built.run(*arrays), strict=True):
+            assert_close(actual, expected)
+    assert executable.signature.bind(floats(rng, (2, 40), (3, 40))) is None
+
+
+def test_code_is_generated_for_neon(rng):
+
+    plan, arguments = Built(with_gradients(F.gelu), floats(rng, (9, 70)), symbolic=True).plan()
+    stages = {}
+    neon = Target.of("aarch64-unknown-linux-gnu", "generic", "+neon")
+    artifact = compile_module(plan.record(arguments), TABLE, neon, stages.__setitem__)
+    assert "fmla" in list(stages.values())[-1]
+    assert artifact.code[18] == artifact.pool_code[18] == 183  # ELF's number for the machine
