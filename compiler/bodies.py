@@ -71,6 +71,10 @@ class Body:
                 needed.update(producer for producer in producers(op) if not given(producer))
         return [op for op in self.ops if op in needed]
 
+    def typical(self, extent: Dim) -> int:
+        """A guess at an extent, in the first chunk. It is at least 1."""
+        return max(sizes.estimate(sizes.rebuild(extent, dict.fromkeys(self.axes, 0))), 1)
+
     def phases(self) -> dict[Operation, int]:
         """For each op, how many row reductions in a row come before it."""
         phases: dict[Operation, int] = {}

@@ -23,6 +23,7 @@ from oarlock.dialects.sizes import Dim
 _WORTH_KEEPING = 12  # instructions; cheaper values are computed again in each pass
 _LIGHT = 16  # instructions in a body that memory, and not arithmetic, holds back
 _CACHED = 1 << 17  # elements that are likely to be in the second-level cache already
+_ROWS_AHEAD = 8
 SHUFFLED_STRIDE = 4  # up to here a strided vector is a contiguous one, shuffled
 
 
@@ -53,9 +54,9 @@ def _vector_cost(body: Body, axis: str, lanes: int) -> float:
             return 1 if stride == 1 else 2 * abs(stride)
         return 6 if _transposed_axis(body, op, axis) else 2 * lanes
 
-    extent = max(sizes.estimate(body.axes[axis]), 1)
+    extent = body.typical(body.axes[axis])
     share = -(-extent // lanes) / extent
-    length = max(sizes.estimate(sizes.product(body.row.values())), 1)
+    length = body.typical(sizes.product(body.row.values()))
     inner = sum(step(op) for op in body.ops if body.along_row(op))
     outer = sum(step(op) for op in body.ops if not body.along_row(op))
     if axis in body.row:
@@ -110,9 +111,10 @@ class RowSchedule:
         extent = self.body.axes[self.axis]
         light = sum(map(cost, ops)) <= _LIGHT
         registers = 4 if light and 0 < accumulators <= 2 else 2
-        if self.axis in self.body.parallel and light and accumulators == 1:
-            registers = self.registers // 2  # the wider the strip, the longer each run of memory
-        if not isinstance(extent, int) and sizes.estimate(extent) <= sizes.TYPICAL_SIZE:
+        if self.axis in self.body.parallel and accumulators:
+            # The wider the strip of rows, the longer each run of memory.
+            registers = self.registers // 2 if light and accumulators == 1 else 4
+        if not isinstance(extent, int) and self.body.typical(extent) <= sizes.TYPICAL_SIZE:
             registers = min(registers, 4 if self.axis in self.body.parallel else 2)
         return {self.axis: nests.fitted(self.native * registers, extent)}
 
@@ -146,8 +148,11 @@ class RowSchedule:
         return self.body.needs(roots, given)
 
     def _worth_keeping(self) -> list[Operation]:
-        if sizes.symbols(*self.row.values()) & set(self.body.axes):
+        length = sizes.product(self.row.values())
+        if sizes.symbols(length) & set(self.body.axes):
             return []
+        if list(self.row) == [self.axis] and sizes.nonnegative(2 * self.native - length):
+            return []  # such a row is one vector, and `hoist` shares it among the passes
         kept: set[Operation] = set()
         earlier: set[Operation] = set()
         for roots in self.passes:
@@ -176,19 +181,26 @@ class RowSchedule:
                 start = kernel.identity(store.value.owner.setting("combine"), dtype)
                 nests.store(scalar.constant(start, dtype).ssa, values[store.buffer], store.at)
 
-    def _prefetch(self, phase: int, values: dict[SSAValue, SSAValue]) -> None:
-        """While one pass computes, memory fetches what the next ones would have waited for."""
+    def _prefetch(self, ops: list[Operation], phase: int, values: dict[SSAValue, SSAValue]) -> None:
+        """Asks for the memory that the hardware would not see coming."""
         body, between = self.body, [*self._ordered(self.body.parallel), *self.body.serial]
-        volume = sizes.product(body.axes.values())
-        small = isinstance(volume, int) and volume < _CACHED
-        if small or len(self.passes) < 2 or self.axis not in self.row or not between:
+        volume = sizes.rebuild(sizes.product(body.axes.values()), dict.fromkeys(body.axes, 0))
+        if self.axis is None or not between or sizes.nonnegative(_CACHED - volume):
             return
-        next_row = {between[-1]: sizes.symbol(between[-1]) + 1}
         for op in body.accesses:
             streams = body.space[op] == set(body.axes) and len(op.operands) == op.LEADING + 1
-            if streams and sizes.stride(op.at, self.axis) == 1:
-                at = op.at if self.phases[op] > phase else sizes.rebuild(op.at, next_row)
-                nests.prefetch(values[op.operands[op.LEADING]], at)
+            if not streams or sizes.stride(op.at, self.axis) != 1:
+                continue
+            buffer, down = values[op.operands[op.LEADING]], list(self.row)[-1]
+            if self.axis not in self.row:  # a strip jumps from row to row
+                if op in ops and body.typical(body.axes[self.axis]) > 4 * self.native:
+                    ahead = {down: sizes.symbol(down) + _ROWS_AHEAD}
+                    nests.prefetch(buffer, sizes.rebuild(op.at, ahead))
+            elif len(self.passes) > 1 and phase == self.longest_pass:
+                # While this pass computes, memory fetches what the next ones would wait for.
+                next_row = {between[-1]: sizes.symbol(between[-1]) + 1}
+                later = self.phases[op] > phase
+                nests.prefetch(buffer, op.at if later else sizes.rebuild(op.at, next_row))
 
     def _lower_pass(
         self, roots: list[Operation], outer: dict[SSAValue, SSAValue], filled: set[Operation]
@@ -214,8 +226,7 @@ class RowSchedule:
                 if op in self.kept:
                     nests.store(values[op.results[0]], self.kept[op], at)
                     filled.add(op)
-            if self.phases[roots[0]] == self.longest_pass:
-                self._prefetch(self.longest_pass, values)
+            self._prefetch(ops, self.phases[roots[0]], values)
         results = [values[op.value] for op in reductions]
         combine = tuple(op.setting("combine") for op in reductions)
         lanes = self._lanes(ops, len(reductions))

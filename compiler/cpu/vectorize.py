@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -11,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from oarlock.compiler.bodies import copy_op
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.dtypes import DType
@@ -55,14 +57,12 @@ def _vectorize(loop: ForOp, lanes: int) -> None:
         if start != stop:
             widener = _Widener(loop.var, lanes, count)
             body = widener.block(loop.block, loop.combine, masked=True)
-            parts.append(
-                insert(ForOp.over(loop.var, start, stop, body, lanes, combine=loop.combine))
-            )
+            parts.append(_run(body, loop, start, stop, lanes))
     for position, (result, combine) in enumerate(zip(loop.results, loop.combine, strict=True)):
         dtype = dtype_of(result.type)
         lanewise = reduce(
             lambda a, b: a.binary(kernel.COMBINERS[combine], b),  # noqa: B023
-            [Scalar(part.results[position]) for part in parts]
+            [Scalar(part[position]) for part in parts]
             or [scalar.constant(kernel.identity(combine, dtype), dtype, lanes)],
         )
         kind = vector.CombiningKindAttr(vector.CombiningKindFlag(combining_kind(combine, dtype)))
@@ -70,6 +70,20 @@ def _vectorize(loop: ForOp, lanes: int) -> None:
             operands=[lanewise.ssa], result_types=[result.type], properties={"kind": kind}
         )
         result.replace_all_uses_with(insert(total).results[0])
+
+
+def _run(body: Block, loop: ForOp, start: Dim, stop: Dim, lanes: int) -> Sequence[SSAValue]:
+    """A loop of a single turn is left out, so that its work can be shared with its neighbours'."""
+    turn = stop - start
+    if not (isinstance(turn, int) and 0 < turn <= lanes) or any(op.regions for op in body.ops):
+        return insert(ForOp.over(loop.var, start, stop, body, lanes, combine=loop.combine)).results
+    values: dict[SSAValue, SSAValue] = {}
+    for op in body.ops:
+        if not isinstance(op, kernel.YieldOp):
+            copy_op(op, values, {loop.var: start})
+    results = [values.get(value, value) for value in kernel.yielded(body)]
+    body.drop_all_references()
+    return results
 
 
 def combining_kind(combine: str, dtype: DType) -> str:
