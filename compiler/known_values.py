@@ -36,7 +36,8 @@ _ON_SIZES: dict[str, Callable[..., Any]] = {
     "prim.max": sizes.maximum,
     "prim.min": sizes.minimum,
 }
-_REDUCERS = {"prim.reduce_sum": np.sum, "prim.reduce_prod": np.prod}
+_REDUCERS: dict[str, Callable[..., Any]] = {"prim.reduce_sum": np.sum, "prim.reduce_prod": np.prod}
+_MOVERS = (View, ConcatOp, IotaOp)  # their NumPy meanings work on arrays of sizes too
 _PASSING_ON = {"prim.cast", "prim.copy", "prim.stop_gradient", "prim.check", "prim.with_gradient"}
 _MOST_ATOMS = 64  # in a size's formula; squaring again and again would grow it without end
 
@@ -99,9 +100,7 @@ class Knowledge:
             return np.array(np.frompyfunc(_ON_SIZES[op.name], len(operands), 1)(*operands), object)
         if op.name in _REDUCERS:
             return np.array(_REDUCERS[op.name](operands[0], op.setting("axes"))).reshape(shape)
-        if isinstance(op, View | ConcatOp | IotaOp) and not sizes.symbols(
-            *op.setting("starts", ())
-        ):
+        if issubclass(type(op), _MOVERS) and not sizes.symbols(*op.setting("starts", ())):
             return np.array(type(op).reference(*operands, **op.settings), object)
         return None
 

@@ -46,3 +46,9 @@ def erase(op: Operation) -> None:
 
 def line_location(file: str, line: int) -> LocationAttr:
     return FileLineColLoc(StringAttr(file), IntAttr(line), IntAttr(0))
+
+
+def line_of(location: LocationAttr) -> str:
+    if isinstance(location, FileLineColLoc):
+        return f"{location.filename.data}:{location.line.data}"
+    return "<unknown>"

@@ -28,7 +28,7 @@ from xdsl.irdl import (
 )
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsTerminator, NoTerminator, Pure
+from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from oarlock.dialects import sizes, syntax
@@ -84,7 +84,7 @@ class FuncOp(Op):
 
     name = "kernel.func"
     body = region_def("single_block")
-    traits = traits_def(NoTerminator())
+    traits = traits_def(NoTerminator(), IsolatedFromAbove())
 
     GROUPS: ClassVar = ("parallel", "serial", "row")
 
@@ -368,7 +368,21 @@ class LaunchOp(Op):
 
 Kernel = Dialect(
     "kernel",
-    [FuncOp, LoadOp, StoreOp, IndexOp, ReduceOp, MathOp, CheckOp, YieldOp, RarelyOp]
-    + [CompareOp, ConvertOp, SelectOp, AllocOp, LaunchOp],
+    [
+        FuncOp,
+        LoadOp,
+        StoreOp,
+        IndexOp,
+        ReduceOp,
+        CompareOp,
+        ConvertOp,
+        SelectOp,
+        MathOp,
+        CheckOp,
+        YieldOp,
+        RarelyOp,
+        AllocOp,
+        LaunchOp,
+    ],
     [BufferType],
 )

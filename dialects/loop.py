@@ -110,6 +110,22 @@ def loops_in(root: Operation) -> Iterator[ForOp]:
 
 
 @irdl_op_definition
+class LetOp(Op):
+    """`loop.let name=formula` names a size for the rest of the kernel."""
+
+    name = "loop.let"
+
+    def verify_(self) -> None:
+        expect(all(map(type_is_index, self.settings.values())), "names sizes")
+
+
+def tasks_of(block: Block) -> ForOp | None:
+    """A kernel's loop over tasks. Only `loop.let` may come before it."""
+    last = block.last_op
+    return last if isinstance(last, ForOp) and last.setting("tasks") else None
+
+
+@irdl_op_definition
 class ScratchOp(Op):
     """Memory for `size` elements that belongs to the running thread."""
 
@@ -155,4 +171,4 @@ class TransposeOp(Op):
         expect(self.source.type == self.target.type, "copies between buffers of one type")
 
 
-Loop = Dialect("loop", [ForOp, ScratchOp, PrefetchOp, MaskOp, TransposeOp])
+Loop = Dialect("loop", [ForOp, LetOp, ScratchOp, PrefetchOp, MaskOp, TransposeOp])

@@ -167,25 +167,19 @@ class Scalar:
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _literal(value: Any, sign: float, dtype: DType, lanes: int) -> Attribute:
+def _literal(value: Any, sign: float, dtype: DType) -> Attribute:
     """`sign` is there to keep the two zeros apart in the cache."""
-    element, type = ELEMENT_TYPES[dtype], type_of(dtype, lanes)
-    one: Any
     if dtype.is_float:
-        one = builtin.FloatAttr(float(decode(encode(float(value), dtype))), element)
-    else:
-        one = builtin.IntegerAttr(int(value), element, truncate_bits=True)
-    if isinstance(type, builtin.VectorType):
-        return builtin.DenseIntOrFPElementsAttr.from_list(type, [one.value.data])
-    return one
+        return builtin.FloatAttr(float(decode(encode(float(value), dtype))), ELEMENT_TYPES[dtype])
+    return builtin.IntegerAttr(int(value), ELEMENT_TYPES[dtype], truncate_bits=True)
 
 
 def constant(value: Any, dtype: DType, lanes: int = 1) -> Scalar:
-    literal = _literal(value, copysign(1, value), dtype, lanes)
-    op = arith.ConstantOp.create(
-        result_types=[type_of(dtype, lanes)], properties={"value": literal}
-    )
-    return Scalar(insert(op).result, dtype)
+    """A vector is a broadcast: xDSL prints some dense floats in hex, and reads them back wrong."""
+    literal = _literal(value, copysign(1, value), dtype)
+    op = arith.ConstantOp.create(result_types=[type_of(dtype)], properties={"value": literal})
+    one = insert(op).result
+    return Scalar(one if lanes == 1 else splat(one, lanes), dtype)
 
 
 def splat(value: SSAValue, lanes: int) -> SSAValue:

@@ -266,8 +266,9 @@ def multiple_of(size: Dim, factor: int) -> bool:
     """Whether `factor` provably divides `size`."""
 
     def divisible(atom: str) -> bool:
-        picks_one = isinstance(atom, Applied) and atom.function != "floordiv"
-        return picks_one and all(multiple_of(arg, factor) for arg in atom.args)
+        if not isinstance(atom, Applied) or atom.function == "floordiv":
+            return False
+        return all(multiple_of(arg, factor) for arg in atom.args)  # the others pick one of them
 
     return all(f % factor == 0 or any(map(divisible, m)) for m, f in terms(size).items())
 

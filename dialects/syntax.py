@@ -153,7 +153,7 @@ def print_settings(printer: Printer, settings: Mapping[str, Any]) -> None:
 
 
 def parse_settings(parser: Parser) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     while True:
         start = parser.pos
         key = parser.parse_optional_identifier()

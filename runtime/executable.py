@@ -6,7 +6,8 @@ import ctypes
 import math
 import struct
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from oarlock.runtime import buffers, threads
 from oarlock.runtime.artifact import ENTRY, Artifact, Slot, evaluate
 from oarlock.runtime.buffers import ALIGNMENT, LEAST_POOLED, address
 from oarlock.runtime.linking import link
+from oarlock.runtime.log import RUNS, log
 
 _BYTE = np.dtype(np.uint8)
 _ERRORS = {"IndexError": IndexError, "ValueError": ValueError}
@@ -36,7 +38,15 @@ class Executable:
         self.pool = threads.pool(artifact.pool_code)
         self._library = link(artifact.code, ENTRY)
         # A CFUNCTYPE call releases the GIL.
-        self.entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(self._library[ENTRY])
+        self._native = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(self._library[ENTRY])
+        self.entry: Callable[[bytes], int] = self._timed if log.isEnabledFor(RUNS) else self._native
+
+    def _timed(self, frame: bytes) -> int:
+        start = time.perf_counter()
+        code = self._native(frame)
+        microseconds = 1e6 * (time.perf_counter() - start)
+        log.log(RUNS, "ran in %.0f us; kernels: %d", microseconds, self.signature.launches)
+        return code
 
 
 class _SmallWorkspace(threading.local):

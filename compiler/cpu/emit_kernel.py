@@ -17,7 +17,7 @@ from oarlock.compiler.llvm.arithmetic import combined, emit_arithmetic, intrinsi
 from oarlock.compiler.llvm.function import Function, Operand, Type, literal
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.loop import ForOp, MaskOp, PrefetchOp, ScratchOp, TransposeOp
+from oarlock.dialects.loop import ForOp, LetOp, MaskOp, PrefetchOp, ScratchOp, TransposeOp
 from oarlock.dialects.scalar import dtype_of
 from oarlock.dialects.sizes import Dim
 from oarlock.runtime.artifact import Slot
@@ -54,12 +54,9 @@ class KernelEmitter:
             arg: slot(f, "%buffers", 1 + arg.index) for arg in func.block.args
         }
         self.scratch_bytes = self._place_scratch(func)
-        block, first = func.block, func.block.first_op
-        self.tasks: Dim | None = None
-        if isinstance(first, ForOp) and first.setting("tasks"):
-            f.define(first.var, "%task")
-            block, self.tasks = first.block, first.stop
-        self._block(block)
+        self.named: dict[str, Dim] = {}
+        self.tasks: Dim | None = None  # as the entry function can compute it
+        self._block(func.block)
         f.line("ret void")
         self.name = f"@{func.setting('name')}"
         self.text = f.text(
@@ -90,7 +87,7 @@ class KernelEmitter:
     def _op(self, op: Operation) -> Sequence[Operand]:
         f = self.f
         if isinstance(op, ForOp):
-            return self._loop(op)
+            return self._task(op) if op.setting("tasks") else self._loop(op)
         if isinstance(op, kernel.RarelyOp):
             return self._rarely(op)
         if isinstance(op, kernel.LoadOp):
@@ -99,6 +96,10 @@ class KernelEmitter:
             place, value = self._place(op, op.value, op.offset), self.values[op.value]
             combine = op.setting("combine")
             place.store(combined(f, combine, value, place.load()) if combine else value)
+        elif isinstance(op, LetOp):
+            for name, size in op.settings.items():
+                f.define(name, f.formula(size))
+                self.named[name] = sizes.rebuild(size, self.named)
         elif isinstance(op, TransposeOp):
             source, target = self.buffers[op.source], self.buffers[op.target]
             memory.transpose(f, _element(op.source), source, target, **op.settings)
@@ -139,6 +140,13 @@ class KernelEmitter:
                 self.f, "fmuladd", *(self.values[x] for x in part.owner.operands), total
             )
         return combined(self.f, combine, self.values[part], total)
+
+    def _task(self, op: ForOp) -> list[Operand]:
+        """The pool runs this loop, and calls the kernel for each turn."""
+        self.tasks = sizes.rebuild(op.stop, self.named)
+        self.f.define(op.var, "%task")
+        self._block(op.block)
+        return []
 
     def _loop(self, op: ForOp) -> list[Operand]:
         f = self.f

@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import erase
-from oarlock.dialects.loop import ForOp, ScratchOp
+from oarlock.dialects.loop import ForOp, ScratchOp, tasks_of
 from oarlock.dialects.syntax import Op
 
 
@@ -28,16 +28,13 @@ class Hoist(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for func in kernel.kernels(op):
-            first = func.block.first_op
-            block = (
-                first.block if isinstance(first, ForOp) and first.setting("tasks") else func.block
-            )
-            read_only = {
+            tasks = tasks_of(func.block)
+            read_only: set[SSAValue] = {
                 buffer
                 for buffer in func.block.args
                 if not any(isinstance(use.operation, kernel.StoreOp) for use in buffer.uses)
             }
-            _hoist(block, [_Level(None)], {}, read_only)
+            _hoist((tasks or func).block, [_Level(None)], {}, read_only)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Block, SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.bodies import Body
@@ -35,8 +35,10 @@ class LowerToLoops(ModulePass):
                 body, block = Body(func), Block(arg_types=func.block.arg_types)
                 schedule = MatmulSchedule if body.contraction() else RowSchedule
                 with building(block, func.location):
-                    arguments = dict(zip(func.block.args, block.args, strict=True))
-                    schedule(body, self.vector_bytes, self.registers).lower({**arguments})
+                    arguments = dict[SSAValue, SSAValue](
+                        zip(func.block.args, block.args, strict=True)
+                    )
+                    schedule(body, self.vector_bytes, self.registers).lower(arguments)
                 with building(func):
                     insert(kernel.FuncOp.define(func.setting("name"), block))
                 erase(func)

@@ -11,7 +11,8 @@ from xdsl.passes import ModulePass
 
 from oarlock.compiler.bodies import cost
 from oarlock.dialects import kernel, sizes
-from oarlock.dialects.loop import ForOp
+from oarlock.dialects.builder import building, insert
+from oarlock.dialects.loop import ForOp, LetOp
 from oarlock.dialects.sizes import Dim
 
 _GRAIN = 1 << 17  # scalar operations in a task: a few microseconds, against one to wake a thread
@@ -54,29 +55,35 @@ def _work(block: Block, first_turns: Mapping[str, Dim]) -> Dim:
 
 
 def _make_tasks(func: kernel.FuncOp, nest: list[ForOp]) -> None:
+    def named(name: str, size: Dim) -> Dim:
+        if isinstance(size, int) or sizes.name_of(size):
+            return size
+        with building(nest[0]):
+            insert(LetOp.make(**{name: size}))
+        return sizes.symbol(name)
+
     work = _work(nest[-1].block, {loop.var: loop.start for loop in nest})
-    sides: list[Dim] = []
+    cuts: list[tuple[ForOp, Dim, Dim]] = []  # a loop, the side of a box, and how many boxes
     for loop in reversed(nest):
-        lanes = loop.setting("lanes", 1)
-        turns = sizes.maximum(_GRAIN // sizes.maximum(work * lanes, 1), 1)
-        sides.insert(0, turns * lanes * loop.step)
-        work = work * sizes.ceildiv(loop.stop - loop.start, loop.step)
-    counts = tuple(
-        sizes.ceildiv(loop.stop - loop.start, side) for loop, side in zip(nest, sides, strict=True)
-    )
-    for loop in nest:
         del loop.attributes["parallel"]
-    if sizes.product(counts) == 1:
+        lanes, length = loop.setting("lanes", 1), loop.stop - loop.start
+        if not sizes.nonnegative(lanes * loop.step - length):
+            work = named(f"{loop.var}_work", work)
+            turns = named(f"{loop.var}_turns", sizes.maximum(_GRAIN // (work * lanes), 1))
+            side = turns * lanes * loop.step
+            if (boxes := named(f"{loop.var}_boxes", sizes.ceildiv(length, side))) != 1:
+                cuts.insert(0, (loop, side, boxes))
+        work = work * sizes.ceildiv(length, loop.step)
+    if not cuts:
         return
+    counts = tuple(boxes for _, _, boxes in cuts)
     box = sizes.unflatten(sizes.symbol("task"), counts)
-    for loop, side, count, position in zip(nest, sides, counts, box, strict=True):
-        if count != 1:
-            start = loop.start + position * side
-            exact = side == 1 or (isinstance(side, int) and sizes.multiple_of(loop.stop, side))
-            loop.set(
-                start=start, stop=start + side if exact else sizes.minimum(start + side, loop.stop)
-            )
+    for (loop, side, _), position in zip(cuts, box, strict=True):
+        start = loop.start + position * side
+        exact = isinstance(side, int) and sizes.multiple_of(loop.stop - loop.start, side)
+        loop.set(
+            start=start, stop=start + side if exact else sizes.minimum(start + side, loop.stop)
+        )
     nest[0].detach()
-    tasks = ForOp.over("task", 0, sizes.product(counts), Block([nest[0]]), tasks=True)
-    tasks.location = nest[0].location
-    func.block.add_op(tasks)
+    with building(func.block, nest[0].location):
+        insert(ForOp.over("task", 0, sizes.product(counts), Block([nest[0]]), tasks=True))

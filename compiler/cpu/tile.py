@@ -48,10 +48,11 @@ def _block_sum(loop: ForOp) -> None:
     if not any(combine == "sum" and scalar.dtype_of(type).is_float for combine, type in kinds):
         return
     block = loop.step * loop.setting("lanes", 1) * _SUM_BLOCK
+    name = loop.var
     for level in ("block", "group"):
         if loop.setting("blocked") or sizes.nonnegative(block * 3 // 2 - (loop.stop - loop.start)):
             return
-        var, body = f"{loop.var}_{level}", Block()
+        var, body = f"{name}_{level}", Block()
         with building(body):
             insert(kernel.YieldOp.make(loop.results))
         with building(loop):

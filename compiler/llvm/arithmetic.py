@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Operation
 
 from oarlock.compiler.llvm.function import Function, Operand, Type, literal
@@ -102,8 +102,6 @@ def emit_arithmetic(f: Function, op: Operation, operands: list[Operand]) -> Oper
         return combined(f, _EXTREMA[name], *operands)
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr | IntegerAttr):
         return literal(op.value.value.data, type)
-    if isinstance(op, arith.ConstantOp) and isinstance(op.value, DenseIntOrFPElementsAttr):
-        return literal(next(op.value.iter_values()), type)  # the passes make only splats
     if isinstance(op, kernel.CompareOp):
         (a, b), predicate = operands, op.setting("predicate")
         return f.value(

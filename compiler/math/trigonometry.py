@@ -45,7 +45,8 @@ def _reduce_huge(x: Scalar, greatest_exponent: int) -> list[Scalar]:
     window = [(words[k] << _LIMB | words[k + 1]) >> _LIMB - shift & mask for k in range(_LIMBS)]
 
     low, high = mantissa & mask, mantissa >> _LIMB
-    column, digits = raw.like(0), []
+    column = raw.like(0)
+    digits: list[Scalar] = []
     for k in reversed(range(_LIMBS)):
         column = (
             (column >> _LIMB) + low * window[k] + (high * window[k + 1] if k + 1 < _LIMBS else 0)

@@ -10,14 +10,14 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.parser import Parser
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.known_values import Knowledge, knowing
 from oarlock.dialects import guards, pd, prim, sizes
-from oarlock.dialects.builder import building, insert
+from oarlock.dialects.builder import building, insert, line_of
 from oarlock.dialects.errors import user_error
 from oarlock.dialects.prim import Number, Value
 from oarlock.dialects.prim.elementwise import CheckOp
@@ -136,10 +136,7 @@ class _Trace:
             self.values.update(zip(op.results, map(Value, insert(copy).results), strict=True))
 
     def _blaming(self, op: Operation, callee: str, arguments: Mapping[str, Any]) -> Any:
-        place = op.location
-        known = isinstance(place, FileLineColLoc)
-        line = f"{place.filename.data}:{place.line.data}" if known else "<unknown>"  # type: ignore[attr-defined]
-        return blaming(line, callee, arguments, self.assumed, self.origins)
+        return blaming(line_of(op.location), callee, arguments, self.assumed, self.origins)
 
 
 def _as_type_of(value: Value, model: Value) -> Value:

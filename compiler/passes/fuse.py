@@ -10,7 +10,7 @@ from itertools import count
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr, ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.fusion import writing
@@ -19,7 +19,7 @@ from oarlock.compiler.fusion.elementary import Drafter
 from oarlock.compiler.fusion.merging import Refusal, merge
 from oarlock.compiler.fusion.stored import beneath, choose_stored
 from oarlock.dialects import kernel
-from oarlock.dialects.builder import building, erase, insert
+from oarlock.dialects.builder import building, erase, insert, line_of
 from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.program import UpdateOp, programs
 from oarlock.dialects.prim.views import ReshapeOp
@@ -110,9 +110,8 @@ class _Schedule:
                     raise Refusal("another kernel has to run between them")
                 host.draft = merge(host.draft, group.draft)
             except Refusal as refusal:
-                log.log(
-                    FUSION, "%s stays apart from %s: %s", group.location, host.location, refusal
-                )
+                lines = line_of(group.location), line_of(host.location)
+                log.log(FUSION, "%s stays apart from %s: %s", *lines, refusal)
                 continue
             host.position = host.position if can_rise else group.position
             group.merged_into = host
@@ -150,7 +149,7 @@ def _fuse(program: func.FuncOp, names: dict[Hashable, str]) -> None:
 
     # Each result and each new state needs a buffer that nothing else owns.
     ends = [op for op in block.ops if isinstance(op, UpdateOp | func.ReturnOp)]
-    outputs: dict[Buffer, tuple[Operation, int]] = {}
+    outputs: dict[Buffer, tuple[UpdateOp | func.ReturnOp, int]] = {}
     for end in ends:
         for position in [1] if isinstance(end, UpdateOp) else range(len(end.operands)):
             value = end.operands[position]

@@ -46,7 +46,11 @@ def _choose_cut(body: Body) -> tuple[str, Dim] | None:
     axis = max(reduced, key=lambda axis: sizes.estimate(reduced[axis]))
     extent = reduced[axis]
     others = sizes.product(size for name, size in reduced.items() if name != axis)
-    some_rows = sizes.clamp(extent // 32, sizes.ceildiv(16, others), sizes.ceildiv(128, others))
+    # Enough chunks to share out, but few enough that the partial results stay small.
+    rows_in_chunk = (
+        sizes.clamp(extent * others // 32, 16, 128) if isinstance(extent * others, int) else 32
+    )
+    some_rows = sizes.ceildiv(rows_in_chunk, others)
     if body.serial:
         return axis, sizes.maximum(some_rows, 1)
     phases = body.phases()

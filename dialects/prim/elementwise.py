@@ -275,7 +275,10 @@ class OrOp(Elementwise):
     name = "prim.or"
     kinds = "biu"
     reference = np.bitwise_or
-    scalar = Scalar.__or__
+
+    @staticmethod
+    def scalar(a: Scalar, b: Scalar) -> Scalar:
+        return a | b
 
 
 @primitive

@@ -42,7 +42,7 @@ class Variable(TensorBase):
         return self._node.kind == "state"
 
     @property
-    def stop_gradient(self) -> bool:  # type: ignore[override]
+    def stop_gradient(self) -> bool:
         return self._node.stop_gradient
 
     @stop_gradient.setter
