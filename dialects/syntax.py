@@ -44,6 +44,8 @@ def parse_value(parser: AttrParser) -> Any:
     )
     if items is not None:
         return tuple(items)
+    if (encoded := parser.parse_optional_bytes_literal()) is not None:  # text beyond ASCII
+        return encoded.decode()
     text = parser.parse_optional_str_literal()
     return parse_formula(parser) if text is None else text
 

@@ -3,22 +3,22 @@
 The API loads on first use, since `import oarlock.runtime` runs this file and must stay light.
 """
 
-import importlib
-from typing import Any
+from importlib import import_module as _import_module
+from typing import Any as _Any
 
 __version__ = "0.1.0"
 
 
 def install() -> None:
     """Makes `import paddle` give Oarlock, in this process and its `multiprocessing` children."""
-    importlib.import_module("oarlock._alias").install()
+    _import_module("oarlock._alias").install()
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> _Any:
     if name in ("compiler", "dialects", "runtime"):
-        return importlib.import_module(f"oarlock.{name}")
+        return _import_module(f"oarlock.{name}")
     if name == "__all__" or not name.startswith("_"):
-        api = importlib.import_module("oarlock._api")
+        api = _import_module("oarlock._api")
         if name == "__all__" or name in api.__all__:
             globals()[name] = getattr(api, name)
             return globals()[name]

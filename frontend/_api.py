@@ -7,6 +7,7 @@ import oarlock._ops
 import oarlock.autograd as autograd
 import oarlock.base as base
 import oarlock.device as device
+import oarlock.framework as framework
 import oarlock.inference as inference
 import oarlock.linalg as linalg
 import oarlock.nn as nn
@@ -14,12 +15,20 @@ import oarlock.optimizer as optimizer
 import oarlock.static as static
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype
 from oarlock._core.modes import disable_static, enable_static
-from oarlock._core.places import CPUPlace, CUDAPlace, get_device, is_compiled_with_cuda, set_device
+from oarlock._core.places import (
+    CPUPlace,
+    CUDAPlace,
+    get_device,
+    is_compiled_with_cuda,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+    set_device,
+)
 from oarlock._core.randomness import seed
 from oarlock._core.state import in_dynamic_mode
 from oarlock._core.tensor_base import TensorBase as _TensorBase
 from oarlock._eager.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
-from oarlock._eager.tensor import Tensor
+from oarlock._eager.tensor import Size, Tensor
 from oarlock._layers.parameters import ParamAttr, create_parameter
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax

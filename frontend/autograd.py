@@ -1,16 +1,20 @@
 """`paddle.autograd`."""
 
-from __future__ import annotations
-
 from typing import Any as _Any
 
-import oarlock._ops  # noqa: F401
+from oarlock import _ops  # noqa: F401
 from oarlock._core.state import in_dynamic_mode as _in_dynamic_mode
 from oarlock._eager import autograd as _eager
-from oarlock._eager.autograd import backward
+from oarlock._eager.autograd import (
+    backward,
+    enable_grad,
+    is_grad_enabled,
+    no_grad,
+    set_grad_enabled,
+)
 from oarlock._static.backward import gradients as _gradients
 
-__all__ = ["backward", "grad"]
+__all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
 
 
 def grad(

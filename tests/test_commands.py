@@ -23,7 +23,8 @@ def test_run_behaves_as_python_does(tmp_path):
     (tmp_path / "my 脚本/main.py").write_bytes(
         b"\xef\xbb\xbfimport sys, neighbour, oarlock, paddle.nn.functional as F\r\n"
         b"from paddle.base import core\r\n"
-        b"print(__name__, sys.argv, neighbour.NAME, F is oarlock.nn.functional, F.__spec__.name)\r\n"
+        b"print(__name__, sys.argv, neighbour.NAME, F is oarlock.nn.functional,"
+        b" F.__spec__.name)\r\n"
         b"sys.exit(3)\r\n"
     )
     done = oarlock(tmp_path, "run", "my 脚本/main.py", "-m", "--dump-ir", "--", "-h")
@@ -116,3 +117,10 @@ def test_a_feeds_name_stays_text(program, tmp_path):
         == 0
     )
     assert paddle.static.Executor().run(program, {name: [4]}, [y])[0] == 8
+
+
+def test_opt_keeps_the_old_output_when_it_fails(tmp_path, capsys):
+    file = tmp_path / "in.mlir"
+    file.write_text(source := "%y = prim.exp %missing : f32[2]")
+    assert opt.main([str(file), "-o", str(file)]) == 1
+    assert file.read_text() == source and "not defined" in capsys.readouterr().err

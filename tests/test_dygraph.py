@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -156,3 +157,64 @@ def test_copies_and_pickles():
     for twin in (copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
         assert_close(twin.numpy(), x.numpy())
         assert twin.is_leaf and twin.data_ptr() != x.data_ptr()
+
+
+def test_views_follow_their_base_and_refuse_writes():
+    x = paddle.zeros([2, 2])
+    view, picked = x.T.reshape([4])[1:], x[paddle.to_tensor([0])]
+    x.set_value(np.float32([[1, 2], [3, 4]]))
+    assert (view.tolist(), picked.tolist()) == ([3, 2, 4], [[0, 0]])
+    with pytest.raises(NotImplementedError, match="writing through a slice"):
+        paddle.assign(paddle.ones([2]), x[0])
+
+
+def test_the_tape_lets_go_of_large_arrays_that_no_gradient_reads():
+    x = leaf(np.full(20_000, 0.5))
+    hidden = x * 2
+    array = weakref.ref(hidden._storage.array)
+    y = paddle.tanh(hidden + 1)
+    del hidden
+    assert array() is None
+    (first,) = paddle.grad(y, x, create_graph=True)
+    (second,) = paddle.grad(first, x)
+    assert float(second[0]) == pytest.approx(-8 * np.tanh(2) / np.cosh(2) ** 2)
+
+
+def test_a_gradient_that_is_set_is_checked_and_copied():
+    x, given = leaf([1, 2]), paddle.to_tensor([5, 5], "float64")
+    x.grad = given
+    (x * 2).backward()
+    held = x.grad
+    assert (held.tolist(), given.tolist()) == ([7, 7], [5, 5])
+    x.clear_grad()
+    assert held.tolist() == [0, 0]
+    with pytest.raises(ValueError, match=r"expected float64\[2\], but got float64\[1\]"):
+        x.grad = given[:1]
+
+
+def test_no_grad_decorates_a_generator():
+    @paddle.no_grad()
+    def doubles(x):
+        yield from (x * 2 for _ in range(2))
+
+    assert [(y.stop_gradient, paddle.is_grad_enabled()) for y in doubles(leaf(1))] == [
+        (True, True)
+    ] * 2
+
+
+def test_replacing_a_parameters_value():
+    layer = paddle.nn.Linear(1, 1)
+    layer.weight.data = paddle.to_tensor([[3.0]])
+    assert float(layer(paddle.ones([1]))) == 3
+    with pytest.raises(TypeError, match="'weight' is a parameter"):
+        layer.weight = layer.weight * 2
+    assert copy.deepcopy(layer).weight.name != layer.weight.name
+
+
+def test_a_16_bit_image_converts_by_value():
+    assert paddle.to_tensor(np.uint16([1, 300]), "float32").tolist() == [1, 300]
+
+
+def test_a_shape_equals_a_tuple_and_a_list():
+    shape = paddle.Tensor(2, 3).shape
+    assert shape == (2, 3) and shape == [2, 3] and shape != (3, 2)

@@ -1,4 +1,4 @@
-"""Seeded random programs, with their gradients, agree with the interpreter at every vector width."""
+"""Seeded random programs and their gradients agree with the interpreter at every vector width."""
 
 import random
 

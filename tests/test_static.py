@@ -281,3 +281,59 @@ def test_a_long_chain_needs_no_recursion():
         return x
 
     assert Built(chain, [np.zeros(3, "int64")]).run()[0].tolist() == [1500] * 3
+
+
+def ones_parameter():
+    return static.create_parameter([2], "float64", default_initializer=Constant(1))
+
+
+def test_a_written_parameter_keeps_its_gradient():
+    w, x = ones_parameter(), static.data("x", [2], "float64")
+    first, second = (w * x).sum(), (w * 3).sum()
+    paddle.optimizer.SGD(0.1).minimize(first)
+    paddle.optimizer.SGD(0.1).minimize(second)
+    before, after = static.gradients(first, w) + static.gradients((w * w).sum(), w)
+    start()
+    assert_close(
+        np.array(run([w, before, after], x=[1, 2])), np.array([[0.6, 0.5], [1, 2], [1.2, 1]])
+    )
+
+
+def test_a_written_feed_keeps_its_name_and_gradient():
+    x = trainable("x", [2])
+    y = x * x
+    paddle.assign(y + 1, x)
+    assert [r.tolist() for r in run([x, *static.gradients(y, x)], **{x.name: [2, 3]})] == [
+        [5, 10],
+        [4, 6],
+    ]
+
+
+def test_no_grad_stops_a_gradient():
+    x = trainable("x", [])
+    with paddle.no_grad():
+        factor = x * 1
+    assert run(static.gradients(x * factor, x), x=3) == [3]
+
+
+def test_a_layer_trains_in_a_second_program():
+    w = ones_parameter()
+    start()
+    with static.program_guard(static.Program()):
+        paddle.optimizer.SGD(0.5).minimize(w.sum())
+        static.Executor().run(static.default_startup_program())
+        assert run([w])[0].tolist() == [0.5, 0.5]
+
+
+def test_a_late_clone_refuses_to_show_trained_values(program):
+    w = ones_parameter()
+    paddle.optimizer.SGD(0.5).minimize(w.sum())
+    late = w * 1
+    start()
+    with pytest.raises(NotImplementedError, match="recorded after minimize"):
+        static.Executor().run(program.clone(for_test=True), fetch_list=[late])
+
+
+def test_a_program_prints_its_calls(program):
+    y = paddle.exp(static.data("x", [-1]))
+    assert str(program) == f"x: feed float32[-1]\n{y.name} = exp(x=x)"

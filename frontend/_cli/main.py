@@ -34,7 +34,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
-    options = parser.parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[1:2] and words[1].startswith("-m") and words[1] != "-m":  # as in python -mpytest
+        words[1:2] = "-m", words[1][2:]
+    options = parser.parse_args(words)
     argv = options.program[1:] if options.program[:1] == ["--"] else options.program
     if not argv:
         parser.error("run needs a script, or -m and a module")

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import io
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
 
 from xdsl.dialects import arith, builtin, func, math, vector
 from xdsl.passes import ModulePass
@@ -47,6 +50,16 @@ class OarlockOpt(xDSLOptMain):
     def register_all_passes(self) -> None:
         for name, step in PASSES.items():
             self.register_pass(name, lambda step=step: step)  # type: ignore[misc]
+
+    def run(self) -> None:
+        """Writes `-o` only once the passes have succeeded, as it may be the input itself."""
+        path, self.args.output_file = self.args.output_file, None
+        if path is None:
+            super().run()
+            return
+        with redirect_stdout(io.StringIO()) as text:
+            super().run()
+        Path(path).write_text(text.getvalue(), encoding="utf-8")
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)

@@ -24,6 +24,7 @@ from oarlock.dialects.dtypes import DType
 
 # What `expand-calls` is handed.
 TABLE: dict[str, Callable[..., Any]] = {}
+VIEWS: set[str] = set()
 # How each mode takes a call, by `process.dynamic`. Each returns the list of results.
 MODES: dict[bool, Callable[[Call, list[Any]], list[Any]]] = {}
 
@@ -216,6 +217,7 @@ def operation(
     tail: Sequence[str] = ("name",),
     returns: type | None = None,
     creates: bool = False,
+    view: bool = False,
     prepare: Callable[[dict[str, Any]], None] | None = None,
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Every function takes `name`, and `out` unless it `returns` a list or tuple of tensors.
@@ -223,11 +225,14 @@ def operation(
     `aliases`: keywords beyond `input`, `other` and `dim`. None refuses even those.
     `tail`: which of `name` and `out` may follow the function's own arguments by position.
     `creates`: it also takes `device`, `requires_grad` and `pin_memory`, and its result is a leaf.
+    `view`: in Paddle its results share the memory of its first argument.
     `prepare`: checks or rewrites the user's arguments, by name, while numbers are still numbers.
     """
 
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
         call = Operation(body, aliases, tail, returns, creates, prepare)
+        if view:
+            VIEWS.add(call.name)
 
         @functools.wraps(body)
         def function(*args: Any, **keywords: Any) -> Any:

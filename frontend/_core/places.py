@@ -47,3 +47,10 @@ def set_device(device: Any) -> CPUPlace:
 
 def is_compiled_with_cuda() -> bool:
     return False
+
+
+is_compiled_with_rocm = is_compiled_with_xpu = is_compiled_with_cuda
+
+
+def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
+    return [CPUPlace()] * (1 if device_count is None else device_count)

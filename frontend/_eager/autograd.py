@@ -3,25 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import ContextDecorator
+from contextlib import closing
+from functools import wraps
+from inspect import isgeneratorfunction
 from typing import Any, Self
 
 import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.state import thread
+from oarlock._eager.storage import Storage
 from oarlock._eager.tape import Edge, Node, edge_of
-from oarlock._eager.tensor import Storage, Tensor
+from oarlock._eager.tensor import Tensor
 from oarlock.dialects.dtypes import encode
 
 
-class _GradMode(ContextDecorator):
+class _GradMode:
     def __init__(self, mode: bool) -> None:
         self._mode = mode
         self._outer: list[bool] = []
 
-    def _recreate_cm(self) -> _GradMode:
-        return _GradMode(self._mode)  # a decorated function may run on many threads
+    def __call__(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        """A generator has the mode while it runs, and not while it waits."""
+
+        def run(step: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+            with _GradMode(self._mode):
+                return step(*args, **keywords)
+
+        def generator(*args: Any, **keywords: Any) -> Any:
+            with closing(func(*args, **keywords)) as steps:
+                received = None
+                while True:
+                    try:
+                        item = run(steps.send, received)
+                    except StopIteration as stop:
+                        return stop.value
+                    received = yield item
+
+        def function(*args: Any, **keywords: Any) -> Any:
+            return run(func, *args, **keywords)
+
+        return wraps(func)(generator if isgeneratorfunction(func) else function)
 
     def __enter__(self) -> Self:
         self._outer.append(thread.grad_enabled)
@@ -146,15 +168,14 @@ def backward(tensors: Any, grad_tensors: Any = None, retain_graph: bool = False)
             assert isinstance(edge, int)
             leaf = leaves[edge]
             if leaf.grad is None:
-                leaf.grad = Tensor._over(Storage(gradient._storage.array))
+                leaf.grad = gradient
             else:
                 leaf.grad._become(leaf.grad + gradient)
 
 
 def _seeds(callee: str, outputs: list[Tensor], given: Any) -> list[tuple[Tensor, Tensor]]:
-    seeds = (
-        [None] * len(outputs) if given is None else _as_tensors(callee, "gradients", given, True)
-    )
+    listed = [] if given is None else _as_tensors(callee, "gradients", given, True)
+    seeds = listed or [None] * len(outputs)
     if len(seeds) != len(outputs):
         raise error(ValueError, callee, f"got {len(seeds)} gradients for {len(outputs)} outputs")
     pairs = zip(outputs, seeds, strict=True)
@@ -177,7 +198,7 @@ def grad(
     seeds = _seeds("grad", _as_tensors("grad", "outputs", outputs), grad_outputs)
     goals = list(map(edge_of, _as_tensors("grad", "inputs", inputs)))
     frozen = [] if no_grad_vars is None else _as_tensors("grad", "no_grad_vars", no_grad_vars)
-    retain = create_graph if retain_graph is None else retain_graph
+    retain = retain_graph is not False  # by default, as in Paddle, the graph lasts
     with _GradMode(create_graph):
         arrived = _propagate(seeds, set(goals), set(map(edge_of, frozen)), retain)
     for position, goal in enumerate(goals):

@@ -13,8 +13,9 @@ from oarlock._core.lines import error, user_line
 from oarlock._core.operations import TABLE
 from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE
+from oarlock.dialects.errors import InternalError
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
-from oarlock.runtime.executable import FailedCheck
+from oarlock.runtime.executable import Binding, FailedCheck
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -103,9 +104,21 @@ def _variants(keyed: _Keyed, types: tuple[Any, ...]) -> Variants:
     return Variants(name, f"{keyed.text} {types}", lambda arrays: _record(recipe, arrays), TABLE)
 
 
-def run(recipe: Recipe, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+def bind(recipe: Recipe, arrays: Sequence[np.ndarray]) -> Binding:
     types = tuple([(array.dtype, _declared_shape(array)) for array in arrays])
+    return _variants(_Keyed(repr(recipe), recipe), types).bind(arrays)
+
+
+def hollow(array: np.ndarray) -> np.ndarray:
+    """Stands in for an argument whose shape is needed, but not its elements."""
+    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
+
+
+def run(recipe: Recipe, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    binding = bind(recipe, arrays)
+    if recipe.backwards and not all(arrays[k].flags.c_contiguous for k in binding.signature.read):
+        raise InternalError(f"the tape dropped what the gradient of {recipe.call.name} reads")
     try:
-        return _variants(_Keyed(repr(recipe), recipe), types).bind(arrays).run(arrays)
+        return binding.run(arrays)
     except FailedCheck as failure:
         raise error(failure.kind, recipe.call.name, str(failure)) from None

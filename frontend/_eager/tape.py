@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -10,16 +11,18 @@ import numpy as np
 
 from oarlock._core.calls import Call, Runtime
 from oarlock._core.lines import error
-from oarlock._core.operations import MODES
+from oarlock._core.operations import MODES, VIEWS
 from oarlock._core.state import thread
 from oarlock._eager import recipes
 from oarlock._eager.recipes import Backward, Recipe
-from oarlock._eager.tensor import Storage, Tensor
+from oarlock._eager.storage import Storage
+from oarlock._eager.tensor import Tensor
 
 # Where a gradient goes: to one result of a node, or to a leaf. A leaf is known by its id, as
 # `==` on tensors is an operator.
 Edge = tuple["Node", int] | int
 
+_ALWAYS_SAVED = 1 << 16  # bytes; asking whether a gradient needs such an array costs more
 _times = count()
 
 
@@ -39,6 +42,21 @@ class Node:
     ) -> None:
         self.time, self.recipe, self.sources = next(_times), recipe, sources
         self.saved: tuple[Sequence[np.ndarray], Sequence[np.ndarray]] | None = arguments, results
+        if len(results) == 1 and any(x.nbytes > _ALWAYS_SAVED for x in (*arguments, *results)):
+            self._drop_unread([*arguments, *results])
+
+    def _drop_unread(self, arrays: list[np.ndarray]) -> None:
+        """Compiles the gradient now, to learn which of the large arrays can go."""
+        recipe = self._differentiated(Backward((0,), tuple(self.sources)))
+        read = recipes.bind(recipe, [*arrays, arrays[-1]]).signature.read
+        kept = [
+            x if position in read or x.nbytes <= _ALWAYS_SAVED else recipes.hollow(x)
+            for position, x in enumerate(arrays)
+        ]
+        self.saved = kept[:-1], kept[-1:]
+
+    def _differentiated(self, backward: Backward) -> Recipe:
+        return self.recipe._replace(backwards=(*self.recipe.backwards, backward))
 
     def edges(self) -> dict[int, Edge]:
         return {k: id(x) if isinstance(x, Tensor) else x for k, x in self.sources.items()}
@@ -54,8 +72,7 @@ class Node:
         sources = self.sources | {len(arguments) + n: (self, k) for n, k in enumerate(seeded)}
         sources |= _sources([seeds[k] for k in seeded], len(arrays))
         arrays += [seeds[k]._storage.array for k in seeded]
-        backwards = (*self.recipe.backwards, Backward(seeded, tuple(wanted)))
-        return _run(self.recipe._replace(backwards=backwards), arrays, sources)
+        return _run(self._differentiated(Backward(seeded, tuple(wanted))), arrays, sources)
 
 
 def _sources(operands: Sequence[Any], start: int = 0) -> dict[int, Any]:
@@ -69,7 +86,7 @@ def _sources(operands: Sequence[Any], start: int = 0) -> dict[int, Any]:
 def _run(recipe: Recipe, arrays: list[np.ndarray], sources: dict[int, Any]) -> list[Tensor]:
     results = recipes.run(recipe, arrays)
     tensors: list[Tensor] = [Tensor._over(Storage(result)) for result in results]
-    if sources and thread.grad_enabled:
+    if sources and thread.grad_enabled and any(tensor.dtype.is_float for tensor in tensors):
         node = Node(recipe, arrays, results, sources)
         for position, tensor in enumerate(tensors):
             if tensor.dtype.is_float:
@@ -87,7 +104,20 @@ def run_call(call: Call, operands: list[Any]) -> list[Tensor]:
         else:
             raise error(ValueError, call.name, "got a static Variable in dygraph mode")
         roles.append(operand.role if isinstance(operand, Runtime) else None)
-    return _run(Recipe(call, tuple(roles)), arrays, _sources(operands))
+    recipe = Recipe(call, tuple(roles))
+    results = _run(recipe, arrays, _sources(operands))
+    # Indexing by a tensor copies in Paddle too.
+    if call.name in VIEWS and not (call.name == "getitem" and None in roles[1:]):
+        for position, result in enumerate(results):
+            remake = partial(_view_again, recipe, arrays[1:], position)
+            result._storage.follow(operands[0]._storage, remake)
+    return results
+
+
+def _view_again(
+    recipe: Recipe, rest: list[np.ndarray], position: int, base: np.ndarray
+) -> np.ndarray:
+    return recipes.run(recipe, [base, *rest])[position]
 
 
 MODES[True] = run_call

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,21 +14,22 @@ from oarlock._core.lines import error
 from oarlock._core.places import CPUPlace
 from oarlock._core.state import unique_name
 from oarlock._core.tensor_base import TensorBase
+from oarlock._eager.storage import Storage
 from oarlock.dialects.dtypes import BY_STORAGE, DType, decode
 from oarlock.runtime.buffers import address
 
 
-class Storage:
-    """Shared by a tensor and those detached from it.
+class Size(list[int]):
+    """A shape. It equals a tuple too, as Paddle's does."""
 
-    An array never changes once it is computed. A write replaces it, so the tape keeps the values
-    that it saw.
-    """
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | tuple) and list(self) == list(other)
 
-    __slots__ = ("array",)
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
-    def __init__(self, array: np.ndarray) -> None:
-        self.array = array
+    def numel(self) -> int:
+        return math.prod(self)
 
 
 class Tensor(TensorBase):
@@ -34,12 +37,18 @@ class Tensor(TensorBase):
 
     stop_gradient = True
     persistable = False
-    grad: Tensor | None = None
+    _grad: Tensor | None = None
     _origin: tuple[Any, int] | None = None
     _name: str | None = None
 
-    def __init__(self, value: Any = (), dtype: Any = None) -> None:
-        self._storage = Storage(own_array(value, dtype, "Tensor"))
+    def __init__(self, *args: Any) -> None:
+        """A copy of an array or a tensor. A list, or sizes for zeros, give float32."""
+        if all(type(size) is int for size in args):
+            args = (np.zeros(args or 0, np.float32),)
+        if len(args) != 1:
+            raise error(TypeError, "Tensor", "takes data or sizes; to_tensor takes a dtype too")
+        dtype = None if hasattr(args[0], "dtype") else DType.FLOAT32
+        self._storage = Storage(own_array(args[0], dtype, "Tensor"))
 
     @classmethod
     def _over(cls, storage: Storage) -> Any:
@@ -53,7 +62,7 @@ class Tensor(TensorBase):
 
     @property
     def shape(self) -> list[int]:
-        return list(self._storage.array.shape)
+        return Size(self._storage.array.shape)
 
     @property
     def place(self) -> CPUPlace:
@@ -79,6 +88,31 @@ class Tensor(TensorBase):
     @requires_grad.setter
     def requires_grad(self, value: bool) -> None:
         self.stop_gradient = not value
+
+    @property
+    def grad(self) -> Tensor | None:
+        return self._grad
+
+    @grad.setter
+    def grad(self, value: Tensor | None) -> None:
+        if value is not None and not isinstance(value, Tensor):
+            raise error(ValueError, "grad", f"expected a Tensor, but got {type(value).__name__}")
+        if value is not None:
+            value = Tensor._over(Storage(self._fitting(value._storage.array, "grad")))
+        self._grad = value
+
+    def gradient(self) -> np.ndarray | None:
+        return None if self._grad is None else self._grad.numpy()
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        if not isinstance(value, Tensor):
+            raise error(ValueError, "data", f"expected a Tensor, but got {type(value).__name__}")
+        self._storage = value._storage
 
     def data_ptr(self) -> int:
         """The address of the first element."""
@@ -149,25 +183,29 @@ class Tensor(TensorBase):
     def set_value(self, value: Any) -> None:
         """Replaces the elements by others of the same shape and dtype."""
         array = own_array(value, None if hasattr(value, "dtype") else self.dtype, "set_value")
-        if (array.dtype, list(array.shape)) != (self.dtype.storage, self.shape):
+        self._storage.write(self._fitting(array, "set_value"))
+
+    def _fitting(self, array: np.ndarray, callee: str) -> np.ndarray:
+        if (array.dtype, array.shape) != (self.dtype.storage, self.shape):
             got = f"{BY_STORAGE[array.dtype].label}{list(array.shape)}"
             raise error(
-                ValueError, "set_value", f"expected {self.dtype.label}{self.shape}, but got {got}"
+                ValueError, callee, f"expected {self.dtype.label}{self.shape}, but got {got}"
             )
-        self._storage.array = array
+        return array
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
-        if self.grad is not None:
-            zeros = np.zeros_like(self.grad._storage.array)
-            self.grad = Tensor._over(Storage(zeros)) if set_to_zero else None
+        if self._grad is not None and set_to_zero:
+            self._grad._storage.write(np.zeros_like(self._grad._storage.array))
+        else:
+            self._grad = None
 
     clear_grad = clear_gradient
 
     def _become(self, result: Tensor) -> None:
         if self.shape == result.shape and self.dtype is result.dtype:
-            self._storage.array = result._storage.array
+            self._storage.write(result._storage.array)
         else:
-            self._storage = result._storage
+            self._storage = Storage(result._storage.array)
         if result._origin is not None or self._origin is not None:
             self._origin, self.stop_gradient = result._origin, result.stop_gradient
 
@@ -185,6 +223,13 @@ class Parameter(Tensor):
     @trainable.setter
     def trainable(self, value: bool) -> None:
         self.stop_gradient = not value
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
+        """A new parameter: it has a name of its own, and no gradient yet."""
+        twin = copy.copy(self)
+        twin._storage, twin._grad = Storage(self._storage.array), None
+        twin.name = unique_name(f"{self.name}_deepcopy")
+        return twin
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

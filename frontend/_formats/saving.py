@@ -38,7 +38,9 @@ def save_inference_model(
     if not isinstance(program, Program):
         raise error(TypeError, _CALLEE, f"expected a Program, but got {type(program).__name__}")
     feeds, fetches = (_nodes(program, x) for x in (feed_vars, fetch_vars))
-    untrained = {program._updates[state]: state for state in program._training_updates}
+    untrained = {
+        x: state for state, value in program._updates.items() for x in value.versions() if x.trained
+    }
     used = _used(feeds, fetches, untrained)
     for state, value in program._updates.items():
         if value in used and value not in untrained and state is not RANDOM_STATE:

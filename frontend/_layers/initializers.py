@@ -29,7 +29,7 @@ class Initializer:
 
 
 class Constant(Initializer):
-    def __init__(self, value: float = 0.0) -> None:
+    def __init__(self, value: float = 0.0, force_cpu: bool = False) -> None:
         self._fill = value
 
     def _value(self, shape: list[int], dtype: DType) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from reprlib import recursive_repr
 from textwrap import indent
 from typing import Any, Self
@@ -32,6 +32,15 @@ class Layer:
         self.training = True
         self._full_name = unique_name(name_scope or snake_case)
         self._dtype = as_dtype(dtype or process.default_dtype, type(self).__name__).label
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        kinds = Parameter | StaticParameter
+        if isinstance(vars(self).get(name), kinds) and not isinstance(value, kinds | None):
+            text = (
+                f"{name!r} is a parameter, and cannot become {type(value).__name__}; use set_value"
+            )
+            raise error(TypeError, type(self).__name__, text)
+        super().__setattr__(name, value)
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.forward(*inputs, **keywords)
@@ -109,6 +118,13 @@ class Layer:
 
     def parameters(self, include_sublayers: bool = True) -> list[Any]:
         return [x for _, x in self.named_parameters(include_sublayers=include_sublayers)]
+
+    def apply(self, fn: Callable[[Layer], Any]) -> Self:
+        """Calls `fn` on every sublayer, and then on this one."""
+        for layer in self.children():
+            layer.apply(fn)
+        fn(self)
+        return self
 
     def train(self) -> Self:
         for layer in self.sublayers(include_self=True):

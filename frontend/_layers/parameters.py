@@ -11,7 +11,8 @@ import numpy as np
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
 from oarlock._core.state import process, unique_name
-from oarlock._eager.tensor import Parameter, Storage
+from oarlock._eager.storage import Storage
+from oarlock._eager.tensor import Parameter
 from oarlock._layers.initializers import Constant, Initializer, XavierUniform
 from oarlock._static.graph import Node
 from oarlock._static.program import Variable, default_main_program

@@ -16,6 +16,7 @@ from oarlock._core.places import as_place
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import tensor as eager
+from oarlock._eager.storage import Storage
 from oarlock._ops.joining import stack
 from oarlock._ops.kinds import (
     DTypeLike,
@@ -42,7 +43,7 @@ __all__ = [
 
 def from_array(array: np.ndarray) -> Any:
     """A tensor of the current mode, which takes the array for its own."""
-    return eager.Tensor._over(eager.Storage(array)) if process.dynamic else constant(array)
+    return eager.Tensor._over(Storage(array)) if process.dynamic else constant(array)
 
 
 def _holds_tensors(data: Any) -> bool:
@@ -55,6 +56,10 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
     """A tensor with a copy of `data`: a number, nested lists, an array or a tensor."""
     as_place(place, "to_tensor")
     if isinstance(data, eager.Tensor) or not _holds_tensors(data):
+        # uint16 is bfloat16's bits, unless another dtype is asked for, as for a 16-bit image.
+        is_uint16 = isinstance(data, np.ndarray | np.generic) and data.dtype.char == "H"
+        if is_uint16 and dtype is not None and as_dtype(dtype, "to_tensor") is not DType.BFLOAT16:
+            data = data.astype(np.int32)
         result = from_array(own_array(data, dtype, "to_tensor"))
     else:
         result = (

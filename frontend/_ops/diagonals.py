@@ -37,7 +37,7 @@ def diag(x: Tensor, offset: int = 0, padding_value: Scalar = 0) -> Tensor:
     return diagonal(x, offset)
 
 
-@operation(aliases={"dim1": "axis1", "dim2": "axis2"})
+@operation(aliases={"dim1": "axis1", "dim2": "axis2"}, view=True)
 def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """A diagonal of the plane of two axes, as a new last axis."""
     if x.ndim < 2:

@@ -62,7 +62,7 @@ def _sliced(x: Tensor, axis: int, start: Any, stop: Any, step: Any) -> Tensor:
     return prim.narrow(x, axis, first, sizes.ceildiv(span, abs(step)), step)
 
 
-@operation()
+@operation(view=True)
 def strided_slice(x: Tensor, axes: Any, starts: Sizes, ends: Sizes, strides: Any) -> Tensor:
     """`start:end:stride` along each of the axes."""
     lists = [integers(item, "each list") for item in (axes, starts, ends, strides)]
@@ -73,13 +73,13 @@ def strided_slice(x: Tensor, axes: Any, starts: Sizes, ends: Sizes, strides: Any
     return x
 
 
-@operation(tail=())
+@operation(tail=(), view=True)
 def slice(input: Tensor, axes: Any, starts: Sizes, ends: Sizes) -> Tensor:
     """`start:end` along each of the axes."""
     return strided_slice(input, axes, starts, ends, [1] * len(axes))
 
 
-@operation(aliases={"x": "input", "axis": "dim"}, tail=())
+@operation(aliases={"x": "input", "axis": "dim"}, tail=(), view=True)
 def narrow(input: Tensor, dim: int, start: Sizes, length: Sizes) -> Tensor:
     """`length` elements along an axis, from `start` on."""
     k = _axis_to_pick(input, dim)
@@ -197,7 +197,7 @@ def _takes_an_axis(item: Any) -> bool:
     return not isinstance(item, bool | str | None)
 
 
-@operation()
+@operation(view=True)
 def _getitem(x: Tensor, index: Index, steps: Sequence[Any]) -> Tensor:
     """A slice comes as its start and stop, with its step in `steps`. An ellipsis is "..."."""
     items, strides = list(index), iter(steps)

@@ -60,7 +60,8 @@ _COMPARISONS = {
 def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
     def method(self: Any, other: Any, *settings: Any) -> Any:
         if isinstance(other, np.ndarray | list | tuple):
-            other = creation.to_tensor(other)
+            listed = self.dtype.is_float and not isinstance(other, np.ndarray)
+            other = creation.to_tensor(other, self.dtype if listed else None)
         elif isinstance(other, complex):
             raise error(NotImplementedError, function.__name__, "complex numbers are not supported")
         elif not isinstance(other, TensorBase | int | float | np.generic):

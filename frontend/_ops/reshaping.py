@@ -45,7 +45,7 @@ def numel(x: Tensor) -> Tensor:
     return prim.full((), x.numel, DType.INT64)
 
 
-@operation()
+@operation(view=True)
 def reshape(x: Tensor, shape: Sizes) -> Tensor:
     """One size may be -1, for whatever is left. A size of 0 keeps that axis of `x`."""
     wanted = integers(shape, "the shape")
@@ -73,7 +73,7 @@ def _what_is_left(x: Tensor, wanted: list[sizes.Dim], rest: sizes.Dim, complaint
     return sizes.product(before) // sizes.product(after)
 
 
-@operation(aliases={"start_dim": "start_axis", "end_dim": "stop_axis"})
+@operation(aliases={"start_dim": "start_axis", "end_dim": "stop_axis"}, view=True)
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1) -> Tensor:
     """Joins a run of axes, both ends included, into one."""
     start, stop = axis_of(start_axis, x.ndim), axis_of(stop_axis, x.ndim) + 1
@@ -82,7 +82,7 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1) -> Tensor:
     return x.reshape([*x.shape[:start], sizes.product(x.shape[start:stop]), *x.shape[stop:]])
 
 
-@operation(aliases={"sizes": "shape"})
+@operation(aliases={"sizes": "shape"}, view=True)
 def unflatten(x: Tensor, axis: int, shape: Sizes) -> Tensor:
     """Cuts one axis into several. One of their sizes may be -1."""
     k = axis_of(axis, x.ndim)
@@ -90,7 +90,7 @@ def unflatten(x: Tensor, axis: int, shape: Sizes) -> Tensor:
     return x.reshape([*x.shape[:k], *inner, *x.shape[k + 1 :]])
 
 
-@operation()
+@operation(view=True)
 def squeeze(x: Tensor, axis: Any = None) -> Tensor:
     """Removes those of the axes that have size 1."""
     given = [] if axis is None else integers(axis, "the axis")
@@ -98,7 +98,7 @@ def squeeze(x: Tensor, axis: Any = None) -> Tensor:
     return x.reshape([n for k, n in enumerate(x.shape) if k not in axes or not guards.equal(n, 1)])
 
 
-@operation()
+@operation(view=True)
 def unsqueeze(x: Tensor, axis: Any) -> Tensor:
     """Inserts axes of size 1, one after another."""
     shape = list(x.shape)
@@ -107,7 +107,7 @@ def unsqueeze(x: Tensor, axis: Any) -> Tensor:
     return x.reshape(shape)
 
 
-@operation()
+@operation(view=True)
 def _transpose(x: Tensor, perm: Any) -> Tensor:
     return x.transpose(axes_of(perm, x.ndim))
 
@@ -115,7 +115,7 @@ def _transpose(x: Tensor, perm: Any) -> Tensor:
 _SWAPPED = {"dim0": "first", "dim1": "second", "axis0": "first", "axis1": "second"}
 
 
-@operation(aliases=_SWAPPED)
+@operation(aliases=_SWAPPED, view=True)
 def _swapaxes(x: Tensor, first: int, second: int) -> Tensor:
     a, b = axis_of(first, x.ndim), axis_of(second, x.ndim)
     return x.transpose([{a: b, b: a}.get(axis, axis) for axis in range(x.ndim)])
@@ -135,7 +135,7 @@ def permute(input: Any, dims: Any) -> Any:
     return _transpose(input, dims)
 
 
-@operation()
+@operation(view=True)
 def matrix_transpose(x: Tensor) -> Tensor:
     """Swaps the last two axes."""
     if x.ndim < 2:
@@ -143,7 +143,7 @@ def matrix_transpose(x: Tensor) -> Tensor:
     return prim.swap_last(x)
 
 
-@operation(aliases={"x": "input"})
+@operation(aliases={"x": "input"}, view=True)
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a number stays as it is."""
     if input.ndim > 2:
@@ -151,7 +151,7 @@ def t(input: Tensor) -> Tensor:
     return input.transpose(range(input.ndim)[::-1])
 
 
-@operation()
+@operation(view=True)
 def moveaxis(x: Tensor, source: Any, destination: Any) -> Tensor:
     """Moves axes to new positions, and keeps the order of the others."""
     sources, destinations = axes_of(source, x.ndim), axes_of(destination, x.ndim)

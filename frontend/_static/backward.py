@@ -20,6 +20,11 @@ def _variables(program: Program, value: Any) -> list[Any]:
     return [program.var(x) if isinstance(x, str) else x for x in _listed(value)]
 
 
+def _is_training(step: Step) -> bool:
+    """No gradient passes back through an optimizer's step."""
+    return any(result.trained for result in step.results)
+
+
 def _ones_like(node: Node) -> Variable:
     arguments = (("x", slot(0)), ("fill_value", 1), ("dtype", None))
     return record_call(Call("full_like", arguments), [Variable(node)])[0]
@@ -45,21 +50,32 @@ def gradients(
     def passes(node: Node) -> bool:
         return node.dtype.is_float and not node.stop_gradient and node not in frozen
 
+    # A variable that was written counts as the latest of its values that the targets read.
     steps = steps_behind(ends)
+    read = {*ends, *(x for step in steps if not _is_training(step) for x in step.operands)}
+    starts = [next((x for x in start.versions() if x in read), start) for start in starts]
     reached = set(filter(passes, ends))
     for step in reversed(steps):
-        if not reached.isdisjoint(step.results):
+        if not reached.isdisjoint(step.results) and not _is_training(step):
             reached.update(filter(passes, step.operands))
     wanted = [node for node in dict.fromkeys(starts) if node in reached]
     if not wanted:
         return [None] * len(starts)
     pairs = [(end, seed) for end, seed in zip(ends, given, strict=True) if passes(end)]
     seeds = nodes([_ones_like(end) if seed is None else seed for end, seed in pairs])
-    stops = [x for step in steps for x in step.results if x.dtype.is_float and not passes(x)]
+    made = (x for step in steps for x in step.results if x.dtype.is_float)
+    stops = [x for x in made if x.trained or not passes(x)]
     groups = [[end for end, _ in pairs], seeds, wanted, stops, []]
     step = Step(None, [x for group in groups for x in group], user_line(), tuple(map(len, groups)))
     step.results = [
-        Node("result", f"{x.name}@GRAD", x.dtype, x.shape, stop_gradient=False, step=step)
+        Node(
+            "result",
+            f"{list(x.versions())[-1].name}@GRAD",
+            x.dtype,
+            x.shape,
+            stop_gradient=False,
+            step=step,
+        )
         for x in wanted
     ]
     found = dict(zip(wanted, map(program._add, step.results), strict=True))
@@ -75,7 +91,10 @@ def append_backward(
     """
     program = default_main_program()
     program._read(loss, "append_backward")
-    listed = program.all_parameters() if parameter_list is None else parameter_list
+    # The parameters may be another Program's, if a Layer is used in both.
+    states = (x for x in program._nodes if x.kind == "state" and not x.stop_gradient)
+    everything = [program._parameters.get(x.name, Variable(x)) for x in states]
+    listed = everything if parameter_list is None else parameter_list
     parameters = _variables(program, listed)
     feeds = [Variable(node) for node in program._nodes if node.kind == "feed"]
     found = gradients(loss, [*parameters, *feeds], no_grad_set=no_grad_set)

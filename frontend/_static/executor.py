@@ -30,7 +30,11 @@ def plan_for(program: Program | None, fetch_list: Any) -> Plan:
     fetches = [program._read(x, "run") for x in variables]
     key = tuple(x._node for x in variables)
     if key not in program._plans:
-        program._plans[key] = Plan(fetches, program._updates)
+        plan = Plan(fetches, program._updates)
+        if program._for_test and any(x.trained for step in plan.steps for x in step.results):
+            text = "a clone for testing cannot run what was recorded after minimize; clone earlier"
+            raise error(NotImplementedError, "run", text)
+        program._plans[key] = plan
     return program._plans[key]
 
 
@@ -62,7 +66,7 @@ class Executor:
 
         The code is always cached, and what nothing depends on is always left out.
         """
-        if use_prune and (program or default_main_program())._training_updates:
+        if use_prune and (program or default_main_program())._trains():
             raise error(NotImplementedError, "run", "use_prune is not supported with an optimizer")
         feed = feed if type(feed) is dict else _as_feed(feed)
         results = plan_for(program, fetch_list).run(feed, scope or global_scope())

@@ -27,6 +27,15 @@ class Node:
     stop_gradient: bool = True
     step: Step | None = field(default=None, repr=False)
     array: np.ndarray | None = field(default=None, repr=False)  # of a constant
+    earlier: Node | None = field(default=None, repr=False)  # what it was written over
+    trained: bool = False  # an optimizer wrote it
+
+    def versions(self) -> Iterator[Node]:
+        """This node, and then those that the same variable stood for before."""
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.earlier
 
 
 @dataclass(eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 from oarlock._core import randomness
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE
+from oarlock._eager.tensor import Tensor
 from oarlock._static.graph import Node, steps_behind
 from oarlock._static.scope import DenseTensor, Scope
 from oarlock.compiler.cache import Variants
@@ -118,11 +119,16 @@ def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> np.ndarray:
     """A feed that is not a plain array. Python numbers take the declared dtype if they fit it."""
     if value is None:
         expected = f"{node.dtype.label}{list(node.shape)}"
-        text = f"the feed {node.name!r} is missing: expected {expected}, but got only {list(feed)}"
+        given = "None" if node.name in feed else f"only {list(feed)}"
+        text = f"the feed {node.name!r} is missing: expected {expected}, but got {given}"
         raise error(ValueError, "run", text)
-    if isinstance(value, DenseTensor) and value._array is not None:
+    if isinstance(value, DenseTensor):
+        if value._array is None:
+            raise error(
+                ValueError, "run", f"the feed {node.name!r} holds nothing; call set() first"
+            )
         return value._array
-    if hasattr(value, "_storage"):
+    if isinstance(value, Tensor):
         return value._storage.array
     try:
         array = np.asarray(value)

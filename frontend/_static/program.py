@@ -12,9 +12,9 @@ from oarlock._core.calls import Call
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error, user_line
 from oarlock._core.operations import MODES
-from oarlock._core.state import process, unique_name
+from oarlock._core.state import process, thread, unique_name
 from oarlock._core.tensor_base import TensorBase
-from oarlock._static.graph import Node, Step
+from oarlock._static.graph import Node, Step, steps_behind
 from oarlock.dialects.dtypes import BY_STORAGE, DType
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
 
@@ -23,7 +23,7 @@ class Variable(TensorBase):
     """A tensor in a Program. It has a type, and a value only while the Program runs."""
 
     def __init__(self, node: Node) -> None:
-        self._node = node
+        self._node = self._first = node  # `out=` and `assign` give it later nodes
 
     @property
     def dtype(self) -> DType:
@@ -35,7 +35,7 @@ class Variable(TensorBase):
 
     @property
     def name(self) -> str:
-        return self._node.name
+        return self._first.name
 
     @property
     def persistable(self) -> bool:
@@ -71,7 +71,7 @@ class Variable(TensorBase):
         if self.persistable:
             program._write(self._node, result._node)
         else:
-            self._node = result._node
+            result._node.earlier, self._node = self._node, result._node
             program._plans.clear()
 
 
@@ -82,17 +82,36 @@ class Program:
         self._nodes: dict[Node, None] = {}
         self._parameters: dict[str, Variable] = {}
         self._updates: dict[Node, Node] = {}  # the latest value of each state that is written
-        self._training_updates: set[Node] = set()
+        self._for_test = False
         self._plans: dict[Any, Any] = {}  # the Executor's, by what is fetched
 
     def clone(self, for_test: bool = False) -> Program:
         """A copy that shares its Variables with this one. For testing, it trains nothing."""
         other = Program()
         other._nodes, other._parameters = dict(self._nodes), dict(self._parameters)
-        dropped = self._training_updates if for_test else set()
-        other._updates = {state: x for state, x in self._updates.items() if state not in dropped}
-        other._training_updates = self._training_updates - dropped
+        other._for_test = for_test or self._for_test
+        other._updates = {
+            state: value
+            for state, value in self._updates.items()
+            if not (for_test and any(version.trained for version in value.versions()))
+        }
         return other
+
+    def _trains(self) -> bool:
+        return any(x.trained for value in self._updates.values() for x in value.versions())
+
+    def __str__(self) -> str:
+        """The calls, one on each line."""
+        lines = [
+            f"{x.name}: {x.kind} {x.dtype.label}{list(x.shape)}" for x in self._nodes if not x.step
+        ]
+        for step in steps_behind(self._nodes):
+            names = [node.name for node in step.operands]
+            arguments = step.call.bound(names).items() if step.call else [("of", names)]
+            listed = ", ".join(f"{name}={value}" for name, value in arguments)
+            results = ", ".join(node.name for node in step.results)
+            lines.append(f"{results} = {step.call.name if step.call else 'gradients'}({listed})")
+        return "\n".join(lines)
 
     def all_parameters(self) -> list[Variable]:
         return list(self._parameters.values())
@@ -135,9 +154,9 @@ class Program:
             expected, got = (f"{x.dtype.label}{list(x.shape)}" for x in (state, value))
             raise error(ValueError, "assign", f"{state.name!r} is {expected}, but got {got}")
         self._nodes.setdefault(state)
+        value.earlier, value.stop_gradient = self._updates.get(state, state), state.stop_gradient
+        value.trained = training
         self._updates[state] = value
-        if training:
-            self._training_updates.add(state)
         self._plans.clear()
 
 
@@ -198,7 +217,9 @@ def record_call(call: Call, operands: list[Any]) -> list[Variable]:
 
     program = default_main_program()
     step = Step(call, [program._read(operand, call.name) for operand in operands], user_line())
-    flows = any(node.dtype.is_float and not node.stop_gradient for node in step.operands)
+    flows = thread.grad_enabled and any(
+        node.dtype.is_float and not node.stop_gradient for node in step.operands
+    )
     step.results = [
         Node("result", unique_name(call.name), *result, not (flows and result.dtype.is_float), step)
         for result in declare_results(call, step.operands, step.line)

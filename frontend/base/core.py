@@ -1,11 +1,19 @@
 """`paddle.base.core`."""
 
-from oarlock._core.places import CPUPlace, CUDAPlace, Place, is_compiled_with_cuda
+from oarlock._core.places import (
+    CPUPlace,
+    CUDAPlace,
+    Place,
+    is_compiled_with_cuda,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+)
 from oarlock._static.scope import DenseTensor, Scope
 
 __all__ = [
     "CPUPlace", "CUDAPlace", "DenseTensor", "Place", "Scope", "is_bfloat16_supported",
-    "is_compiled_with_cuda", "is_float16_supported",
+    "is_compiled_with_cuda", "is_compiled_with_rocm", "is_compiled_with_xpu",
+    "is_float16_supported",
 ]  # fmt: skip
 
 

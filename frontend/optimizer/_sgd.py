@@ -71,9 +71,12 @@ class SGD:
     def set_lr(self, value: float) -> None:
         if not isinstance(value, int | float | np.floating):
             raise error(TypeError, "SGD", f"the learning rate cannot be {type(value).__name__}")
-        self._rate = float(value)
         if self._stored_rate is not None:
-            global_scope().var(self._stored_rate.name).set(np.array(self._rate))
+            stored = global_scope().find_var(self._stored_rate.name)
+            if stored is None:
+                raise error(RuntimeError, "set_lr", "run the startup program first")
+            stored.set(np.array(float(value)))
+        self._rate = float(value)
 
     def _stepped(self, parameter: Any, gradient: Any, rate: Any) -> Any:
         factor = getattr(parameter, "optimize_attr", {}).get("learning_rate", 1.0)

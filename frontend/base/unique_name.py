@@ -1,0 +1,6 @@
+"""`paddle.base.unique_name`."""
+
+from oarlock._core.state import fresh_names as guard
+from oarlock._core.state import unique_name as generate
+
+__all__ = ["generate", "guard"]
