@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(abspath $(VENV))/bin
+
+.PHONY: demo test lint clean
+
+demo: $(VENV)/.installed
+	rm -rf build/demo-ir
+	"$(BIN)/python" -m oarlock run --dump-ir build/demo-ir examples/demo.py
+	@echo "The IR after every pass, the LLVM IR and the assembly are in:"
+	@ls -d build/demo-ir/*
+
+test: $(VENV)/.installed
+	PATH="$(BIN):$$PATH" "$(BIN)/lit" --succinct --verbose tests/lit
+	"$(BIN)/python" -m pytest -q -n auto
+
+lint: $(VENV)/.installed
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/python" tools/check_types.py
+
+clean:
+	rm -rf $(VENV) build
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[test,lint]"
+	touch $@

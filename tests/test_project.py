@@ -1,0 +1,88 @@
+"""The layers, the packaging, the examples and the docs."""
+
+import ast
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from oarlock._cli.opt import PASSES
+
+ROOT = Path(__file__).parent.parent
+SETUP = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+
+MAY_IMPORT = {
+    "runtime": {"runtime"},
+    "dialects": {"dialects"},
+    "compiler": {"compiler", "dialects", "runtime"},
+}
+# Each part of the front end may import those before it, and no public module.
+FRONTEND_ORDER = ["_core", "_eager", "_static", "_ops", "_layers", "_formats"]
+MAY_IMPORT |= {
+    f"frontend/{part}": {"compiler", "dialects", "runtime", *FRONTEND_ORDER[: position + 1]}
+    for position, part in enumerate(FRONTEND_ORDER)
+}
+
+
+def imported_parts(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            paths = [(prefix + alias.name).split(".") for alias in node.names]
+            yield from (path[1] for path in paths if path[0] == "oarlock")
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_imports_go_one_way(folder):
+    for file in (ROOT / folder).rglob("*.py"):
+        assert set(imported_parts(file)) <= MAY_IMPORT[folder], file
+
+
+def test_every_package_goes_into_the_wheel():
+    found = {
+        ".".join([package, *file.relative_to(ROOT / folder).parts[:-1]])
+        for package, folder in SETUP["package-dir"].items()
+        for file in (ROOT / folder).rglob("*.py")
+    }
+    assert found == set(SETUP["packages"])
+
+
+@pytest.mark.parametrize("name", PASSES)
+def test_every_pass_has_a_lit_test(name):
+    assert name in (ROOT / f"tests/lit/{name.replace('-', '_')}.mlir").read_text().splitlines()[0]
+
+
+def run_script(script, folder):
+    command = [sys.executable, "-m", "oarlock", "run", "--dump-ir", "ir", script]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_training_example_learns(tmp_path):
+    answer = run_script(ROOT / "examples/train_and_serve.py", tmp_path).split()[-1]
+    assert float(answer) == pytest.approx(0.84, abs=0.1)
+
+
+def test_the_readme_runs(tmp_path):
+    (tmp_path / "main.py").write_text(blocks("README.md", "python")[0])
+    assert run_script("main.py", tmp_path).strip() in (ROOT / "README.md").read_text()
+
+
+def test_the_guide_shows_what_the_compiler_prints(tmp_path):
+    """Its excerpts from after `plan-memory` are for AVX-512, so that width is set."""
+    source = blocks("docs/guide.md", "python")[0]
+    setup = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r}); import helpers\n"
+    (tmp_path / "main.py").write_text(f"{setup}helpers.targeting('512-bit').start()\n{source}")
+    run_script("main.py", tmp_path)
+    stages = [" ".join(file.read_text().split()) for file in tmp_path.glob("ir/*/*.mlir")]
+    for block in blocks("docs/guide.md", "mlir"):
+        pieces = [" ".join(piece.split()) for piece in block.split("...")]
+        assert any(all(piece in stage for piece in pieces) for stage in stages), block
