@@ -39,9 +39,21 @@ def copy_op(
     """Inserts a copy with `values` as its operands and `symbols` in its indices."""
     copy = insert(op.clone(values))
     copy.location = op.location
-    if symbols and isinstance(copy, kernel.Access | kernel.IndexOp):
-        copy.set(at=sizes.rebuild(copy.setting("at"), symbols))
+    if symbols and isinstance(copy, Op):
+        formulas = {key: x for key, x in copy.settings.items() if isinstance(x, sizes.Size)}
+        copy.set(**{key: sizes.rebuild(x, symbols) for key, x in formulas.items()})
     return copy
+
+
+def symbols_in(func: kernel.FuncOp) -> frozenset[str]:
+    """Of a kernel whose axes have become loops."""
+    ops = (op for op in func.walk() if isinstance(op, Op))
+    return sizes.symbols(*(value for op in ops for value in op.settings.values()))
+
+
+def most_contiguous(axes: Iterable[str], indices: list[Dim]) -> str:
+    """The axis along which most of the indices have a stride of 1; the last one in a tie."""
+    return max(reversed(list(axes)), key=lambda a: sum(sizes.stride(x, a) == 1 for x in indices))
 
 
 class Body:
@@ -92,12 +104,8 @@ class Body:
 
     def innermost(self) -> str:
         """The axis along which most accesses are contiguous."""
-
-        def contiguous(axis: str) -> int:
-            wide = [op for op in self.accesses if self.along_row(op)] or self.accesses
-            return sum(sizes.stride(op.at, axis) == 1 for op in wide)
-
-        return max(reversed(self.axes), key=contiguous)
+        wide = [op for op in self.accesses if self.along_row(op)] or self.accesses
+        return most_contiguous(self.axes, [op.at for op in wide])
 
     def contraction(self) -> tuple[Operation, Operation, str, str] | None:
         """For a matrix product with an epilogue: its factors, and the axis each has alone."""

@@ -348,7 +348,10 @@ class AllocOp(Op):
 
 @irdl_op_definition
 class LaunchOp(Op):
-    """Runs `kernel` on these tensors, of which it writes the last `writes`."""
+    """Runs `kernel` on these tensors, of which it writes the last `writes`.
+
+    `given`: symbols that the kernel uses beside the program's own, each with its value.
+    """
 
     name = "kernel.launch"
     buffers = var_operand_def(TensorType)
@@ -361,9 +364,25 @@ class LaunchOp(Op):
     def written(self) -> Sequence[SSAValue]:
         return self.buffers[len(self.buffers) - self.setting("writes") :]
 
+    @property
+    def given(self) -> dict[str, Dim]:
+        return {str(name): size for name, size in self.setting("given", ())}
+
+    def give(self, values: dict[str, Dim]) -> None:
+        if values:
+            self.set(given=tuple((sizes.symbol(name), size) for name, size in values.items()))
+
     def verify_(self) -> None:
         expect(self.setting("writes") in range(len(self.buffers) + 1), "needs `writes`")
         expect(isinstance(self.setting("kernel"), str), "needs `kernel`")
+
+
+def launches_by_kernel(module: ModuleOp) -> dict[str, list[LaunchOp]]:
+    found: dict[str, list[LaunchOp]] = {func.setting("name"): [] for func in kernels(module)}
+    for op in (op for x in module.ops if not isinstance(x, FuncOp) for op in x.walk()):
+        if isinstance(op, LaunchOp):
+            found[op.setting("kernel")].append(op)
+    return found
 
 
 Kernel = Dialect(

@@ -7,7 +7,7 @@ import json
 import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import IntEnum
 from typing import Any, TypeAlias
 
@@ -61,12 +61,16 @@ class Signature:
     arguments: list[tuple[str, list[Formula]]]  # NumPy's name of the dtype, and the shape
     results: list[tuple[str, list[Formula]]]
     read: list[int]  # the arguments whose elements matter
+    written: list[int]  # those that are updated in place
     guards: list[tuple[str, Formula]]
     guarded_values: list[tuple[int, list[int]]]  # an argument, and the elements it must have
     arena_bytes: list[Formula]  # the greatest of these
-    scratch_bytes: list[Formula]  # the greatest of these, for each thread
     checks: list[dict[str, Any]]  # the settings of each `prim.check`
     launches: int
+    # For a CPU, the greatest of these for each thread.
+    scratch_bytes: list[Formula] = field(default_factory=list)
+    # For a GPU, what the entry function is for a CPU.
+    plan: list[dict[str, Any]] = field(default_factory=list)
 
     def bind(self, arguments: Sequence[np.ndarray]) -> dict[str, int] | None:
         """The symbols' values, or None if the code does not hold for these arguments."""

@@ -41,6 +41,9 @@ class Executable:
         self._native = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(self._library[ENTRY])
         self.entry: Callable[[bytes], int] = self._timed if log.isEnabledFor(RUNS) else self._native
 
+    def bind(self, symbols: Mapping[str, int]) -> Binding:
+        return Binding(self, symbols)
+
     def _timed(self, frame: bytes) -> int:
         start = time.perf_counter()
         code = self._native(frame)

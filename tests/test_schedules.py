@@ -150,3 +150,46 @@ def test_code_is_generated_for_neon(rng):
     artifact = compile_module(plan.record(arguments), TABLE, neon, stages.__setitem__)
     assert "fmla" in list(stages.values())[-1]
     assert artifact.code[18] == artifact.pool_code[18] == 183  # ELF's number for the machine
+
+
+def test_the_parts_of_a_concat_share_their_code(rng):
+    arrays = floats(rng, *[(3, 1 + k % 7) for k in range(60)])
+    built = Built(lambda *parts: paddle.concat(parts, 1), arrays, symbolic=True)
+    code = next(text for name, text in built.stages().items() if "fuse" in name)
+    assert code.count("kernel.func") <= 3
+    assert_close(built.run()[0], np.concatenate(arrays, 1))
+
+
+def test_a_tail_of_known_length_after_a_loop_of_unknown_length(rng):
+    def function(x):
+        return paddle.concat([x.reshape([-1]), x[0, :3]]).exp()
+
+    paddle.enable_static()
+    with paddle.static.program_guard(paddle.static.Program()):
+        y = function(paddle.static.data("x", [-1, 64]))
+        (x,) = floats(rng, (5, 64))
+        (result,) = paddle.static.Executor().run(feed={"x": x}, fetch_list=[y])
+    assert_close(result, np.exp(np.concatenate([x.ravel(), x[0, :3]])))
+
+
+def test_a_store_beside_a_split_reduction_keeps_its_axes(rng):
+    def function(x, gain):
+        scale = gain.exp()
+        return [scale, (x * scale).sum()]
+
+    assert_matches_interpreter(function, [rng.random((40_000, 3)), rng.random(3)])
+
+
+@pytest.mark.parametrize("between", [lambda x: x.T, paddle.neg])
+def test_long_chains_of_reshapes_compile(between, rng):
+    def function(x):
+        for step in range(300 if between is paddle.neg else 40):
+            x = between(x.reshape([[6, 35], [10, 21], [14, 15]][step % 3]))
+        return x
+
+    assert_matches_interpreter(function, floats(rng, (210,)))
+
+
+def test_long_columns_are_not_kept_for_every_lane(rng):
+    built = Built(lambda x: F.softmax(x, 0), floats(rng, (50_000, 3)), symbolic=True)
+    assert built.binding()._workspace_bytes < 50_000 * 3 * 4

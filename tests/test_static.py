@@ -337,3 +337,14 @@ def test_a_late_clone_refuses_to_show_trained_values(program):
 def test_a_program_prints_its_calls(program):
     y = paddle.exp(static.data("x", [-1]))
     assert str(program) == f"x: feed float32[-1]\n{y.name} = exp(x=x)"
+
+
+def test_state_that_is_fed_keeps_its_value_while_it_is_updated():
+    values = np.arange(5000, dtype="float32")
+    weight = paddle.create_parameter([5000], "float32", "w", default_initializer=Assign(values))
+    x = static.data("x", [5000])
+    paddle.optimizer.SGD(1.0).minimize((weight * x[::-1]).sum())
+    static.Executor().run(static.default_startup_program())
+    entry = static.global_scope().find_var("w").get_tensor()
+    run([], x=entry)
+    assert_close(np.array(entry), values - values[::-1])

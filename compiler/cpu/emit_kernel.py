@@ -1,16 +1,17 @@
 """One kernel as an LLVM function: `void kernel(ptr buffers, i64 task, i64 worker)`.
 
-`buffers` points at the program's frame, and then at each buffer.
+`buffers` holds the address of the program's frame, of each buffer, and then the given sizes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, SSAValue
 
+from oarlock.compiler.bodies import symbols_in
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.llvm import memory
 from oarlock.compiler.llvm.arithmetic import combined, emit_arithmetic, intrinsic, llvm_type
@@ -29,9 +30,12 @@ def slot(f: Function, array: str, position: int, type: str = "ptr") -> str:
     return f.let(f"load {type}, ptr {f.let(f'getelementptr i64, ptr {array}, i64 {position}')}")
 
 
-def define_symbols(f: Function, frame: str, symbols: Sequence[str]) -> None:
-    for position, name in enumerate(symbols):
-        f.define(name, slot(f, frame, Slot.SYMBOLS + position, "i64"))
+def define_symbols(
+    f: Function, array: str, first: int, symbols: Iterable[str], used: Container[str]
+) -> None:
+    for position, name in enumerate(symbols, first):
+        if name in used:
+            f.define(name, slot(f, array, position, "i64"))
 
 
 def _element(buffer: SSAValue) -> DType:
@@ -43,13 +47,20 @@ class KernelEmitter:
     """`reports` gathers the checks of all kernels; a failed one is known by its position."""
 
     def __init__(
-        self, func: kernel.FuncOp, symbols: Sequence[str], reports: list[Any], target: Target
+        self,
+        func: kernel.FuncOp,
+        symbols: Sequence[str],
+        given: Iterable[str],
+        reports: list[Any],
+        target: Target,
     ) -> None:
         self.f = f = Function()
         self.reports, self.target = reports, target
         self.values: dict[SSAValue, Operand] = {}
         self.frame = slot(f, "%buffers", 0)
-        define_symbols(f, self.frame, symbols)
+        used = symbols_in(func)
+        define_symbols(f, self.frame, Slot.SYMBOLS, symbols, used)
+        define_symbols(f, "%buffers", 1 + len(func.block.args), given, used)
         self.buffers: dict[SSAValue, str] = {
             arg: slot(f, "%buffers", 1 + arg.index) for arg in func.block.args
         }

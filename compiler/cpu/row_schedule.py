@@ -15,16 +15,17 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from oarlock.compiler.bodies import Body, copy_op, cost, producers
 from oarlock.compiler.cpu import nests
+from oarlock.compiler.llvm.memory import SHUFFLED_STRIDE
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, insert
 from oarlock.dialects.loop import ForOp
 from oarlock.dialects.sizes import Dim
 
 _WORTH_KEEPING = 12  # instructions; cheaper values are computed again in each pass
+_KEPT_STRIP = 1 << 12  # the longest rows that are kept when every lane has its own
 _LIGHT = 16  # instructions in a body that memory, and not arithmetic, holds back
 _CACHED = 1 << 17  # elements that are likely to be in the second-level cache already
 _ROWS_AHEAD = 8
-SHUFFLED_STRIDE = 4  # up to here a strided vector is a contiguous one, shuffled
 
 
 def native_lanes(ops: list[Operation], vector_bytes: int) -> int:
@@ -150,6 +151,8 @@ class RowSchedule:
     def _worth_keeping(self) -> list[Operation]:
         length = sizes.product(self.row.values())
         if sizes.symbols(length) & set(self.body.axes):
+            return []
+        if self.axis not in self.row and not sizes.nonnegative(_KEPT_STRIP - length):
             return []
         if list(self.row) == [self.axis] and sizes.nonnegative(2 * self.native - length):
             return []  # such a row is one vector, and `hoist` shares it among the passes

@@ -51,7 +51,8 @@ def _vectorize(loop: ForOp, lanes: int) -> None:
     length = loop.stop - loop.start
     exact = sizes.multiple_of(length, lanes)
     middle = loop.stop if exact else loop.start + length // lanes * lanes
-    rest = length % lanes if isinstance(length, int) else loop.stop - sizes.symbol(loop.var)
+    rest = length % lanes
+    rest = rest if isinstance(rest, int) else loop.stop - sizes.symbol(loop.var)
     parts = []
     for start, stop, count in ((loop.start, middle, None), (middle, loop.stop, rest)):
         if start != stop:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from oarlock.compiler.bodies import most_contiguous
 from oarlock.compiler.fusion.draft import Draft, Node
 from oarlock.dialects import sizes
 from oarlock.dialects.sizes import Dim
@@ -18,7 +19,7 @@ class Refusal(Exception):
     """Why two drafts stay apart."""
 
 
-def merge(first: Draft, second: Draft) -> Draft:
+def merge(first: Draft, second: Draft, enough_rows: int) -> Draft:
     """One kernel that does the work of both. `second` may read what `first` stores."""
     if first.piece or second.piece:
         raise Refusal("one of them writes only a part of its buffer")
@@ -44,7 +45,7 @@ def merge(first: Draft, second: Draft) -> Draft:
     merged = replace(host, axes=axes, stores=host.stores + guest.rewrite(forward).stores)
     if len({node.buffer for node in merged.loads}) > _MOST_BUFFERS:
         raise Refusal("the kernel would read too many buffers")
-    _check_schedulable(merged)
+    _check_schedulable(merged, enough_rows)
     return merged
 
 
@@ -92,24 +93,19 @@ def _next_pair(host: Draft, guest: Draft, pairs: dict[str, str]) -> tuple[str, s
     return (ours[-1], theirs[-1]) if nests(ours[-1], theirs[-1]) else None
 
 
-def innermost(draft: Draft) -> str:
-    """The axis along which most accesses are contiguous."""
-    indices = draft.indices
-    return max(reversed(draft.axes), key=lambda a: sum(sizes.stride(x, a) == 1 for x in indices))
-
-
 def axis_groups(draft: Draft) -> tuple[frozenset[str], frozenset[str]]:
     """The serial axes and the row axes, as `kernel.func` defines them. The rest are parallel."""
     reduced = {node.over for node in draft.reductions}
     if len(reduced) < 2:
         return frozenset(), next(iter(reduced), draft.scattered)
-    columns, row = sorted(reduced, key=lambda axes: innermost(draft) in axes)[-2:]
+    inner = most_contiguous(draft.axes, draft.indices)
+    columns, row = sorted(reduced, key=lambda axes: inner in axes)[-2:]
     if len(reduced) > 2 or columns != set(draft.axes) - row:
         raise Refusal("their reductions run over unrelated axes")
     return columns, row
 
 
-def _check_schedulable(draft: Draft) -> None:
+def _check_schedulable(draft: Draft, enough_rows: int) -> None:
     serial, row = axis_groups(draft)
     everything = frozenset(draft.axes)
     columns = {node for node in draft.reductions if node.over == serial}
@@ -119,7 +115,7 @@ def _check_schedulable(draft: Draft) -> None:
         spaces = [row] if store.value in columns else [everything, everything - row]
         if draft.space(store.at) not in spaces:
             raise Refusal("a store would be repeated along another axis")
-    if _reuses_rows(draft, row) and _has_few_long_rows(draft, row):
+    if _reuses_rows(draft, row) and _has_few_long_rows(draft, row, enough_rows):
         raise Refusal("its few long rows are better shared among the threads")
 
 
@@ -133,11 +129,11 @@ def _reuses_rows(draft: Draft, row: frozenset[str]) -> bool:
     return any(store.value in after and draft.space(store.at) & row for store in draft.stores)
 
 
-def _has_few_long_rows(draft: Draft, row: frozenset[str]) -> bool:
+def _has_few_long_rows(draft: Draft, row: frozenset[str], enough_rows: int) -> bool:
     length = sizes.product(draft.axes[axis] for axis in row)
     rows = sizes.product(extent for axis, extent in draft.axes.items() if axis not in row)
     if not isinstance(rows, int):
         return False
-    if innermost(draft) not in row:
+    if most_contiguous(draft.axes, draft.indices) not in row:
         rows = -(-rows // _LINE)
-    return rows < 16 and length > _LONG_ROW if isinstance(length, int) else rows < 2
+    return rows < enough_rows and length > _LONG_ROW if isinstance(length, int) else rows < 2

@@ -15,11 +15,13 @@ from oarlock.dialects.prim.elementwise import Elementwise
 from oarlock.dialects.prim.placement import GatherOp
 from oarlock.dialects.prim.reductions import MatmulOp
 from oarlock.dialects.prim.views import BroadcastOp, FullOp, IotaOp, ReshapeOp, View
+from oarlock.dialects.syntax import spec_of
 
 _REPEATABLE_COST = 14  # instructions that are cheaper to repeat than a round trip through memory
 _REPEATABLE_LOADS = 2
 _BROADCASTABLE_COST = 3  # under a broadcast the work repeats for every copy
 _DEPTH = 48  # bounds the recursion that builds a kernel's body
+_REGROUPINGS = 3  # each one that does not cancel multiplies the size of an index's formula
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class _Work:
     ops: frozenset[Operation] = frozenset()
     loads: frozenset[SSAValue] = frozenset()
     depth: int = 0
+    regroupings: int = 0
 
     @property
     def cost(self) -> int:
@@ -70,12 +73,14 @@ def choose_stored(block: Block) -> set[SSAValue]:
             frozenset([] if isinstance(op, View | FullOp) else [op]).union(*(p.ops for p in parts)),
             frozenset().union(*(part.loads for part in parts)),
             1 + max((part.depth for part in parts), default=0),
+            _regroups(op) + max((part.regroupings for part in parts), default=0),
         )
+        is_deep = max(total.depth, len(total.ops) // 2) > _DEPTH or total.regroupings > _REGROUPINGS
         computes = isinstance(op, Elementwise | GatherOp)
         dear = total.cost > _REPEATABLE_COST or len(total.loads) > _REPEATABLE_LOADS
         if (
             not (computes or isinstance(op, View | FullOp | IotaOp))
-            or max(total.depth, len(total.ops) // 2) > _DEPTH
+            or (is_deep and not isinstance(op, ReshapeOp))  # which is read through, stored or not
             or (computes and users.get(op.result, 0) > 1 and dear)
             or (computes and op.result in stretched and total.cost > _BROADCASTABLE_COST)
         ):
@@ -83,9 +88,17 @@ def choose_stored(block: Block) -> set[SSAValue]:
         if op.result in stored:
             total = _Work(loads=frozenset([op.result]))
         elif isinstance(op, BroadcastOp):
-            total = _Work(depth=total.depth)
+            total = _Work(depth=total.depth, regroupings=total.regroupings)
         work[op.result] = total
     return stored - set(block.args)
+
+
+def _regroups(op: Primitive) -> bool:
+    """Whether the op is a reshape that does more than add or drop 1s."""
+    if not isinstance(op, ReshapeOp):
+        return False
+    before, after = (spec_of(x).shape for x in (op.operands[0], op.result))
+    return [size for size in before if size != 1] != [size for size in after if size != 1]
 
 
 def _is_computed(value: SSAValue, through: type[Primitive]) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
+from dataclasses import replace
 
 from xdsl.ir import Block, SSAValue
 
@@ -13,6 +15,9 @@ from oarlock.dialects.builder import building, insert
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim.elementwise import CheckOp, SelectOp
 from oarlock.dialects.scalar import Scalar, type_of
+from oarlock.dialects.sizes import Dim
+
+_ALIGNED = 8  # elements
 
 
 def finished(draft: Draft) -> Draft:
@@ -21,6 +26,40 @@ def finished(draft: Draft) -> Draft:
     names = {old: f"d{k}" for k, old in enumerate(draft.axes)}
     axes = {names[old]: extent for old, extent in draft.axes.items()}
     return draft.reindex(axes, {old: sizes.symbol(new) for old, new in names.items()})
+
+
+def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
+    """A window of a buffer with its place and sizes left open, and what the launch gives for them.
+
+    So the parts of a `concat` share their code, however many there are.
+    """
+    if not draft.piece or draft.stores[0].offset:
+        return draft, {}
+    (store,), names = draft.stores, dict[Dim, str]()
+
+    def opened(size: Dim) -> Dim:
+        """A factor stays outside, where schedules can see how the window is aligned."""
+        factor = math.gcd(_ALIGNED, *sizes.terms(size).values())
+        return factor * sizes.symbol(names.setdefault(size // factor, f"s{len(names)}"))
+
+    def unless_known(size: Dim) -> Dim:
+        return size if isinstance(size, int) else opened(size)
+
+    def moved(index: Dim) -> Dim:
+        steps = {axis: sizes.stride(index, axis) for axis in draft.axes}
+        moves = {axis: step for axis, step in steps.items() if step is not None}
+        start = sizes.rebuild(index, dict.fromkeys(steps, 0))
+        if moves != steps or not all(map(sizes.nonnegative, [start, *moves.values()])):
+            return index  # a symbol cannot stand for what may be negative
+        parts = (sizes.symbol(axis) * unless_known(step) for axis, step in moves.items())
+        return sizes.total(parts) + (start if start == 0 else opened(start))
+
+    if sizes.rebuild(store.at, dict.fromkeys(draft.axes, 0)) == 0:
+        return draft, {}
+    axes = {axis: unless_known(extent) for axis, extent in draft.axes.items()}
+    (store,) = draft.rewrite(lambda node: replace(node, at=moved(node.at)).shared()).stores
+    general = replace(draft, axes=axes, stores=(replace(store, at=moved(store.at)),))
+    return general, {name: size for size, name in names.items()}
 
 
 def buffers_of(draft: Draft) -> list[Buffer]:

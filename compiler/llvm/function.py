@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType, encode
+from oarlock.dialects.errors import InternalError
 from oarlock.dialects.sizes import Dim
 
 _FLOATS = {DType.FLOAT32: "float", DType.FLOAT64: "double"}
+_SHARED_SUMS = 12  # terms; remembering each partial sum of a longer one takes quadratic time
 
 
 class Type(NamedTuple):
@@ -127,7 +129,10 @@ class Function:
         self.scopes[-1].formulas[sizes.symbol(symbol)] = text
 
     def _depth(self, size: Dim) -> int:
-        return max((self._depths[name] for name in sizes.symbols(size)), default=0)
+        try:
+            return max((self._depths[name] for name in sizes.symbols(size)), default=0)
+        except KeyError as missing:
+            raise InternalError(f"nothing defines the symbol {missing} in {size}") from None
 
     def formula(self, size: Dim) -> str:
         """An i64 operand. Each part is computed once, in the outermost scope that can."""
@@ -146,8 +151,13 @@ class Function:
         if len(size.terms) > 1:
             # The constant is added last, where it becomes part of an address.
             parts = [sizes.from_terms({monomial: f}) for monomial, f in size.terms.items()]
-            last = max(parts, key=lambda part: (isinstance(part, int), self._depth(part)))
-            return f"add {pair(size - last, last)}"
+            parts.sort(key=lambda part: (isinstance(part, int), self._depth(part)))
+            if len(parts) <= _SHARED_SUMS:
+                return f"add {pair(size - parts[-1], parts[-1])}"
+            total = self.formula(parts[0])
+            for part in parts[1:-1]:
+                total = self.let(f"add i64 {total}, {self.formula(part)}", self._depth(part))
+            return f"add i64 {total}, {self.formula(parts[-1])}"
         ((monomial, factor),) = size.terms.items()
         if len(monomial) > 1 or factor != 1:
             *others, last = sorted(map(sizes.symbol, monomial), key=self._depth)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from oarlock.compiler.cpu.row_schedule import SHUFFLED_STRIDE
 from oarlock.compiler.llvm.function import Function, Operand, Type, integers, literal
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Dim
 from oarlock.runtime.buffers import ALIGNMENT
+
+SHUFFLED_STRIDE = 4  # up to here a strided vector is a contiguous one, shuffled
 
 
 def lane_mask(f: Function, count: Dim | None, lanes: int) -> Operand:

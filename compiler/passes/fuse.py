@@ -29,6 +29,7 @@ from oarlock.runtime.log import FUSION, log
 _SIBLINGS_TRIED = 3
 
 
+@dataclass(frozen=True)
 class Fuse(ModulePass):
     """Turn a program of primitives into kernels, and a program that launches them.
 
@@ -40,10 +41,12 @@ class Fuse(ModulePass):
 
     name = "fuse"
 
+    enough_rows: int = 16  # to keep the target busy; fewer long ones are left to be cut up
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         names: dict[Hashable, str] = {}
         for program in programs(op):
-            _fuse(program, names)
+            _fuse(program, names, _Schedule(self.enough_rows))
 
 
 @dataclass(eq=False)
@@ -62,6 +65,7 @@ class _Group:
 class _Schedule:
     """Kernels in an order in which they can run."""
 
+    enough_rows: int
     groups: list[_Group] = field(default_factory=list)
     writers: dict[Buffer | None, list[_Group]] = field(default_factory=lambda: defaultdict(list))
     readers: dict[Buffer | None, list[_Group]] = field(default_factory=lambda: defaultdict(list))
@@ -108,7 +112,7 @@ class _Schedule:
             try:
                 if not can_rise and any(x.position < group.position for x in self._consumers(host)):
                     raise Refusal("another kernel has to run between them")
-                host.draft = merge(host.draft, group.draft)
+                host.draft = merge(host.draft, group.draft, self.enough_rows)
             except Refusal as refusal:
                 lines = line_of(group.location), line_of(host.location)
                 log.log(FUSION, "%s stays apart from %s: %s", *lines, refusal)
@@ -131,7 +135,7 @@ class _Schedule:
         return kept[::-1]
 
 
-def _fuse(program: func.FuncOp, names: dict[Hashable, str]) -> None:
+def _fuse(program: func.FuncOp, names: dict[Hashable, str], schedule: _Schedule) -> None:
     block = program.body.block
     primitives = [op for op in block.ops if isinstance(op, Primitive)]
     if not primitives and any(isinstance(op, kernel.AllocOp) for op in block.ops):
@@ -139,7 +143,7 @@ def _fuse(program: func.FuncOp, names: dict[Hashable, str]) -> None:
     stored = choose_stored(block)
     buffers: dict[SSAValue, Buffer] = {x: Buffer(spec_of(x)) for x in block.args}
     tensors: dict[Buffer, SSAValue] = {buffer: value for value, buffer in buffers.items()}
-    drafter, schedule = Drafter(buffers), _Schedule()
+    drafter = Drafter(buffers)
     for op in primitives:
         if op.result in stored:
             buffer = Buffer(spec_of(op.result))
@@ -168,14 +172,16 @@ def _fuse(program: func.FuncOp, names: dict[Hashable, str]) -> None:
         return tensors[buffer]
 
     for group in schedule.kernels(set(outputs)):
-        key, draft = writing.structure(group.draft), group.draft
+        draft, given = writing.generalized(group.draft)
+        key = writing.structure(draft)
         if key not in names:
             names[key] = f"kernel{len(names)}"
             with building(program, group.location):
                 insert(writing.write_kernel(names[key], draft))
         with building(ends[0], group.location):
             operands = [tensor(buffer) for buffer in writing.buffers_of(draft)]
-            insert(kernel.LaunchOp.make(operands, kernel=names[key], writes=len(draft.stores)))
+            launch = kernel.LaunchOp.make(operands, kernel=names[key], writes=len(draft.stores))
+            insert(launch).give(given)
     with building(ends[0]):
         for buffer, (end, position) in outputs.items():
             end.operands[position] = tensor(buffer)

@@ -30,14 +30,11 @@ class SplitReductions(ModulePass):
     name = "split-reductions"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        launches: dict[str, list[kernel.LaunchOp]] = {}
-        for launch in op.walk():
-            if isinstance(launch, kernel.LaunchOp):
-                launches.setdefault(launch.setting("kernel"), []).append(launch)
+        launches = kernel.launches_by_kernel(op)
         for func in kernel.kernels(op):
             body = Body(func)
             if body.reductions and _CHUNK_AXIS not in body.axes and (cut := _choose_cut(body)):
-                _split(body, *cut, launches.get(func.setting("name"), []))
+                _split(body, *cut, launches[func.setting("name")])
 
 
 def _choose_cut(body: Body) -> tuple[str, Dim] | None:
@@ -84,9 +81,10 @@ def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) 
         arguments = dict[SSAValue, SSAValue](zip(body.func.block.args, block.args, strict=False))
         return block, arguments, dict(zip(cut, block.args[count:], strict=True))
 
+    later = [op for op in body.effects if body.space[op].isdisjoint(cut[0].over)]
     first, values, partials = start()
     with building(first):
-        for op in body.needs([*cut, *(op for op in body.effects if axis in body.space[op])]):
+        for op in body.needs([*cut, *(op for op in body.effects if op not in later)]):
             copy_op(op, values, {axis: chunk * length + sizes.symbol(axis)})
         for op in cut:
             insert(kernel.StoreOp.make([values[op.result], partials[op]], at=at))
@@ -100,7 +98,6 @@ def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) 
             part = insert(kernel.LoadOp.make([partials[op]], op.result_types, at=at)).results
             whole = kernel.ReduceOp.make(part, op.result_types, **op.settings | {"over": (chunk,)})
             values[op.result] = insert(whole).result
-        later = [op for op in body.effects if axis not in body.space[op]]
         for op in body.needs(later, given=lambda op: op in partials):
             copy_op(op, values)
 

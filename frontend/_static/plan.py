@@ -127,7 +127,7 @@ def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> np.ndarray:
             raise error(
                 ValueError, "run", f"the feed {node.name!r} holds nothing; call set() first"
             )
-        return value._array
+        return value._array.copy()  # it may be state, which the run updates in place
     if isinstance(value, Tensor):
         return value._storage.array
     try:

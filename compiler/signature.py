@@ -1,0 +1,76 @@
+"""What the runtime has to know of a planned program, on any target."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xdsl.dialects import func
+from xdsl.ir import SSAValue
+
+from oarlock.compiler.passes.plan_memory import bytes_of
+from oarlock.dialects import kernel, sizes
+from oarlock.dialects.prim.program import GuardOp, GuardValuesOp
+from oarlock.dialects.sizes import Dim
+from oarlock.dialects.syntax import spec_of
+from oarlock.runtime.artifact import Formula, Signature
+
+
+def symbols_of(program: func.FuncOp) -> list[str]:
+    shapes = (spec_of(argument).shape for argument in program.args)
+    return list(dict.fromkeys(filter(None, (sizes.name_of(s) for x in shapes for s in x))))
+
+
+def results_of(program: func.FuncOp) -> list[SSAValue]:
+    end = program.get_return_op()
+    assert end is not None
+    return list(end.operands)
+
+
+def launches_of(program: func.FuncOp) -> list[kernel.LaunchOp]:
+    return [op for op in program.body.ops if isinstance(op, kernel.LaunchOp)]
+
+
+def formula(size: Dim) -> Formula:
+    def atom(name: str) -> Any:
+        if isinstance(name, sizes.Applied):
+            return [name.function, *map(formula, name.args)]
+        return name
+
+    if isinstance(size, int):
+        return size
+    return sizes.name_of(size) or [[f, *map(atom, atoms)] for atoms, f in size.terms.items()]
+
+
+def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> Signature:
+    """`reports` has the settings of each check, in the order of their codes."""
+
+    def tensor(value: SSAValue) -> tuple[str, list[Formula]]:
+        return spec_of(value).dtype.storage.name, list(map(formula, spec_of(value).shape))
+
+    ops, launches = list(program.body.ops), launches_of(program)
+    read = {value for op in launches for value in op.read}
+    written = {value for op in launches for value in op.written}
+    temporaries = [op for op in ops if isinstance(op, kernel.AllocOp) and "offset" in op.attributes]
+    ends = dict.fromkeys(op.setting("offset") + bytes_of(op.result) for op in temporaries)
+    return Signature(
+        symbols=symbols_of(program),
+        arguments=list(map(tensor, program.args)),
+        results=list(map(tensor, results_of(program))),
+        read=[argument.index for argument in program.args if argument in read],
+        written=[argument.index for argument in program.args if argument in written],
+        guards=[
+            (relation, formula(size))
+            for op in ops
+            if isinstance(op, GuardOp)
+            for relation, size in op.settings.items()
+        ],
+        guarded_values=[
+            (program.args.index(op.argument), list(op.setting("values")))
+            for op in ops
+            if isinstance(op, GuardValuesOp)
+        ],
+        arena_bytes=list(map(formula, ends)),
+        checks=[report | {"limit": formula(report["limit"])} for report in reports],
+        launches=len(launches),
+        **of_target,
+    )
