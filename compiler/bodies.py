@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 
 from xdsl.dialects import arith, math
 from xdsl.ir import Operation, SSAValue
@@ -39,9 +39,9 @@ def copy_op(
     """Inserts a copy with `values` as its operands and `symbols` in its indices."""
     copy = insert(op.clone(values))
     copy.location = op.location
-    if symbols and isinstance(copy, Op):
-        formulas = {key: x for key, x in copy.settings.items() if isinstance(x, sizes.Size)}
-        copy.set(**{key: sizes.rebuild(x, symbols) for key, x in formulas.items()})
+    for inner in (x for x in copy.walk() if isinstance(x, Op)) if symbols else ():
+        formulas = {key: x for key, x in inner.settings.items() if isinstance(x, sizes.Size)}
+        inner.set(**{key: sizes.rebuild(x, symbols or {}) for key, x in formulas.items()})
     return copy
 
 
@@ -57,7 +57,7 @@ def most_contiguous(axes: Iterable[str], indices: list[Dim]) -> str:
 
 
 class Body:
-    """A kernel before `lower-to-loops`, with the axes along which each op varies."""
+    """A kernel that has no loops yet, with the axes along which each op varies."""
 
     def __init__(self, func: kernel.FuncOp) -> None:
         self.func = func
@@ -82,6 +82,28 @@ class Body:
             if op in needed:
                 needed.update(producer for producer in producers(op) if not given(producer))
         return [op for op in self.ops if op in needed]
+
+    def compute(
+        self,
+        roots: Iterable[Operation],
+        values: dict[SSAValue, SSAValue],
+        index: Mapping[str, Dim] | None = None,
+    ) -> None:
+        """Copies the roots at `index`, with what they need and `values` does not hold yet."""
+
+        def done(op: Operation) -> bool:
+            return bool(op.results) and op.results[0] in values
+
+        for op in self.needs([op for op in roots if not done(op)], done):
+            copy_op(op, values, index)
+
+    def evaluate(
+        self, op: Operation, outer: dict[SSAValue, SSAValue], index: Mapping[str, Dim]
+    ) -> SSAValue:
+        """The op's value at `index`. `outer` stays as it is."""
+        values = dict(outer)
+        self.compute([op], values, index)
+        return values[op.results[0]]
 
     def typical(self, extent: Dim) -> int:
         """A guess at an extent, in the first chunk. It is at least 1."""
@@ -128,3 +150,42 @@ class Body:
         if order.index(rows[-1]) > order.index(columns[-1]):
             return b, a, columns[-1], rows[-1]
         return a, b, rows[-1], columns[-1]
+
+
+class Passes:
+    """The walks along the row that a kernel's work falls into, on any target.
+
+    `roots` lists, for each pass, its reductions and its effects. `last` are the effects that
+    happen once for a row. `columns` has the store of each reduction over the serial axes.
+    """
+
+    def __init__(self, body: Body) -> None:
+        self.body, self.phases = body, body.phases()
+        reductions = [op for op in body.reductions if not body.is_row_reduction(op)]
+        self.columns: dict[Operation, kernel.StoreOp] = {
+            reduction: op
+            for op in body.effects
+            for reduction in reductions
+            if isinstance(op, kernel.StoreOp) and op.value is reduction.result
+        }
+        effects = [op for op in body.effects if op not in self.columns.values()]
+        self.last = [op for op in effects if not body.along_row(op)]
+        roots = [op for op in effects if body.along_row(op)] + body.reductions
+        self.roots = [
+            [op for op in roots if self.phases[op] == phase]
+            for phase in sorted({self.phases[op] for op in roots})
+        ]
+
+    def ops(self, roots: list[Operation], kept: Container[Operation] = ()) -> list[Operation]:
+        """What a pass does at each point of the row, if earlier ones have `kept` some values."""
+
+        def given(op: Operation) -> bool:
+            return op in kept or isinstance(op, kernel.ReduceOp) or not self.body.along_row(op)
+
+        return self.body.needs(roots, given)
+
+
+def inputs(ops: list[Operation]) -> list[Operation]:
+    """The other ops whose results these use."""
+    own = set(ops)
+    return list(dict.fromkeys(x for op in ops for x in producers(op) if x not in own))

@@ -12,20 +12,21 @@ from xdsl.printer import Printer
 
 from oarlock.compiler.cpu import codegen
 from oarlock.compiler.cpu.emit_program import emit_program
-from oarlock.compiler.cpu.hoist import Hoist
 from oarlock.compiler.cpu.lower_to_loops import LowerToLoops
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.cpu.thread import Thread
 from oarlock.compiler.cpu.tile import Tile
-from oarlock.compiler.cpu.vectorize import Vectorize
 from oarlock.compiler.passes.autodiff import Autodiff
+from oarlock.compiler.passes.block_sums import BlockSums
 from oarlock.compiler.passes.expand_calls import ExpandCalls, Table
 from oarlock.compiler.passes.expand_math import ExpandMath
 from oarlock.compiler.passes.fuse import Fuse
+from oarlock.compiler.passes.hoist import Hoist
 from oarlock.compiler.passes.legalize_broadcast import LegalizeBroadcast
 from oarlock.compiler.passes.plan_memory import PlanMemory
 from oarlock.compiler.passes.simplify import Simplify
 from oarlock.compiler.passes.split_reductions import SplitReductions
+from oarlock.compiler.passes.vectorize import Vectorize
 from oarlock.runtime.artifact import Artifact
 
 # Receives each stage's file name and text.
@@ -43,6 +44,7 @@ def cpu_passes(target: Target) -> list[ModulePass]:
         SplitReductions(),
         PlanMemory(),
         LowerToLoops(target.vector_bytes, target.vector_registers),
+        BlockSums(),
         Tile(target.vector_bytes),
         Thread(),
         Vectorize(),

@@ -73,7 +73,7 @@ class BufferType(Data[Attribute], TypeAttribute):
 
 @irdl_op_definition
 class FuncOp(Op):
-    """A kernel. Until `lower-to-loops`, three settings list its axes with their extents.
+    """A kernel. Until it has loops, three settings list its axes with their extents.
 
     `parallel`: axes whose points are independent.
     `serial`: axes that column reductions run over. Their results are stored and not used again.
@@ -351,6 +351,7 @@ class LaunchOp(Op):
     """Runs `kernel` on these tensors, of which it writes the last `writes`.
 
     `given`: symbols that the kernel uses beside the program's own, each with its value.
+    `when`: a relation, as a guard has, and a size. The launch is skipped unless that holds.
     """
 
     name = "kernel.launch"
@@ -368,9 +369,15 @@ class LaunchOp(Op):
     def given(self) -> dict[str, Dim]:
         return {str(name): size for name, size in self.setting("given", ())}
 
+    @property
+    def is_in_place(self) -> bool:
+        return not set(self.read).isdisjoint(self.written)
+
     def give(self, values: dict[str, Dim]) -> None:
-        if values:
-            self.set(given=tuple((sizes.symbol(name), size) for name, size in values.items()))
+        """Adds to `given`. The values may use the symbols that are given already."""
+        given = self.given | {name: sizes.rebuild(x, self.given) for name, x in values.items()}
+        if given:
+            self.set(given=tuple((sizes.symbol(name), size) for name, size in given.items()))
 
     def verify_(self) -> None:
         expect(self.setting("writes") in range(len(self.buffers) + 1), "needs `writes`")

@@ -1,4 +1,4 @@
-"""The `loop` dialect: what a CPU schedule makes of a kernel.
+"""The `loop` dialect: what a schedule makes of a kernel.
 
 Loop variables are symbols, as sizes are, so every bound and index stays a formula that passes
 can take strides of. `scf` and `affine` cannot say `n*d0 + d1` that way.
@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Self
 
+from xdsl.dialects.builtin import i1
 from xdsl.ir import Block, Dialect, Operation, Region
 from xdsl.irdl import (
     irdl_op_definition,
@@ -36,6 +37,7 @@ class ForOp(Op):
     `parallel`: the turns are independent, and the loop belongs to a kernel's outermost nest.
     `lanes`: the schedule wants `vectorize` to run this many turns at once.
     `tasks`: the turns are handed to the thread pool.
+    `blocked`: its sums are short enough as they are.
     """
 
     name = "loop.for"
@@ -110,8 +112,18 @@ def loops_in(root: Operation) -> Iterator[ForOp]:
 
 
 @irdl_op_definition
+class IfOp(Op):
+    """Runs its body where the condition holds. All lanes of a vector share the condition."""
+
+    name = "loop.if"
+    condition = operand_def(i1)
+    body = region_def("single_block")
+    traits = traits_def(NoTerminator())
+
+
+@irdl_op_definition
 class LetOp(Op):
-    """`loop.let name=formula` names a size for the rest of the kernel."""
+    """`loop.let name=formula` names a size, which is not negative, for the rest of the block."""
 
     name = "loop.let"
 
@@ -171,4 +183,4 @@ class TransposeOp(Op):
         expect(self.source.type == self.target.type, "copies between buffers of one type")
 
 
-Loop = Dialect("loop", [ForOp, LetOp, ScratchOp, PrefetchOp, MaskOp, TransposeOp])
+Loop = Dialect("loop", [ForOp, IfOp, LetOp, ScratchOp, PrefetchOp, MaskOp, TransposeOp])

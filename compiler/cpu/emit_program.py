@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 
 from oarlock.compiler.cpu.emit_kernel import KernelEmitter, define_symbols, slot
 from oarlock.compiler.cpu.target import Target
+from oarlock.compiler.llvm.body import UNLIKELY
 from oarlock.compiler.llvm.function import Function
 from oarlock.compiler.signature import formula, launches_of, results_of, signature_of, symbols_of
 from oarlock.dialects import kernel, sizes
@@ -17,10 +18,7 @@ from oarlock.dialects.prim.program import programs
 from oarlock.runtime.artifact import ENTRY, Signature, Slot
 
 # `min-legal-vector-width` keeps LLVM from halving 512-bit vectors where it prefers 256.
-_FOOTER = """
-attributes #0 = { nounwind "min-legal-vector-width"="512" }
-!0 = !{!"branch_weights", i32 1, i32 1000}
-"""
+_ATTRIBUTES = 'attributes #0 = { nounwind "min-legal-vector-width"="512" }'
 
 
 def emit_program(module: ModuleOp, target: Target) -> tuple[str, Signature]:
@@ -37,7 +35,7 @@ def emit_program(module: ModuleOp, target: Target) -> tuple[str, Signature]:
         for op in launches_of(program)
     )
     signature = signature_of(program, reports, scratch_bytes=list(map(formula, scratch)))
-    return "\n\n".join(texts) + _FOOTER, signature
+    return "\n\n".join([*texts, _ATTRIBUTES, UNLIKELY]) + "\n", signature
 
 
 def _entry(program: func.FuncOp, symbols: list[str], kernels: dict[str, KernelEmitter]) -> str:

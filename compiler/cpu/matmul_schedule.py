@@ -7,10 +7,10 @@ time, with all their sums in registers. The finished tile then goes through the 
 
 from __future__ import annotations
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, SSAValue
 
-from oarlock.compiler.bodies import Body, copy_op
-from oarlock.compiler.cpu import nests
+from oarlock.compiler import nests
+from oarlock.compiler.bodies import Body
 from oarlock.compiler.cpu.row_schedule import native_lanes
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, insert
@@ -38,12 +38,6 @@ class MatmulSchedule:
         self.height = self.rows * _STRIPS
         self.epilogue_lanes = min(self.width, 2 * native)
 
-    def _evaluate(self, op: Operation, outer: dict[SSAValue, SSAValue], **at: Dim) -> SSAValue:
-        values = dict(outer)
-        for step in self.body.needs([op]):
-            copy_op(step, values, at)
-        return values[op.results[0]]
-
     def lower(self, values: dict[SSAValue, SSAValue]) -> None:
         axes, width, element = self.body.axes, self.width, self.reduce.result.type
         batch = {x: size for x, size in self.body.parallel.items() if x not in (self.m, self.n)}
@@ -62,7 +56,7 @@ class MatmulSchedule:
                 depth = sizes.minimum(_DEPTH, axes[self.k] - front)
                 with nests.loop("k", 0, depth) as k, nests.loop("n", 0, used, lanes=width) as n:
                     at = {self.k: front + k, self.n: left + n}
-                    nests.store(self._evaluate(self.right, values, **at), panel, k * width + n)
+                    nests.store(self.body.evaluate(self.right, values, at), panel, k * width + n)
                 with (
                     nests.loop("m", 0, height, self.rows) as m,
                     nests.loop("n", 0, width, lanes=width) as n,
@@ -75,8 +69,7 @@ class MatmulSchedule:
                 nests.loop("n", 0, used, lanes=self.epilogue_lanes) as n,
             ):
                 values[self.reduce.result] = nests.load(tile, m * width + n)
-                for op in self.body.needs(self.body.effects, lambda op: op is self.reduce):
-                    copy_op(op, values, {self.m: top + m, self.n: left + n})
+                self.body.compute(self.body.effects, values, {self.m: top + m, self.n: left + n})
 
     def _clear(self, buffer: SSAValue, rows: Dim, start: Dim) -> None:
         with (
@@ -99,7 +92,7 @@ class MatmulSchedule:
                 row = (
                     row if sizes.multiple_of(extent, self.rows) else sizes.minimum(row, extent - 1)
                 )
-                left = self._evaluate(self.left, values, **{self.m: row, self.k: front + k})
+                left = self.body.evaluate(self.left, values, {self.m: row, self.k: front + k})
                 products.append((scalar.Scalar(left) * right).ssa)
             insert(kernel.YieldOp.make(products))
         sums = ForOp.over("k", 0, depth, block, combine=("sum",) * self.rows, blocked=True)

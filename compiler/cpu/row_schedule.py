@@ -13,8 +13,8 @@ from __future__ import annotations
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from oarlock.compiler.bodies import Body, copy_op, cost, producers
-from oarlock.compiler.cpu import nests
+from oarlock.compiler import nests
+from oarlock.compiler.bodies import Body, Passes, copy_op, cost, inputs, producers
 from oarlock.compiler.llvm.memory import SHUFFLED_STRIDE
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, insert
@@ -79,20 +79,8 @@ class RowSchedule:
         self.native = native_lanes(body.ops, vector_bytes)
         self.axis = _choose_vector_axis(body, self.native)
         self.row = self._ordered(body.row)
-        self.columns = [op for op in body.reductions if not body.is_row_reduction(op)]
-        self.column_stores = {
-            op.value.owner: op
-            for op in body.effects
-            if isinstance(op, kernel.StoreOp) and op.value.owner in self.columns
-        }
-        self.phases = body.phases()
-        effects = [op for op in body.effects if op not in self.column_stores.values()]
-        self.last = [op for op in effects if not body.along_row(op)]
-        roots = [op for op in effects if body.along_row(op)] + body.reductions
-        self.passes = [
-            [op for op in roots if self.phases[op] == phase]
-            for phase in sorted({self.phases[op] for op in roots})
-        ]
+        self.passes = Passes(body)
+        self.phases, self.columns = self.passes.phases, self.passes.columns
         self.worth_keeping = self._worth_keeping()
         self.longest_pass = self._longest_pass()
         self.kept: dict[Operation, SSAValue] = {}  # in a scratch row, for the later passes
@@ -131,22 +119,9 @@ class RowSchedule:
                 self._clear_columns(values)
             with nests.nest(body.serial, {}):
                 filled: set[Operation] = set()
-                for roots in self.passes:
+                for roots in self.passes.roots:
                     self._lower_pass(roots, values, filled)
-                self._compute(self.last, values)
-
-    def _compute(self, roots: list[Operation], values: dict[SSAValue, SSAValue]) -> None:
-        def done(op: Operation) -> bool:
-            return bool(op.results) and op.results[0] in values
-
-        for op in self.body.needs([op for op in roots if not done(op)], done):
-            copy_op(op, values)
-
-    def _in_pass(self, roots: list[Operation], kept: set[Operation]) -> list[Operation]:
-        def given(op: Operation) -> bool:
-            return op in kept or isinstance(op, kernel.ReduceOp) or not self.body.along_row(op)
-
-        return self.body.needs(roots, given)
+                body.compute(self.passes.last, values)
 
     def _worth_keeping(self) -> list[Operation]:
         length = sizes.product(self.row.values())
@@ -158,11 +133,11 @@ class RowSchedule:
             return []  # such a row is one vector, and `hoist` shares it among the passes
         kept: set[Operation] = set()
         earlier: set[Operation] = set()
-        for roots in self.passes:
-            ops = self._in_pass(roots, kept)
+        for roots in self.passes.roots:
+            ops = self.passes.ops(roots, kept)
             wanted = {x for op in ops if op not in earlier for x in producers(op) if x in earlier}
             for op in (op for op in ops if op in wanted):
-                if sum(map(cost, self._in_pass([op], kept))) > _WORTH_KEEPING:
+                if sum(map(cost, self.passes.ops([op], kept))) > _WORTH_KEEPING:
                     kept.add(op)
             earlier.update(op for op in ops if op not in roots)
         return [op for op in self.body.ops if op in kept]
@@ -170,15 +145,15 @@ class RowSchedule:
     def _longest_pass(self) -> int:
         filled: set[Operation] = set()
         costs = {}
-        for roots in self.passes:
-            ops = self._in_pass(roots, filled)
+        for roots in self.passes.roots:
+            ops = self.passes.ops(roots, filled)
             costs[self.phases[roots[0]]] = sum(map(cost, ops))
             filled.update(op for op in ops if op in self.worth_keeping)
         return max(costs, key=costs.__getitem__, default=0)
 
     def _clear_columns(self, values: dict[SSAValue, SSAValue]) -> None:
         with nests.nest(self.row, self._lanes([], 0)):
-            for store in self.column_stores.values():
+            for store in self.columns.values():
                 dtype = scalar.dtype_of(store.value.type)
                 assert isinstance(store.value.owner, kernel.ReduceOp)
                 start = kernel.identity(store.value.owner.setting("combine"), dtype)
@@ -199,7 +174,7 @@ class RowSchedule:
                 if op in ops and body.typical(body.axes[self.axis]) > 4 * self.native:
                     ahead = {down: sizes.symbol(down) + _ROWS_AHEAD}
                     nests.prefetch(buffer, sizes.rebuild(op.at, ahead))
-            elif len(self.passes) > 1 and phase == self.longest_pass:
+            elif len(self.passes.roots) > 1 and phase == self.longest_pass:
                 # While this pass computes, memory fetches what the next ones would wait for.
                 next_row = {between[-1]: sizes.symbol(between[-1]) + 1}
                 later = self.phases[op] > phase
@@ -208,21 +183,21 @@ class RowSchedule:
     def _lower_pass(
         self, roots: list[Operation], outer: dict[SSAValue, SSAValue], filled: set[Operation]
     ) -> None:
-        ops = self._in_pass(roots, filled)
-        inputs = dict.fromkeys(x for op in ops for x in producers(op) if x not in ops)
-        self._compute([op for op in inputs if op not in filled], outer)
+        ops = self.passes.ops(roots, filled)
+        needed = inputs(ops)
+        self.body.compute([op for op in needed if op not in filled], outer)
         at = sizes.flatten(map(sizes.symbol, self.row), self.row.values())
         reductions = [
             op for op in ops if isinstance(op, kernel.ReduceOp) and op not in self.columns
         ]
         block, values = Block(), dict(outer)
         with building(block):
-            for op in (op for op in inputs if op in filled):
+            for op in (op for op in needed if op in filled):
                 values[op.results[0]] = nests.load(self.kept[op], at)
             for op in ops:
-                if op in self.column_stores:
+                if op in self.columns:
                     assert isinstance(op, kernel.ReduceOp)
-                    store, combine = self.column_stores[op], op.setting("combine")
+                    store, combine = self.columns[op], op.setting("combine")
                     nests.store(values[op.value], values[store.buffer], store.at, combine=combine)
                 elif op not in reductions:
                     copy_op(op, values)

@@ -9,10 +9,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block
 from xdsl.passes import ModulePass
 
+from oarlock.compiler import nests
 from oarlock.compiler.bodies import cost
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
-from oarlock.dialects.loop import ForOp, LetOp
+from oarlock.dialects.loop import ForOp
 from oarlock.dialects.sizes import Dim
 
 _GRAIN = 1 << 17  # scalar operations in a task: a few microseconds, against one to wake a thread
@@ -56,11 +57,8 @@ def _work(block: Block, first_turns: Mapping[str, Dim]) -> Dim:
 
 def _make_tasks(func: kernel.FuncOp, nest: list[ForOp]) -> None:
     def named(name: str, size: Dim) -> Dim:
-        if isinstance(size, int) or sizes.name_of(size):
-            return size
         with building(nest[0]):
-            insert(LetOp.make(**{name: size}))
-        return sizes.symbol(name)
+            return nests.let(name, size)
 
     work = _work(nest[-1].block, {loop.var: loop.start for loop in nest})
     cuts: list[tuple[ForOp, Dim, Dim]] = []  # a loop, the side of a box, and how many boxes

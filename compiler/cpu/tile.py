@@ -1,4 +1,4 @@
-"""Cut loops into blocks."""
+"""Cut transposing loops into tiles."""
 
 from __future__ import annotations
 
@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, BlockArgument, Operation
+from xdsl.ir import BlockArgument, Operation
 from xdsl.passes import ModulePass
 
-from oarlock.compiler.cpu import nests
+from oarlock.compiler import nests
 from oarlock.compiler.cpu.row_schedule import SHUFFLED_STRIDE
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.loop import ForOp, TransposeOp, loops_in
 from oarlock.dialects.sizes import Dim
 
-_SUM_BLOCK = 64  # additions in a row; their rounding errors stay under one part in a million
 _TILE = (128, 128)  # rows and columns
 _ROWS_AHEAD = 4
 _MOST_SIDE = 16
@@ -24,11 +23,10 @@ _MOST_SIDE = 16
 
 @dataclass(frozen=True)
 class Tile(ModulePass):
-    """Block long sums for accuracy, and transposing loops for the cache.
+    """Give a vector loop that reads across rows tiles that fit the cache.
 
-    A float sum becomes sums of sums, so that no accumulator grows far beyond what it adds.
-    A vector loop that reads across rows gets tiles, which are first transposed into scratch
-    memory square by square; the body then reads them contiguously.
+    A tile is first transposed into scratch memory, square by square. The body then reads it
+    contiguously.
     """
 
     name = "tile"
@@ -37,36 +35,8 @@ class Tile(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for loop in loops_in(op):
-            if loop.outputs:
-                _block_sum(loop)
-            elif isinstance(inner := loop.block.first_op, ForOp) and inner is loop.block.last_op:
+            if isinstance(inner := loop.block.first_op, ForOp) and inner is loop.block.last_op:
                 _tile_transposes(loop, inner, self.vector_bytes)
-
-
-def _block_sum(loop: ForOp) -> None:
-    kinds = zip(loop.combine, loop.result_types, strict=True)
-    if not any(combine == "sum" and scalar.dtype_of(type).is_float for combine, type in kinds):
-        return
-    block = loop.step * loop.setting("lanes", 1) * _SUM_BLOCK
-    name = loop.var
-    for level in ("block", "group"):
-        if loop.setting("blocked") or sizes.nonnegative(block * 3 // 2 - (loop.stop - loop.start)):
-            return
-        var, body = f"{name}_{level}", Block()
-        with building(body):
-            insert(kernel.YieldOp.make(loop.results))
-        with building(loop):
-            outer = insert(
-                ForOp.over(var, loop.start, loop.stop, body, block, combine=loop.combine)
-            )
-        for old, new in zip(loop.results, outer.results, strict=True):
-            old.replace_uses_with_if(new, lambda use: use.operation.parent is not body)  # noqa: B023
-        loop.detach()
-        assert body.last_op is not None
-        body.insert_op_before(loop, body.last_op)
-        first = sizes.symbol(var)
-        loop.set(start=first, stop=first + sizes.minimum(block, loop.stop - first))
-        loop, block = outer, block * _SUM_BLOCK
 
 
 def _reads_across(op: object, outer: ForOp, inner: ForOp) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -15,10 +17,10 @@ from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec, TensorType
 
 _CHUNK = 1 << 14  # elements that are worth a task of their own
-_ENOUGH_ROWS = 16
 _CHUNK_AXIS = "chunk"
 
 
+@dataclass(frozen=True)
 class SplitReductions(ModulePass):
     """Make two kernels of one whose reductions would leave threads idle.
 
@@ -29,25 +31,31 @@ class SplitReductions(ModulePass):
 
     name = "split-reductions"
 
+    enough_rows: int = 16  # to keep the target busy
+    strip: int | None = None  # neighbouring columns that count as a row; by default all of them
+    unknown_rows_are_few: bool = False
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         launches = kernel.launches_by_kernel(op)
         for func in kernel.kernels(op):
             body = Body(func)
-            if body.reductions and _CHUNK_AXIS not in body.axes and (cut := _choose_cut(body)):
+            if (
+                body.reductions
+                and _CHUNK_AXIS not in body.axes
+                and (cut := _choose_cut(body, self))
+            ):
                 _split(body, *cut, launches[func.setting("name")])
 
 
-def _choose_cut(body: Body) -> tuple[str, Dim] | None:
+def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
     """The axis to cut, and the length of a chunk."""
     reduced = body.serial or body.row
     axis = max(reduced, key=lambda axis: sizes.estimate(reduced[axis]))
     extent = reduced[axis]
     others = sizes.product(size for name, size in reduced.items() if name != axis)
     # Enough chunks to share out, but few enough that the partial results stay small.
-    rows_in_chunk = (
-        sizes.clamp(extent * others // 32, 16, 128) if isinstance(extent * others, int) else 32
-    )
-    some_rows = sizes.ceildiv(rows_in_chunk, others)
+    share = extent * others // (2 * target.enough_rows)
+    some_rows = sizes.ceildiv(sizes.clamp(share, 16, 128) if isinstance(share, int) else 32, others)
     if body.serial:
         return axis, sizes.maximum(some_rows, 1)
     phases = body.phases()
@@ -55,12 +63,18 @@ def _choose_cut(body: Body) -> tuple[str, Dim] | None:
         return None
     inner = body.innermost()
     rows = sizes.product(size for name, size in body.parallel.items() if name != inner)
-    if not isinstance(rows, int) or rows >= _ENOUGH_ROWS:
-        return None
     if inner in body.parallel:
-        length = sizes.maximum(some_rows, _CHUNK // (others * body.parallel[inner]))
+        width = body.parallel[inner]
+        if target.strip:
+            rows, width = (
+                rows * sizes.ceildiv(width, target.strip),
+                sizes.minimum(width, target.strip),
+            )
+        length = sizes.maximum(some_rows, _CHUNK // (others * width))
     else:
         length = sizes.ceildiv(_CHUNK, others)
+    if not (rows < target.enough_rows if isinstance(rows, int) else target.unknown_rows_are_few):
+        return None
     length = sizes.ceildiv(length, 256) * 256 if axis == inner else length
     if sizes.nonnegative(2 * length - extent):
         return None
@@ -115,9 +129,8 @@ def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) 
             tensors = [*launch.operands, *extra]
             for half, (read, written) in zip(halves, uses, strict=True):
                 operands = [tensors[position] for position in read + written]
-                insert(
-                    kernel.LaunchOp.make(operands, kernel=half.setting("name"), writes=len(written))
-                )
+                name = half.setting("name")
+                insert(kernel.LaunchOp.make(operands, kernel=name, writes=len(written)))
         erase(launch)
     erase(body.func)
 

@@ -1,27 +1,5 @@
 // RUN: oarlock-opt %s -p tile | filecheck %s
 
-// CHECK-LABEL: @a_long_sum_is_blocked
-// CHECK-NEXT:  loop.for i_group = 0 to n step 65536
-// CHECK-NEXT:    loop.for i_block = i_group to {{.*}} step 1024
-// CHECK-NEXT:      loop.for i = i_block to {{.*}} lanes=16
-kernel.func @a_long_sum_is_blocked(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
-  %sum = loop.for i = 0 to n combine=["sum"] lanes=16 : f32 {
-    %v = kernel.load %x[i] : f32
-    kernel.yield %v
-  }
-  kernel.store %sum, %y[0]
-}
-
-// CHECK-LABEL: @a_maximum_stays
-// CHECK-NEXT:  loop.for i = 0 to n
-kernel.func @a_maximum_stays(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
-  %peak = loop.for i = 0 to n combine=["max"] lanes=16 : f32 {
-    %v = kernel.load %x[i] : f32
-    kernel.yield %v
-  }
-  kernel.store %peak, %y[0]
-}
-
 // CHECK-LABEL: @a_transpose_goes_through_scratch
 // CHECK-NEXT:  loop.for i_tile = 0 to n step 128 parallel=true {
 // CHECK-NEXT:    loop.for j_tile = 0 to n step 128 parallel=true {
@@ -32,6 +10,18 @@ kernel.func @a_transpose_goes_through_scratch(%x: !kernel.buffer<f32>, %y: !kern
   loop.for i = 0 to n parallel=true {
     loop.for j = 0 to n lanes=32 parallel=true {
       %v = kernel.load %x[n*j + i] : f32
+      kernel.store %v, %y[n*i + j]
+    }
+  }
+}
+
+// CHECK-LABEL: @a_copy_stays
+// CHECK-NEXT:  loop.for i = 0 to n parallel=true {
+// CHECK-NEXT:    loop.for j = 0 to n
+kernel.func @a_copy_stays(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  loop.for i = 0 to n parallel=true {
+    loop.for j = 0 to n lanes=32 parallel=true {
+      %v = kernel.load %x[n*i + j] : f32
       kernel.store %v, %y[n*i + j]
     }
   }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Block, SSAValue
 
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
-from oarlock.dialects.loop import ForOp, PrefetchOp, ScratchOp
+from oarlock.dialects.loop import ForOp, LetOp, PrefetchOp, ScratchOp
 from oarlock.dialects.sizes import Dim
 
 
@@ -21,6 +21,29 @@ def loop(var: str, start: Dim, stop: Dim, step: int = 1, **settings: Any) -> Ite
     with building(body):
         yield sizes.symbol(var)
     insert(ForOp.over(var, start, stop, body, step, **settings))
+
+
+def fold(
+    var: str,
+    stop: Dim,
+    combine: tuple[str, ...],
+    turn: Callable[[Dim], Sequence[SSAValue]],
+    **settings: Any,
+) -> list[SSAValue]:
+    """A loop from zero that combines what `turn` builds and returns."""
+    body = Block()
+    with building(body):
+        if parts := turn(sizes.symbol(var)):
+            insert(kernel.YieldOp.make(parts))
+    return list(insert(ForOp.over(var, 0, stop, body, combine=combine, **settings)).results)
+
+
+def let(name: str, size: Dim) -> Dim:
+    """A symbol for `size`, unless that is as plain as one."""
+    if isinstance(size, int) or sizes.name_of(size):
+        return size
+    insert(LetOp.make(**{name: size}))
+    return sizes.symbol(name)
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from xdsl.passes import ModulePass
 
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import erase
-from oarlock.dialects.loop import ForOp, ScratchOp, tasks_of
+from oarlock.dialects.gpu import SharedOp
+from oarlock.dialects.loop import ForOp, LetOp, ScratchOp, tasks_of
 from oarlock.dialects.syntax import Op
 
 
@@ -40,23 +41,27 @@ class Hoist(ModulePass):
 @dataclass
 class _Level:
     loop: ForOp | None
+    symbols: list[str] = field(default_factory=list)  # those that are defined at this level
     seen: dict[Any, Operation] = field(default_factory=dict)
 
 
 def _is_movable(op: Operation, read_only: set[SSAValue]) -> bool:
     if isinstance(op, kernel.LoadOp):
         return op.buffer in read_only and op.offset is None
-    return bool(op.results) and not op.regions and not isinstance(op, ScratchOp)
+    return bool(op.results) and not op.regions and not isinstance(op, ScratchOp | SharedOp)
 
 
 def _hoist(
     block: Block, levels: list[_Level], depths: dict[SSAValue, int], read_only: set[SSAValue]
 ) -> None:
-    variables = {level.loop.var: depth for depth, level in enumerate(levels) if level.loop}
+    variables = {name: depth for depth, level in enumerate(levels) for name in level.symbols}
     for op in list(block.ops):
         depth = len(levels) - 1
         if isinstance(op, ForOp):
-            _hoist(op.block, [*levels, _Level(op)], depths, read_only)
+            _hoist(op.block, [*levels, _Level(op, [op.var])], depths, read_only)
+        elif isinstance(op, LetOp):
+            levels[-1].symbols += op.settings
+            variables.update(dict.fromkeys(op.settings, depth))
         elif _is_movable(op, read_only):
             names = sizes.symbols(*op.settings.values()) if isinstance(op, Op) else ()
             needs = [

@@ -9,14 +9,14 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects import vector
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.bodies import copy_op
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.loop import ForOp, MaskOp, PrefetchOp, ScratchOp, loops_in
+from oarlock.dialects.loop import ForOp, IfOp, MaskOp, PrefetchOp, ScratchOp, loops_in
 from oarlock.dialects.prim.elementwise import FloorDivOp
 from oarlock.dialects.scalar import Scalar, dtype_of, lanes_of, type_of
 from oarlock.dialects.sizes import Dim
@@ -76,7 +76,8 @@ def _vectorize(loop: ForOp, lanes: int) -> None:
 def _run(body: Block, loop: ForOp, start: Dim, stop: Dim, lanes: int) -> Sequence[SSAValue]:
     """A loop of a single turn is left out, so that its work can be shared with its neighbours'."""
     turn = stop - start
-    if not (isinstance(turn, int) and 0 < turn <= lanes) or any(op.regions for op in body.ops):
+    nested = any(isinstance(op, ForOp) for op in body.ops)
+    if nested or not (isinstance(turn, int) and 0 < turn <= lanes):
         return insert(ForOp.over(loop.var, start, stop, body, lanes, combine=loop.combine)).results
     values: dict[SSAValue, SSAValue] = {}
     for op in body.ops:
@@ -145,6 +146,9 @@ class _Widener:
             settings = {key: value for key, value in op.settings.items() if key != "var"}
             body = self.block(op.block, op.combine, masked=False)
             return insert(ForOp.over(op.var, body=body, **settings)).results
+        if isinstance(op, IfOp):
+            body = self.block(op.body.block, (), masked=False)
+            return insert(IfOp.make([self._get(op.condition)], [], [Region(body)])).results
         if isinstance(op, ScratchOp):
             self.private.add(op.result)
             size = op.setting("size") * self.lanes
