@@ -17,13 +17,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import llvmlite
-import numpy as np
 
 from oarlock.compiler import dumps
 from oarlock.compiler.cpu import target
+from oarlock.compiler.gpu.target import GpuTarget, for_capability
 from oarlock.runtime.artifact import Artifact, DamagedArtifact
-from oarlock.runtime.executable import Binding, Executable
+from oarlock.runtime.executable import Bound, Executable
 from oarlock.runtime.files import write_atomically
+from oarlock.runtime.gpu.arrays import Array
+from oarlock.runtime.gpu.devices import Device
+from oarlock.runtime.gpu.executable import GpuExecutable
 from oarlock.runtime.linking import LLVM_LOCK
 from oarlock.runtime.log import COMPILES, log
 
@@ -58,8 +61,12 @@ def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def target_of(gpu: Device | None) -> target.Target | GpuTarget:
+    return target.host() if gpu is None else for_capability(gpu.capability)
+
+
 class Variants:
-    """The code for one program, which `key` describes in full.
+    """The code for one program, which `key` describes in full, on the CPU or on one GPU.
 
     `record` builds its `pd` module for example arguments, and `table` holds the functions in it.
     """
@@ -68,18 +75,19 @@ class Variants:
         self,
         name: str,
         key: str,
-        record: Callable[[Sequence[np.ndarray]], ModuleOp],
+        record: Callable[[Sequence[Array]], ModuleOp],
         table: Mapping[str, Callable[..., Any]],
+        gpu: Device | None = None,
     ) -> None:
         self.name, self._record, self._table = name, record, table
-        self._target = target.host()
+        self._gpu, self._target = gpu, target_of(gpu)
         self._key = _hash(
             f"{_fingerprint()} {self._target} {key}".encode(errors="backslashreplace")
         )
-        self._executables: list[Executable] = []
-        self._bindings: dict[tuple[Any, ...], Binding] = {}
+        self._executables: list[Executable | GpuExecutable] = []
+        self._bindings: dict[tuple[Any, ...], Bound] = {}
 
-    def bind(self, arguments: Sequence[np.ndarray]) -> Binding:
+    def bind(self, arguments: Sequence[Array]) -> Bound:
         """Code for these arguments, which have the program's dtypes and ranks."""
         shapes = tuple([argument.shape for argument in arguments])
         binding = self._bindings.get(shapes)
@@ -91,17 +99,18 @@ class Variants:
             self._bindings[shapes] = binding
         return binding
 
-    def _find(self, arguments: Sequence[np.ndarray]) -> Binding:
+    def _find(self, arguments: Sequence[Array]) -> Bound:
         for executable in self._executables:
             if (symbols := executable.signature.bind(arguments)) is not None:
-                return Binding(executable, symbols)
+                return executable.bind(symbols)
         for artifact in self._artifacts(arguments):
             if (symbols := artifact.signature.bind(arguments)) is not None:
-                self._executables.append(Executable(artifact))
-                return Binding(self._executables[-1], symbols)
+                loaded = GpuExecutable(artifact, self._gpu) if self._gpu else Executable(artifact)
+                self._executables.append(loaded)
+                return loaded.bind(symbols)
         raise AssertionError(f"{self.name} was compiled for arguments that its guards refuse")
 
-    def _artifacts(self, arguments: Sequence[np.ndarray]) -> Iterator[Artifact]:
+    def _artifacts(self, arguments: Sequence[Array]) -> Iterator[Artifact]:
         """Those on disk, and then a new one."""
         home = folder() / self._key
         try:

@@ -16,6 +16,12 @@ from oarlock.compiler.cpu.lower_to_loops import LowerToLoops
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.cpu.thread import Thread
 from oarlock.compiler.cpu.tile import Tile
+from oarlock.compiler.gpu.align_kernels import AlignKernels
+from oarlock.compiler.gpu.codegen import ptx
+from oarlock.compiler.gpu.emit_launches import emit_launches
+from oarlock.compiler.gpu.expand_teams import ExpandTeams
+from oarlock.compiler.gpu.lower_to_blocks import LowerToBlocks
+from oarlock.compiler.gpu.target import GpuTarget
 from oarlock.compiler.passes.autodiff import Autodiff
 from oarlock.compiler.passes.block_sums import BlockSums
 from oarlock.compiler.passes.expand_calls import ExpandCalls, Table
@@ -53,6 +59,21 @@ def cpu_passes(target: Target) -> list[ModulePass]:
     ]
 
 
+def gpu_passes() -> list[ModulePass]:
+    return [
+        Fuse(enough_rows=256),
+        SplitReductions(enough_rows=512, strip=32, unknown_rows_are_few=True),
+        PlanMemory(),
+        AlignKernels(),
+        LowerToBlocks(),
+        BlockSums(),
+        Vectorize(),
+        ExpandTeams(),
+        ExpandMath(native_float16=True),
+        Hoist(),
+    ]
+
+
 def as_text(module: ModuleOp) -> str:
     text = StringIO()
     Printer(text).print_op(module)
@@ -60,18 +81,28 @@ def as_text(module: ModuleOp) -> str:
 
 
 def compile_module(
-    module: ModuleOp, table: Table, target: Target, observe: Observer | None = None
+    module: ModuleOp, table: Table, target: Target | GpuTarget, observe: Observer | None = None
 ) -> Artifact:
     """Compiles a `pd` module. Stages are verified only when they are observed, as that is slow."""
-    context, passes = Context(), [None, *tensor_passes(table), *cpu_passes(target)]
+    lowering = gpu_passes() if isinstance(target, GpuTarget) else cpu_passes(target)
+    context, passes = Context(), [None, *tensor_passes(table), *lowering]
     for number, step in enumerate(passes):
         if step is not None:
             step.apply(context, module)
         if observe:
             observe(f"{number:02}-{step.name if step else 'record'}.mlir", as_text(module))
             module.verify()
-    text, signature = emit_program(module, target)
+    llvm, assembly = f"{len(passes):02}-llvm.ll", f"{len(passes) + 1:02}-assembly"
+    text, signature = (
+        emit_launches(module) if isinstance(target, GpuTarget) else emit_program(module, target)
+    )
     if observe:
-        observe(f"{len(passes):02}-llvm.ll", text)
-        observe(f"{len(passes) + 1:02}-assembly.s", codegen.assembly(text, target))
+        observe(llvm, text)
+    if isinstance(target, GpuTarget):
+        code = ptx(text, target)
+        if observe:
+            observe(f"{assembly}.ptx", code)
+        return Artifact(signature, code.encode(), b"")
+    if observe:
+        observe(f"{assembly}.s", codegen.assembly(text, target))
     return Artifact(signature, codegen.object_code(text, target), codegen.pool_code(target))

@@ -71,6 +71,8 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
         ],
         arena_bytes=list(map(formula, ends)),
         checks=[report | {"limit": formula(report["limit"])} for report in reports],
-        launches=len(launches),
+        launches=sum(
+            op.setting("when", ("zero",))[0] == "zero" for op in launches
+        ),  # twins are one
         **of_target,
     )

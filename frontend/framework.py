@@ -2,9 +2,9 @@
 
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype
 from oarlock._core.state import in_dynamic_mode, in_pir_mode
-from oarlock.base import CPUPlace, ParamAttr, core
+from oarlock.base import CPUPlace, CUDAPlace, ParamAttr, core
 
 __all__ = [
-    "CPUPlace", "ParamAttr", "core", "get_default_dtype", "in_dynamic_mode", "in_pir_mode",
-    "set_default_dtype",
+    "CPUPlace", "CUDAPlace", "ParamAttr", "core", "get_default_dtype", "in_dynamic_mode",
+    "in_pir_mode", "set_default_dtype",
 ]  # fmt: skip

@@ -26,7 +26,7 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "min": min,
     "broadcast": lambda a, b: b if a == 1 else a,
 }
-_RELATIONS: dict[str, Callable[[int], bool]] = {
+RELATIONS: dict[str, Callable[[int], bool]] = {
     "zero": lambda size: size == 0,
     "nonzero": lambda size: size != 0,
     "nonnegative": lambda size: size >= 0,
@@ -72,7 +72,7 @@ class Signature:
     # For a GPU, what the entry function is for a CPU.
     plan: list[dict[str, Any]] = field(default_factory=list)
 
-    def bind(self, arguments: Sequence[np.ndarray]) -> dict[str, int] | None:
+    def bind(self, arguments: Sequence[Any]) -> dict[str, int] | None:
         """The symbols' values, or None if the code does not hold for these arguments."""
         pairs: list[tuple[Formula, int]] = []
         for (dtype, shape), argument in zip(self.arguments, arguments, strict=True):
@@ -82,13 +82,13 @@ class Signature:
         symbols = {size: actual for size, actual in pairs if isinstance(size, str)}
         holds = (
             all(evaluate(size, symbols) == actual for size, actual in pairs)
-            and all(_RELATIONS[name](evaluate(size, symbols)) for name, size in self.guards)
+            and all(RELATIONS[name](evaluate(size, symbols)) for name, size in self.guards)
             and self.has_values(arguments)
         )
         return symbols if holds else None
 
-    def has_values(self, arguments: Sequence[np.ndarray]) -> bool:
-        return all(arguments[k].ravel().tolist() == values for k, values in self.guarded_values)
+    def has_values(self, arguments: Sequence[Any]) -> bool:
+        return all(np.ravel(arguments[k]).tolist() == values for k, values in self.guarded_values)
 
 
 class DamagedArtifact(ValueError):

@@ -7,13 +7,14 @@ import math
 import struct
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.runtime import buffers, threads
-from oarlock.runtime.artifact import ENTRY, Artifact, Slot, evaluate
+from oarlock.runtime.artifact import ENTRY, Artifact, Signature, Slot, evaluate
 from oarlock.runtime.buffers import ALIGNMENT, LEAST_POOLED, address
 from oarlock.runtime.linking import link
 from oarlock.runtime.log import RUNS, log
@@ -60,35 +61,48 @@ class _SmallWorkspace(threading.local):
 _small = _SmallWorkspace()
 
 
-class Binding:
-    """An executable with its symbols bound, so that a run computes no size in Python.
+class Bound(ABC):
+    """An executable with its symbols bound, so that a run computes no size in Python."""
 
-    A run's workspace holds the status, the arena and each thread's scratch, in that order.
-    """
+    def __init__(self, signature: Signature, symbols: Mapping[str, int]) -> None:
+        self.signature, self.symbols = signature, symbols
+        self.result_types = [
+            (tuple(evaluate(size, symbols) for size in shape), np.dtype(name))
+            for name, shape in signature.results
+        ]
+        self.arena_bytes = max((evaluate(x, symbols) for x in signature.arena_bytes), default=0)
+
+    def accepts(self, arguments: Sequence[Any]) -> bool:
+        """For arguments of the bound shapes, whether the code holds for their contents too."""
+        return not self.signature.guarded_values or self.signature.has_values(arguments)
+
+    @abstractmethod
+    def run(self, arguments: Sequence[Any]) -> list[Any]:
+        """The arguments must be dense and of the bound shapes. The results are new arrays."""
+
+    def failure(self, code: int, value: int) -> FailedCheck:
+        check = self.signature.checks[code - 1]
+        message = check["message"].format(value=value, limit=evaluate(check["limit"], self.symbols))
+        return FailedCheck(_ERRORS[check["error"]], message, check["call"])
+
+
+class Binding(Bound):
+    """A run's workspace holds the status, the arena and each thread's scratch, in that order."""
 
     def __init__(self, executable: Executable, symbols: Mapping[str, int]) -> None:
-        self.executable, self.symbols = executable, symbols
-        self.signature = signature = executable.signature
+        super().__init__(executable.signature, symbols)
+        self.executable, signature = executable, self.signature
         self._results: list[tuple[Any, tuple[int, ...], np.dtype[Any]]] = []
-        for name, formulas in signature.results:
-            shape, dtype = tuple(evaluate(size, symbols) for size in formulas), np.dtype(name)
+        for shape, dtype in self.result_types:
             large = math.prod(shape) * dtype.itemsize >= LEAST_POOLED
             self._results.append((buffers.empty if large else np.empty, shape, dtype))
-        self.arena_bytes, scratch = (
-            max((evaluate(size, symbols) for size in candidates), default=0)
-            for candidates in (signature.arena_bytes, signature.scratch_bytes)
-        )
+        scratch = max((evaluate(size, symbols) for size in signature.scratch_bytes), default=0)
         self._workspace_bytes = ALIGNMENT + self.arena_bytes + scratch * executable.pool.threads
         self._values = [symbols[name] for name in signature.symbols]
         words = Slot.SYMBOLS + len(symbols) + len(signature.arguments) + len(signature.results)
         self._pack = struct.Struct(f"{words}Q").pack
 
-    def accepts(self, arguments: Sequence[np.ndarray]) -> bool:
-        """For arguments of the bound shapes, whether the code holds for their contents too."""
-        return not self.signature.guarded_values or self.signature.has_values(arguments)
-
     def run(self, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """The arguments must be dense and of the bound shapes. The results are new arrays."""
         executable, size = self.executable, self._workspace_bytes
         results = [empty(shape, dtype) for empty, shape, dtype in self._results]
         workspace = _small.memory if size <= LEAST_POOLED else buffers.empty((size,), _BYTE)
@@ -104,9 +118,5 @@ class Binding:
             *map(address, results),
         )
         if code := executable.entry(frame):
-            check, value = self.signature.checks[code - 1], int(workspace[8:16].view(np.int64)[0])
-            message = check["message"].format(
-                value=value, limit=evaluate(check["limit"], self.symbols)
-            )
-            raise FailedCheck(_ERRORS[check["error"]], message, check["call"])
+            raise self.failure(code, int(workspace[8:16].view(np.int64)[0]))
         return results

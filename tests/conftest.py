@@ -1,4 +1,7 @@
+import os
+
 import numpy as np
+import ptxas
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +13,19 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--real-gpu", action="store_true", help="use hardware, and not the emulator")
+
+
+def pytest_configure(config):
+    os.environ["OARLOCK_GPU"] = "" if config.getoption("--real-gpu") else "emulate"
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not ptxas.IS_PRESENT:
+        terminalreporter.write_line("ptxas is not on the PATH, so no PTX was assembled")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def empty_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -17,10 +33,26 @@ def empty_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def ptxas_accepts_every_kernel():
+    with ptxas.judging():
+        yield
+
+
 @pytest.fixture(autouse=True)
 def dygraph_afterwards():
     yield
-    paddle.disable_static()
+    paddle.disable_static(paddle.CPUPlace())
+
+
+@pytest.fixture
+def gpu():
+    return paddle.set_device("gpu")
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    return request.getfixturevalue("gpu") if request.param == "gpu" else paddle.CPUPlace()
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from xdsl.context import Context
 
 import oarlock as paddle
 from oarlock._core.operations import TABLE
+from oarlock._core.places import on_device
+from oarlock._core.state import process
 from oarlock._static.executor import plan_for
 from oarlock.compiler import cache, pipeline
 from oarlock.compiler.cpu import target
@@ -63,7 +65,7 @@ class Built:
 
     def plan(self):
         plan = plan_for(self.program, self.fetches)
-        return plan, [x.copy() for x in plan.gather(self.feed, paddle.static.global_scope())]
+        return plan, [np.array(x) for x in plan.gather(self.feed, paddle.static.global_scope())]
 
     def interpret(self):
         plan, arguments = self.plan()
@@ -74,7 +76,7 @@ class Built:
 
     def binding(self):
         plan, arguments = self.plan()
-        return plan._variants.bind(arguments)
+        return plan.on(process.gpu).variants.bind(arguments)
 
     def kernels(self):
         return self.binding().signature.launches
@@ -115,8 +117,11 @@ def _variants_of_host():
 
 # Every vector width runs on any host, as LLVM splits wide vectors. The baseline has no FMA on x86.
 TARGETS = _variants_of_host()
+EVERYWHERE = [*TARGETS, "gpu"]
 
 
 def targeting(name):
     """Programs that are first run inside are compiled for that target."""
+    if name == "gpu":
+        return on_device("gpu", "targeting")
     return mock.patch.object(target, "host", lambda: TARGETS[name])

@@ -10,6 +10,8 @@ from helpers import Built
 import oarlock as paddle
 import oarlock.nn.functional as F
 from oarlock._cli import opt
+from oarlock.compiler.cpu.target import host
+from oarlock.compiler.pipeline import cpu_passes, tensor_passes
 
 
 def oarlock(folder, *arguments):
@@ -69,7 +71,7 @@ def test_dump_ir_writes_every_stage_even_with_a_warm_cache(tmp_path):
     names = [file.name[3:] for file in sorted(folder.iterdir())]
     assert names == [
         "record.mlir",
-        *(f"{name}.mlir" for name in opt.PASSES),
+        *(f"{step.name}.mlir" for step in tensor_passes({}) + cpu_passes(host())),
         "llvm.ll",
         "assembly.s",
     ]
@@ -90,19 +92,23 @@ def everything(x, half, index):
 
 
 @pytest.mark.parametrize("symbolic", [False, True])
-def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic):
+def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic, device):
     arrays = [np.ones((300, 20), "float32"), np.ones(3, "float16"), np.arange(70, dtype="uint8")]
-    stages = [
-        text
-        for name, text in Built(everything, arrays, symbolic).stages().items()
-        if ".mlir" in name
-    ]
+    files = {
+        x: text for x, text in Built(everything, arrays, symbolic).stages().items() if ".mlir" in x
+    }
+    stages, names = list(files.values()), [file[3:].removesuffix(".mlir") for file in files]
     source, result = tmp_path / "in.mlir", tmp_path / "out.mlir"
-    for text, following, name in zip(stages, [*stages[1:], None], [*opt.PASSES, None], strict=True):
+    # The others have options, whose defaults need not be this target's.
+    replayed = {"expand-calls", "autodiff", "plan-memory", "thread", "vectorize", "hoist"}
+    replayed |= (
+        {"align-kernels", "lower-to-blocks", "expand-teams"} if device.is_gpu_place() else {"fuse"}
+    )
+    for text, following, name in zip(stages, [*stages[1:], None], [*names[1:], None], strict=True):
         source.write_text(text)
         assert opt.main([str(source), "-o", str(result)]) == 0
         assert result.read_text().strip() == text.strip()
-        if name in ("expand-calls", "autodiff", "fuse", "plan-memory", "thread", "vectorize"):
+        if name in replayed:
             assert opt.main([str(source), "-p", name, "-o", str(result)]) == 0
             assert result.read_text().strip() == following.strip()
 

@@ -11,6 +11,8 @@ from helpers import assert_close, compiles
 import oarlock as paddle
 import oarlock.nn.functional as F
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def leaf(values):
     return paddle.to_tensor(values, "float64", stop_gradient=False)

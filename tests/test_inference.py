@@ -105,7 +105,7 @@ def test_misuse_is_named_at_the_users_line(config):
         (lambda: predict(predictor, np.ones((1, 2))), ValueError, "'x' must be float32.*float64"),
         (lambda: predict(predictor, WEIGHT), ValueError, r"\[-1, 2\], but is float32\[2, 3\]"),
         (lambda: predictor.run([paddle.eye(2)]), ValueError, "a Tensor for each of"),
-        (lambda: config.enable_use_gpu(100, 0), NotImplementedError, "a GPU is not supported"),
+        (lambda: config.enable_use_gpu(100, 99), ValueError, "there is no GPU 99"),
         (lambda: inference.create_predictor(inference.Config()), ValueError, "names no program"),
     ]:
         with pytest.raises(kind, match=f"test_inference.py.*{message}"):

@@ -10,6 +10,8 @@ import oarlock as paddle
 from oarlock import nn
 from oarlock.nn import initializer
 
+pytestmark = pytest.mark.usefixtures("device")
+
 X = np.linspace(-1, 2, 12, dtype=np.float32).reshape(4, 3) ** 2
 WEIGHT = np.linspace(-1, 1, 6, dtype=np.float32).reshape(3, 2)
 

@@ -3,7 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
-from helpers import TARGETS, Built, targeting
+from helpers import EVERYWHERE, Built, targeting
 from scipy import special
 
 import oarlock as paddle
@@ -25,7 +25,7 @@ ROUTINES = {
 EDGES = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0]
 
 widths = pytest.mark.parametrize("dtype", ["float32", "float64"])
-targets = pytest.mark.parametrize("target", ["512-bit", "baseline"])
+targets = pytest.mark.parametrize("target", ["512-bit", "baseline", "gpu"])
 
 
 def numpy_form(name):
@@ -138,7 +138,7 @@ def test_rounding_is_exact(name, dtype, rng):
 
 
 @pytest.mark.parametrize("half", [DType.FLOAT16, DType.BFLOAT16])
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", EVERYWHERE)
 def test_half_conversions_are_exact(half, target, rng):
     every = np.arange(2**16, dtype="uint16").view(half.storage)
     with np.errstate(invalid="ignore"):

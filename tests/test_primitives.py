@@ -16,6 +16,8 @@ from oarlock.dialects.dtypes import DType, encode
 from oarlock.dialects.prim import PRIMITIVES
 from oarlock.dialects.prim.elementwise import Elementwise
 
+pytestmark = pytest.mark.usefixtures("device")
+
 SHAPE = (3, 37)  # leaves a masked tail at every vector width
 
 

@@ -8,6 +8,8 @@ from scipy import stats
 
 import oarlock as paddle
 
+pytestmark = pytest.mark.usefixtures("device")
+
 COUNT = 20_000
 
 # The known answers that Random123 publishes for Philox-4x32-10: counter, key and result.

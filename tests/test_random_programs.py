@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from helpers import TARGETS, Built, assert_close, targeting
+from helpers import EVERYWHERE, Built, assert_close, targeting
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -96,7 +96,7 @@ def check(seed, target, symbolic):
         assert_close(actual + 1, expected + 1, 1e-9)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", EVERYWHERE)
 @settings(max_examples=25)
 @given(seed=st.integers(0, 2**32), symbolic=st.booleans())
 def test_random_programs(target, seed, symbolic):

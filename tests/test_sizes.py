@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from xdsl.context import Context
 from xdsl.parser import Parser
 
-from oarlock.compiler.cpu.emit_program import _formula
+from oarlock.compiler.signature import formula
 from oarlock.dialects import sizes
 from oarlock.dialects.syntax import parse_formula
 from oarlock.runtime.artifact import evaluate
@@ -35,7 +35,7 @@ def compute(tree, leaf):
 def test_formulas_mean_what_they_were_built_from(tree, n, m):
     values = {"n": n, "m": m}
     size, number = compute(tree, sizes.symbol), compute(tree, values.get)
-    assert sizes.rebuild(size, values) == evaluate(_formula(size), values) == number
+    assert sizes.rebuild(size, values) == evaluate(formula(size), values) == number
     assert sizes.rebuild(parse_formula(Parser(Context(), str(size))), values) == number
     assert number >= 0 or not sizes.nonnegative(size)
     assert number % 4 == 0 or not sizes.multiple_of(size, 4)

@@ -11,6 +11,8 @@ import oarlock.nn.functional as F
 from oarlock import static
 from oarlock.nn.initializer import Assign, Constant
 
+pytestmark = pytest.mark.usefixtures("device")
+
 pytestmark = pytest.mark.usefixtures("program")
 
 

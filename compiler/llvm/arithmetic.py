@@ -77,8 +77,7 @@ def _reduce_lanes(f: Function, op: vector.ReductionOp, x: Operand) -> Operand:
         x = combined(
             f, combine, f.shuffle(x, x, range(half)), f.shuffle(x, x, range(half, 2 * half))
         )
-    a, b = (f.value(Type(x.type.dtype), f"extractelement {x}, i32 {lane}") for lane in (0, 1))
-    return combined(f, combine, a, b)
+    return combined(f, combine, *f.unpack(x))
 
 
 def _convert(f: Function, instruction: str, x: Operand, type: Type) -> Operand:

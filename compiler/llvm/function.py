@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -112,6 +112,20 @@ class Function:
         return self.value(
             Type(a.type.dtype, len(picks)), f"shufflevector {a}, {b}, {integers(picks)}"
         )
+
+    def unpack(self, x: Operand) -> list[Operand]:
+        element, lanes = Type(x.type.dtype), range(x.type.lanes)
+        if len(lanes) == 1:
+            return [x]
+        return [self.value(element, f"extractelement {x}, i32 {lane}") for lane in lanes]
+
+    def pack(self, lanes: Sequence[Operand]) -> Operand:
+        if len(lanes) == 1:
+            return lanes[0]
+        vector = Operand(Type(lanes[0].type.dtype, len(lanes)), "poison")
+        for lane, x in enumerate(lanes):
+            vector = self.value(vector.type, f"insertelement {vector}, {x}, i32 {lane}")
+        return vector
 
     def text(self, header: str) -> str:
         return "\n".join([f"{header} {{", *self.scopes[0].lines, "}"])

@@ -20,10 +20,10 @@ from oarlock._core.operations import TABLE
 from oarlock.compiler import pipeline
 from oarlock.compiler.cpu.target import host
 from oarlock.compiler.passes import expand_calls
-from oarlock.dialects import kernel, loop, pd, prim
+from oarlock.dialects import gpu, kernel, loop, pd, prim
 from oarlock.dialects.errors import InternalError
 
-DIALECTS = [pd.Pd, prim.Prim, kernel.Kernel, loop.Loop]
+DIALECTS = [pd.Pd, prim.Prim, kernel.Kernel, loop.Loop, gpu.Gpu]
 DIALECTS += [builtin.Builtin, func.Func, arith.Arith, math.Math, vector.Vector]
 
 
@@ -38,7 +38,8 @@ class ExpandCalls(ModulePass):
 
 
 PASSES: dict[str, type[ModulePass]] = {
-    step.name: type(step) for step in pipeline.tensor_passes(TABLE) + pipeline.cpu_passes(host())
+    step.name: type(step)
+    for step in pipeline.tensor_passes(TABLE) + pipeline.cpu_passes(host()) + pipeline.gpu_passes()
 } | {ExpandCalls.name: ExpandCalls}
 
 
@@ -64,8 +65,11 @@ class OarlockOpt(xDSLOptMain):
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         arg_parser.formatter_class = argparse.RawDescriptionHelpFormatter
-        arg_parser.epilog = "passes, in the compiler's order:\n" + "\n".join(
-            f"  {name:20}{str(step.__doc__).splitlines()[0]}" for name, step in PASSES.items()
+        arg_parser.epilog = (
+            "passes, in the order for a CPU, and then those for a GPU alone:\n"
+            + "\n".join(
+                f"  {name:20}{str(step.__doc__).splitlines()[0]}" for name, step in PASSES.items()
+            )
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from oarlock._core.places import as_place
+from oarlock._core.places import as_gpu
 from oarlock._core.state import process
 
 
@@ -16,17 +16,16 @@ def enable_static() -> None:
 
 
 def disable_static(place: Any = None) -> None:
-    """From now on, calls run at once."""
-    as_place(place, "disable_static")
-    process.dynamic = True
+    """From now on, calls run at once. A place becomes the current device."""
+    process.gpu, process.dynamic = as_gpu(place, "disable_static"), True
 
 
 @contextmanager
 def dygraph_guard(place: Any = None) -> Iterator[None]:
     """Dygraph mode for a while."""
-    outer = process.dynamic
+    outer = process.dynamic, process.gpu
     disable_static(place)
     try:
         yield
     finally:
-        process.dynamic = outer
+        process.dynamic, process.gpu = outer

@@ -17,7 +17,7 @@ import numpy as np
 from oarlock._core.calls import Call, Runtime, slot
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
-from oarlock._core.places import as_place
+from oarlock._core.places import Place, as_gpu, place_of
 from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock.dialects.dtypes import DType
@@ -25,8 +25,9 @@ from oarlock.dialects.dtypes import DType
 # What `expand-calls` is handed.
 TABLE: dict[str, Callable[..., Any]] = {}
 VIEWS: set[str] = set()
-# How each mode takes a call, by `process.dynamic`. Each returns the list of results.
-MODES: dict[bool, Callable[[Call, list[Any]], list[Any]]] = {}
+# How each mode takes a call, by `process.dynamic`. Each is told the place that the call asks for,
+# if it does, and returns the list of results.
+MODES: dict[bool, Callable[[Call, list[Any], Place | None], list[Any]]] = {}
 
 _COMMON_ALIASES = {"input": "x", "other": "y", "dim": "axis"}
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
@@ -108,7 +109,9 @@ class Operation:
             for name, kind in self.kinds.items()
         ]
         self._check_options(given)
-        results = MODES[process.dynamic](Call(self.name, tuple(arguments)), operands)
+        asks = self.creates and given["device"] is not None
+        place = place_of(as_gpu(given["device"], self.name)) if asks else None
+        results = MODES[process.dynamic](Call(self.name, tuple(arguments)), operands, place)
         if self.returns:
             return self.returns(results)
         (result,) = results
@@ -127,10 +130,8 @@ class Operation:
             raise error(TypeError, self.name, text)
         if given.get("out") is not None:
             self._require_tensor("out", given["out"])
-        if self.creates:
-            as_place(given["device"], self.name)
-            if given["pin_memory"]:
-                raise error(NotImplementedError, self.name, "pin_memory is not supported")
+        if self.creates and given["pin_memory"]:
+            raise error(NotImplementedError, self.name, "pin_memory is not supported")
 
     def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         if len(args) > len(self.positional):

@@ -1,56 +1,130 @@
-"""Devices. There is one: the CPU."""
+"""Devices: the CPU, and NVIDIA's GPUs."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from oarlock._core.lines import error
+from oarlock._core.state import process
+from oarlock.runtime.gpu import devices
+from oarlock.runtime.gpu.devices import Device
+from oarlock.runtime.gpu.driver import GpuError
+
+_NAME = re.compile(r"(cpu|gpu|cuda)(?::(\d+))?", re.IGNORECASE | re.ASCII)
 
 
 class Place:
+    """Inside Oarlock a place is its `_gpu`, and None stands for the CPU."""
+
+    _gpu: Device | None = None
+
     def is_cpu_place(self) -> bool:
-        return True
+        return self._gpu is None
 
     def is_gpu_place(self) -> bool:
-        return False
+        return self._gpu is not None
+
+    def gpu_device_id(self) -> int:
+        if self._gpu is None:
+            raise error(ValueError, "gpu_device_id", "the place is the CPU")
+        return self._gpu.number
+
+    def __repr__(self) -> str:
+        return f"Place({_name(self._gpu)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Place) and self._gpu is other._gpu
+
+    _equals = __eq__
+
+    def __hash__(self) -> int:
+        return hash(self._gpu)
 
 
 class CPUPlace(Place):
-    def __repr__(self) -> str:
-        return "Place(cpu)"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, CPUPlace)
-
-    def __hash__(self) -> int:
-        return hash(CPUPlace)
+    pass
 
 
 class CUDAPlace(Place):
     def __init__(self, device_id: int) -> None:
-        raise error(NotImplementedError, "CUDAPlace", "Oarlock has no GPU back end")
+        self._gpu = numbered_gpu(device_id, "CUDAPlace")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CUDAPlace, (self.gpu_device_id(),)
+
+    get_device_id = Place.gpu_device_id
 
 
-def as_place(place: Any, callee: str) -> CPUPlace:
-    if place is None or isinstance(place, CPUPlace) or place in ("cpu", "cpu:0"):
-        return CPUPlace()
-    raise error(ValueError, callee, f"the device {place!r} is not available; there is only 'cpu'")
+def _name(gpu: Device | None) -> str:
+    return "cpu" if gpu is None else f"gpu:{gpu.number}"
+
+
+def place_of(gpu: Device | None) -> Place:
+    return CPUPlace() if gpu is None else CUDAPlace(gpu.number)
+
+
+def numbered_gpu(number: Any, callee: str) -> Device:
+    """For None, the current GPU or else the first."""
+    if number is None:
+        return process.gpu or numbered_gpu(0, callee)
+    if not hasattr(number, "__index__"):
+        raise error(TypeError, callee, f"a GPU's number cannot be {type(number).__name__}")
+    try:
+        return devices.device(int(number))
+    except GpuError as problem:
+        raise error(ValueError, callee, f"cannot use GPU {number}: {problem}") from None
+
+
+def as_gpu(place: Any, callee: str) -> Device | None:
+    """A place as users give it. None is the current one."""
+    if place is None:
+        return process.gpu
+    if isinstance(place, Place):
+        return place._gpu
+    if not (isinstance(place, str) and (match := _NAME.fullmatch(place))):
+        raise error(ValueError, callee, f"the device {place!r} is not 'cpu', 'gpu' or 'gpu:N'")
+    return None if match[1].lower() == "cpu" else numbered_gpu(int(match[2] or 0), callee)
 
 
 def get_device() -> str:
-    return "cpu"
+    return _name(process.gpu)
 
 
-def set_device(device: Any) -> CPUPlace:
-    return as_place(device, "set_device")
+def set_device(device: Any) -> Place:
+    """Sets where new tensors are made, and where an Executor without a place runs."""
+    process.gpu = as_gpu(device, "set_device")
+    return place_of(process.gpu)
+
+
+@contextmanager
+def on_device(place: Any, callee: str) -> Iterator[None]:
+    outer, process.gpu = process.gpu, as_gpu(place, callee)
+    try:
+        yield
+    finally:
+        process.gpu = outer
 
 
 def is_compiled_with_cuda() -> bool:
+    """Whether a GPU can be used."""
+    return bool(devices.usable())
+
+
+def is_compiled_with_rocm() -> bool:
     return False
 
 
-is_compiled_with_rocm = is_compiled_with_xpu = is_compiled_with_cuda
+is_compiled_with_xpu = is_compiled_with_rocm
 
 
 def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
     return [CPUPlace()] * (1 if device_count is None else device_count)
+
+
+def cuda_places(device_ids: Iterable[int] | int | None = None) -> list[CUDAPlace]:
+    if device_ids is None:
+        device_ids = [gpu.number for gpu in devices.usable()] or [0]
+    return list(map(CUDAPlace, device_ids if isinstance(device_ids, Iterable) else [device_ids]))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region, SSAValue
@@ -77,7 +78,7 @@ class Recorder:
         if example is not None and -1 in shape:
             settings["shape"] = example.shape
         if example is not None and is_small(Spec(dtype, example.shape)) and "role" not in settings:
-            settings["values"] = tuple(example.ravel().tolist())
+            settings["values"] = tuple(np.ravel(example).tolist())
         if set(settings) - {"name"}:
             self.block.add_op(pd.ExampleOp.make([value], **settings))
         return value

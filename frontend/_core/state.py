@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oarlock.dialects.dtypes import DType
+from oarlock.runtime.gpu.devices import Device
 
 
 class _Process:
     dynamic = True
     default_dtype = DType.FLOAT32
+    gpu: Device | None = None  # where new tensors are made
 
 
 class _Thread(threading.local):

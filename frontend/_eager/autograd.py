@@ -16,6 +16,7 @@ from oarlock._eager.storage import Storage
 from oarlock._eager.tape import Edge, Node, edge_of
 from oarlock._eager.tensor import Tensor
 from oarlock.dialects.dtypes import encode
+from oarlock.runtime.gpu.arrays import gpu_of, moved
 
 
 class _GradMode:
@@ -95,7 +96,8 @@ def _as_tensors(callee: str, name: str, value: Any, allow_none: bool = False) ->
 
 def _seed(callee: str, output: Tensor, seed: Tensor | None) -> Tensor:
     if seed is None:
-        return Tensor._over(Storage(np.full(output.shape, encode(1, output.dtype))))
+        ones = np.full(output.shape, encode(1, output.dtype))
+        return Tensor._over(Storage(moved(ones, gpu_of(output._storage.array))))
     if (seed.dtype, seed.shape) != (output.dtype, output.shape):
         expected, got = (f"{x.dtype.label}{x.shape}" for x in (output, seed))
         raise error(ValueError, callee, f"expected a gradient of type {expected}, but got {got}")

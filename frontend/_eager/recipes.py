@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,9 @@ from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE
 from oarlock.dialects.errors import InternalError
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
-from oarlock.runtime.executable import Binding, FailedCheck
+from oarlock.runtime.executable import Bound, FailedCheck
+from oarlock.runtime.gpu.arrays import Array
+from oarlock.runtime.gpu.devices import Device
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -38,6 +40,7 @@ class Recipe(NamedTuple):
 
     call: Call
     roles: tuple[str | None, ...]
+    gpu: Device | None
     backwards: tuple[Backward, ...] = ()
 
 
@@ -47,7 +50,7 @@ def as_array(operand: Runtime) -> np.ndarray:
     return np.array(operand.value)
 
 
-def _declared_shape(array: np.ndarray) -> tuple[int, ...]:
+def _declared_shape(array: Array) -> tuple[int, ...]:
     """-1 for each size, except where a known size gives much better code."""
     shape = [1 if size == 1 and axis else -1 for axis, size in enumerate(array.shape)]
     if array.ndim > 1 and array.shape[-1] < _NARROW and array.size >= _LARGE:
@@ -55,14 +58,14 @@ def _declared_shape(array: np.ndarray) -> tuple[int, ...]:
     return tuple(shape)
 
 
-def _record(recipe: Recipe, arrays: Sequence[np.ndarray]) -> ModuleOp:
+def _record(recipe: Recipe, arrays: Sequence[Array]) -> ModuleOp:
     from oarlock._core.recording import Declared, Recorder, declare_results
 
-    def concrete(array: np.ndarray, role: str | None) -> Any:
+    def concrete(array: Array, role: str | None) -> Any:
         if role:
-            return Runtime(role, len(array) if role == "size" else array.item())
+            return Runtime(role, array.shape[0] if role == "size" else np.asarray(array).item())
         small = array.dtype.kind == "i" and array.size <= MOST_GUARDED_VALUES
-        values = tuple(array.ravel().tolist()) if small else None
+        values = tuple(np.ravel(array).tolist()) if small else None
         return Declared(BY_STORAGE[array.dtype], array.shape, values)
 
     recorder, line, count = Recorder(), user_line(), len(recipe.roles)
@@ -98,27 +101,35 @@ class _Keyed(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _variants(keyed: _Keyed, types: tuple[Any, ...]) -> Variants:
+def _variants(keyed: _Keyed, types: tuple[Any, ...], gpu: Device | None) -> Variants:
     recipe = keyed.recipe
     name = recipe.call.name + "_grad" * len(recipe.backwards)
-    return Variants(name, f"{keyed.text} {types}", lambda arrays: _record(recipe, arrays), TABLE)
+    return Variants(name, f"{keyed.text} {types}", partial(_record, recipe), TABLE, gpu)
 
 
-def bind(recipe: Recipe, arrays: Sequence[np.ndarray]) -> Binding:
+def bind(recipe: Recipe, arrays: Sequence[Array]) -> Bound:
     types = tuple([(array.dtype, _declared_shape(array)) for array in arrays])
-    return _variants(_Keyed(repr(recipe), recipe), types).bind(arrays)
+    text = repr((recipe.call, recipe.roles, recipe.backwards))
+    return _variants(_Keyed(text, recipe), types, recipe.gpu).bind(arrays)
 
 
-def hollow(array: np.ndarray) -> np.ndarray:
+def hollow(array: Array) -> np.ndarray:
     """Stands in for an argument whose shape is needed, but not its elements."""
     return np.broadcast_to(np.zeros((), array.dtype), array.shape)
 
 
-def run(recipe: Recipe, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+def _is_hollow(array: Array) -> bool:
+    return isinstance(array, np.ndarray) and not array.flags.c_contiguous
+
+
+def run(recipe: Recipe, arrays: Sequence[Array]) -> list[Array]:
+    """Arrays that are not on the recipe's device are copied there."""
     binding = bind(recipe, arrays)
-    if recipe.backwards and not all(arrays[k].flags.c_contiguous for k in binding.signature.read):
+    if recipe.backwards and any(_is_hollow(arrays[k]) for k in binding.signature.read):
         raise InternalError(f"the tape dropped what the gradient of {recipe.call.name} reads")
     try:
-        return binding.run(arrays)
+        return binding.run(arrays if recipe.gpu else list(map(np.asarray, arrays)))
     except FailedCheck as failure:
         raise error(failure.kind, recipe.call.name, str(failure)) from None
+    except MemoryError as failure:
+        raise error(MemoryError, recipe.call.name, str(failure)) from None

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakSet
 
-import numpy as np
-
 from oarlock._core.lines import error
+from oarlock.runtime.gpu.arrays import Array, gpu_of, moved
 
 
 class Storage:
@@ -20,27 +19,27 @@ class Storage:
     """
 
     _base: Storage | None = None
-    _remake: Callable[[np.ndarray], np.ndarray]
+    _remake: Callable[[Array], Array]
     _views: WeakSet[Storage] | None = None
 
-    def __init__(self, array: np.ndarray) -> None:
+    def __init__(self, array: Array) -> None:
         self.array = array
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Storage, (self.array,)
 
-    def follow(self, base: Storage, remake: Callable[[np.ndarray], np.ndarray]) -> None:
+    def follow(self, base: Storage, remake: Callable[[Array], Array]) -> None:
         self._base, self._remake = base, remake
         if base._views is None:
             base._views = WeakSet()
         base._views.add(self)
 
-    def write(self, array: np.ndarray) -> None:
-        """The array has the same shape and dtype as the old one."""
+    def write(self, array: Array) -> None:
+        """The array has the same shape and dtype as the old one, and goes where that was."""
         if self._base is not None:
             text = "writing through a slice, a reshape or a transpose is not supported"
             raise error(NotImplementedError, "assign", text)
-        self.array, changed = array, [self]
+        self.array, changed = moved(array, gpu_of(self.array)), [self]
         for base in changed:
             for view in base._views or ():
                 view.array = view._remake(base.array)

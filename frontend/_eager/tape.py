@@ -7,16 +7,16 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-import numpy as np
-
 from oarlock._core.calls import Call, Runtime
 from oarlock._core.lines import error
 from oarlock._core.operations import MODES, VIEWS
-from oarlock._core.state import thread
+from oarlock._core.places import Place
+from oarlock._core.state import process, thread
 from oarlock._eager import recipes
 from oarlock._eager.recipes import Backward, Recipe
 from oarlock._eager.storage import Storage
 from oarlock._eager.tensor import Tensor
+from oarlock.runtime.gpu.arrays import Array, gpu_of
 
 # Where a gradient goes: to one result of a node, or to a leaf. A leaf is known by its id, as
 # `==` on tensors is an operator.
@@ -36,16 +36,16 @@ class Node:
     def __init__(
         self,
         recipe: Recipe,
-        arguments: Sequence[np.ndarray],
-        results: Sequence[np.ndarray],
+        arguments: Sequence[Array],
+        results: Sequence[Array],
         sources: dict[int, Any],
     ) -> None:
         self.time, self.recipe, self.sources = next(_times), recipe, sources
-        self.saved: tuple[Sequence[np.ndarray], Sequence[np.ndarray]] | None = arguments, results
+        self.saved: tuple[Sequence[Array], Sequence[Array]] | None = arguments, results
         if len(results) == 1 and any(x.nbytes > _ALWAYS_SAVED for x in (*arguments, *results)):
             self._drop_unread([*arguments, *results])
 
-    def _drop_unread(self, arrays: list[np.ndarray]) -> None:
+    def _drop_unread(self, arrays: list[Array]) -> None:
         """Compiles the gradient now, to learn which of the large arrays can go."""
         recipe = self._differentiated(Backward((0,), tuple(self.sources)))
         read = recipes.bind(recipe, [*arrays, arrays[-1]]).signature.read
@@ -83,7 +83,7 @@ def _sources(operands: Sequence[Any], start: int = 0) -> dict[int, Any]:
     }
 
 
-def _run(recipe: Recipe, arrays: list[np.ndarray], sources: dict[int, Any]) -> list[Tensor]:
+def _run(recipe: Recipe, arrays: list[Array], sources: dict[int, Any]) -> list[Tensor]:
     results = recipes.run(recipe, arrays)
     tensors: list[Tensor] = [Tensor._over(Storage(result)) for result in results]
     if sources and thread.grad_enabled and any(tensor.dtype.is_float for tensor in tensors):
@@ -94,17 +94,22 @@ def _run(recipe: Recipe, arrays: list[np.ndarray], sources: dict[int, Any]) -> l
     return tensors
 
 
-def run_call(call: Call, operands: list[Any]) -> list[Tensor]:
-    arrays, roles = [], []
+def run_call(call: Call, operands: list[Any], place: Place | None) -> list[Tensor]:
+    """As in Paddle, it runs on a GPU if any operand is there."""
+    arrays: list[Array] = []
+    roles, gpu = [], None
     for operand in operands:
         if isinstance(operand, Tensor):
             arrays.append(operand._storage.array)
+            gpu = gpu or gpu_of(arrays[-1])
         elif isinstance(operand, Runtime):
             arrays.append(recipes.as_array(operand))
         else:
             raise error(ValueError, call.name, "got a static Variable in dygraph mode")
         roles.append(operand.role if isinstance(operand, Runtime) else None)
-    recipe = Recipe(call, tuple(roles))
+    if place is not None or None not in roles:
+        gpu = process.gpu if place is None else place._gpu
+    recipe = Recipe(call, tuple(roles), gpu)
     results = _run(recipe, arrays, _sources(operands))
     # Indexing by a tensor copies in Paddle too.
     if call.name in VIEWS and not (call.name == "getitem" and None in roles[1:]):
@@ -114,9 +119,7 @@ def run_call(call: Call, operands: list[Any]) -> list[Tensor]:
     return results
 
 
-def _view_again(
-    recipe: Recipe, rest: list[np.ndarray], position: int, base: np.ndarray
-) -> np.ndarray:
+def _view_again(recipe: Recipe, rest: list[Array], position: int, base: Array) -> Array:
     return recipes.run(recipe, [base, *rest])[position]
 
 

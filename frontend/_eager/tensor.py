@@ -11,12 +11,14 @@ import numpy as np
 
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
-from oarlock._core.places import CPUPlace
-from oarlock._core.state import unique_name
+from oarlock._core.places import Place, numbered_gpu, place_of
+from oarlock._core.state import process, unique_name
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.storage import Storage
 from oarlock.dialects.dtypes import BY_STORAGE, DType, decode
 from oarlock.runtime.buffers import address
+from oarlock.runtime.gpu.arrays import Array, gpu_of, host_copy, moved, zeros
+from oarlock.runtime.gpu.devices import Device
 
 
 class Size(list[int]):
@@ -48,7 +50,7 @@ class Tensor(TensorBase):
         if len(args) != 1:
             raise error(TypeError, "Tensor", "takes data or sizes; to_tensor takes a dtype too")
         dtype = None if hasattr(args[0], "dtype") else DType.FLOAT32
-        self._storage = Storage(own_array(args[0], dtype, "Tensor"))
+        self._storage = Storage(moved(own_array(args[0], dtype, "Tensor"), process.gpu))
 
     @classmethod
     def _over(cls, storage: Storage) -> Any:
@@ -65,8 +67,16 @@ class Tensor(TensorBase):
         return Size(self._storage.array.shape)
 
     @property
-    def place(self) -> CPUPlace:
-        return CPUPlace()
+    def place(self) -> Place:
+        return place_of(self._gpu)
+
+    @property
+    def _gpu(self) -> Device | None:
+        return gpu_of(self._storage.array)
+
+    def _on_host(self) -> np.ndarray:
+        """Not to be changed, as it may be the tensor's own array."""
+        return np.asarray(self._storage.array)
 
     @property
     def name(self) -> str:
@@ -98,7 +108,8 @@ class Tensor(TensorBase):
         if value is not None and not isinstance(value, Tensor):
             raise error(ValueError, "grad", f"expected a Tensor, but got {type(value).__name__}")
         if value is not None:
-            value = Tensor._over(Storage(self._fitting(value._storage.array, "grad")))
+            array = self._fitting(value._storage.array, "grad")
+            value = Tensor._over(Storage(moved(array, self._gpu)))
         self._grad = value
 
     def gradient(self) -> np.ndarray | None:
@@ -116,23 +127,24 @@ class Tensor(TensorBase):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        return address(self._storage.array)
+        array = self._storage.array
+        return address(array) if isinstance(array, np.ndarray) else array.address
 
     def numpy(self) -> np.ndarray:
         """A copy. bfloat16 comes as its bits, in uint16."""
-        return self._storage.array.copy()
+        return host_copy(self._storage.array)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("a Tensor cannot become an array without a copy")
-        return self.numpy() if dtype is None else decode(self._storage.array).astype(dtype)
+        return self.numpy() if dtype is None else decode(self._on_host()).astype(dtype)
 
     def tolist(self) -> Any:
-        return decode(self._storage.array).tolist()
+        return decode(self._on_host()).tolist()
 
     def item(self, *position: int) -> Any:
         """The only element, or the one at a flat or full index, as a Python number."""
-        array = self._storage.array
+        array = self._on_host()
         if not position and array.size != 1:
             raise error(ValueError, "item", f"expected one element, but the shape is {self.shape}")
         return decode(np.array(array.item(*position), array.dtype)).item()
@@ -163,7 +175,7 @@ class Tensor(TensorBase):
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        values = np.array2string(decode(self._storage.array), separator=", ", prefix=" " * 7)
+        values = np.array2string(decode(self._on_host()), separator=", ", prefix=" " * 7)
         return (
             f"Tensor(shape={self.shape}, dtype={self.dtype.label}, place={self.place}, "
             f"stop_gradient={self.stop_gradient},\n       {values})"
@@ -174,7 +186,19 @@ class Tensor(TensorBase):
         return {key: value for key, value in self.__dict__.items() if key != "_origin"}
 
     def cpu(self) -> Tensor:
-        return self
+        """The tensor itself if it is on the CPU, or else a copy there, which is a leaf."""
+        return self._moved(None)
+
+    def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
+        """The tensor itself if it is on that GPU, or else a copy there, which is a leaf."""
+        return self._moved(numbered_gpu(device_id, "cuda"))
+
+    def _moved(self, gpu: Device | None) -> Tensor:
+        if gpu is self._gpu:
+            return self
+        twin = Tensor._over(Storage(moved(self._storage.array, gpu)))
+        twin.stop_gradient, twin.persistable = self.stop_gradient, self.persistable
+        return twin
 
     def detach(self) -> Tensor:
         """The same storage, cut off from the tape."""
@@ -182,10 +206,13 @@ class Tensor(TensorBase):
 
     def set_value(self, value: Any) -> None:
         """Replaces the elements by others of the same shape and dtype."""
-        array = own_array(value, None if hasattr(value, "dtype") else self.dtype, "set_value")
+        if isinstance(value, Tensor) and value._gpu:
+            array: Array = value._storage.array.copy()
+        else:
+            array = own_array(value, None if hasattr(value, "dtype") else self.dtype, "set_value")
         self._storage.write(self._fitting(array, "set_value"))
 
-    def _fitting(self, array: np.ndarray, callee: str) -> np.ndarray:
+    def _fitting(self, array: Array, callee: str) -> Array:
         if (array.dtype, array.shape) != (self.dtype.storage, self.shape):
             got = f"{BY_STORAGE[array.dtype].label}{list(array.shape)}"
             raise error(
@@ -195,7 +222,8 @@ class Tensor(TensorBase):
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
         if self._grad is not None and set_to_zero:
-            self._grad._storage.write(np.zeros_like(self._grad._storage.array))
+            old = self._grad._storage.array
+            self._grad._storage.write(zeros(old.shape, old.dtype, gpu_of(old)))
         else:
             self._grad = None
 

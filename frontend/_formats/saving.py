@@ -84,7 +84,7 @@ def _parameter(op: pir.Op) -> tuple[str, np.ndarray]:
     if (array.dtype, array.shape) != (type.dtype.storage, type.shape):
         text = f"{name!r} must be {type}, but the scope has {array.dtype}{list(array.shape)}"
         raise error(ValueError, _CALLEE, text)
-    return name, array
+    return name, np.asarray(array)
 
 
 def _replace_files(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock._core.operations import aliased
-from oarlock._core.places import as_place
+from oarlock._core.places import on_device
 from oarlock._layers.initializers import Constant
 from oarlock._layers.layer import Layer
 from oarlock._ops import activations, norms, products, unary
@@ -54,7 +54,6 @@ class LayerNorm(Layer):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        as_place(device, "LayerNorm")
         super().__init__(dtype=dtype)
         single = not isinstance(normalized_shape, list | tuple)
         self._normalized_shape = [normalized_shape] if single else list(normalized_shape)
@@ -62,8 +61,10 @@ class LayerNorm(Layer):
         shape = [math.prod(self._normalized_shape)]
         weight_attr = weight_attr if elementwise_affine else False
         bias_attr = bias_attr if elementwise_affine and bias else False
-        self.weight = self.create_parameter(shape, weight_attr, default_initializer=Constant(1.0))
-        self.bias = self.create_parameter(shape, bias_attr, is_bias=True)
+        with on_device(device, "LayerNorm"):
+            ones = Constant(1.0)
+            self.weight = self.create_parameter(shape, weight_attr, default_initializer=ones)
+            self.bias = self.create_parameter(shape, bias_attr, is_bias=True)
 
     def forward(self, input: Any) -> Any:
         return norms.layer_norm(

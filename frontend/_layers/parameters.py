@@ -16,6 +16,7 @@ from oarlock._eager.tensor import Parameter
 from oarlock._layers.initializers import Constant, Initializer, XavierUniform
 from oarlock._static.graph import Node
 from oarlock._static.program import Variable, default_main_program
+from oarlock.runtime.gpu.arrays import zeros
 
 
 @dataclass
@@ -77,7 +78,7 @@ def create_parameter(
     sizes, name = tuple(map(int, shape)), attr.name or name or unique_name("create_parameter")
     parameter: Any
     if process.dynamic:
-        parameter = Parameter._over(Storage(np.zeros(sizes, dtype.storage)))
+        parameter = Parameter._over(Storage(zeros(sizes, dtype.storage, process.gpu)))
         parameter.name = name
     else:
         program = default_main_program()

@@ -12,7 +12,7 @@ import numpy as np
 from oarlock._core.dtypes import as_dtype, own_array
 from oarlock._core.lines import error
 from oarlock._core.operations import aliased, operation
-from oarlock._core.places import as_place
+from oarlock._core.places import as_gpu
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import tensor as eager
@@ -34,6 +34,7 @@ from oarlock._ops.unary import cast
 from oarlock._static.program import constant
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
+from oarlock.runtime.gpu.arrays import moved
 
 __all__ = [
     "to_tensor", "assign", "clone", "full", "zeros", "ones", "empty", "full_like", "zeros_like",
@@ -41,9 +42,10 @@ __all__ = [
 ]  # fmt: skip
 
 
-def from_array(array: np.ndarray) -> Any:
+def from_array(array: np.ndarray, place: Any = None) -> Any:
     """A tensor of the current mode, which takes the array for its own."""
-    return eager.Tensor._over(Storage(array)) if process.dynamic else constant(array)
+    gpu = as_gpu(place, "to_tensor")
+    return eager.Tensor._over(Storage(moved(array, gpu))) if process.dynamic else constant(array)
 
 
 def _holds_tensors(data: Any) -> bool:
@@ -54,19 +56,19 @@ def _holds_tensors(data: Any) -> bool:
 
 def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True) -> Any:
     """A tensor with a copy of `data`: a number, nested lists, an array or a tensor."""
-    as_place(place, "to_tensor")
-    if isinstance(data, eager.Tensor) or not _holds_tensors(data):
+    on_gpu = isinstance(data, eager.Tensor) and data._gpu is not None and process.dynamic
+    if not on_gpu and (isinstance(data, eager.Tensor) or not _holds_tensors(data)):
         # uint16 is bfloat16's bits, unless another dtype is asked for, as for a 16-bit image.
         is_uint16 = isinstance(data, np.ndarray | np.generic) and data.dtype.char == "H"
         if is_uint16 and dtype is not None and as_dtype(dtype, "to_tensor") is not DType.BFLOAT16:
             data = data.astype(np.int32)
-        result = from_array(own_array(data, dtype, "to_tensor"))
+        result = from_array(own_array(data, dtype, "to_tensor"), place)
     else:
         result = (
             clone(data) if isinstance(data, TensorBase) else stack([to_tensor(x) for x in data])
         )
         result = result if dtype is None else cast(result, dtype)
-        result = result.detach() if process.dynamic else result
+        result = result.detach()._moved(as_gpu(place, "to_tensor")) if process.dynamic else result
     result.stop_gradient = stop_gradient
     return result
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE
-from oarlock._core.places import as_place
+from oarlock._core.places import as_gpu, place_of
 from oarlock._static.plan import Plan
 from oarlock._static.program import Program, default_main_program
 from oarlock._static.scope import Scope, global_scope, holding
-from oarlock.compiler.cpu import target
+from oarlock.compiler.cache import target_of
 
 
 def plan_for(program: Program | None, fetch_list: Any) -> Plan:
@@ -48,7 +50,7 @@ def _as_feed(feed: Any) -> Mapping[str, Any]:
 
 class Executor:
     def __init__(self, place: Any = None) -> None:
-        self.place = as_place(place, "Executor")
+        self.place = place_of(as_gpu(place, "Executor"))
 
     def run(
         self,
@@ -62,22 +64,22 @@ class Executor:
         use_program_cache: bool = False,
         use_prune: bool = False,
     ) -> list[Any]:
-        """Computes what is fetched and updates the parameters, in one native call.
+        """Computes what is fetched and updates the parameters. On the CPU it is one native call.
 
         The code is always cached, and what nothing depends on is always left out.
         """
         if use_prune and (program or default_main_program())._trains():
             raise error(NotImplementedError, "run", "use_prune is not supported with an optimizer")
         feed = feed if type(feed) is dict else _as_feed(feed)
-        results = plan_for(program, fetch_list).run(feed, scope or global_scope())
-        return results if return_numpy else list(map(holding, results))
+        results = plan_for(program, fetch_list).run(feed, scope or global_scope(), self.place._gpu)
+        return list(map(np.asarray, results)) if return_numpy else list(map(holding, results))
 
     def close(self) -> None:
         """There is nothing to release: compiled code belongs to its Program."""
 
 
 def ir_stages(
-    program: Program | None = None, feed: Any = None, fetch_list: Any = None
+    program: Program | None = None, feed: Any = None, fetch_list: Any = None, place: Any = None
 ) -> dict[str, str]:
     """Compiles a Program without running it, and returns the text of every stage.
 
@@ -90,5 +92,7 @@ def ir_stages(
     fed = [None] * len(plan.feeds) if feed is None else plan.fed(_as_feed(feed))
     examples = [*fed, *(node.array for node in (*plan.states, *plan.constants))]
     stages: dict[str, str] = {}
-    compile_module(plan.record(examples), TABLE, target.host(), stages.__setitem__)
+    compile_module(
+        plan.record(examples), TABLE, target_of(as_gpu(place, "ir_stages")), stages.__setitem__
+    )
     return stages

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,19 @@ from oarlock.dialects.dtypes import BY_STORAGE, DType, encode
 from oarlock.dialects.errors import user_error
 from oarlock.runtime.buffers import dense
 from oarlock.runtime.executable import FailedCheck
+from oarlock.runtime.gpu.arrays import Array, DeviceArray, moved
+from oarlock.runtime.gpu.devices import Device
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
 # The one state that all scopes share.
 RANDOM_STATE = Node("state", "random_state", DType.INT64, (2,))
+
+
+class _Placed(NamedTuple):
+    variants: Variants
+    constants: list[Array]
 
 
 class Plan:
@@ -39,8 +46,7 @@ class Plan:
         self.arguments = [*self.feeds, *self.states, *self.constants]
         self.updates = {state: value for state, value in updates.items() if state in used}
         self.created = {state: value for state, value in updates.items() if state not in used}
-        self._constant_arrays = [node.array for node in self.constants if node.array is not None]
-        self._variants = Variants("program", self._key(), self.record, TABLE)
+        self._placed: dict[Device | None, _Placed] = {}
 
     def _key(self) -> str:
         """All that the code depends on. Names and lines are not part of it."""
@@ -51,7 +57,7 @@ class Plan:
         types = [(node.dtype, node.shape) for node in self.arguments]
         return repr((types, steps, [[number[x] for x in nodes] for nodes in ends]))
 
-    def record(self, examples: Sequence[np.ndarray | None]) -> ModuleOp:
+    def record(self, examples: Sequence[Array | None]) -> ModuleOp:
         from oarlock._core.recording import Recorder
 
         recorder = Recorder()
@@ -71,7 +77,7 @@ class Plan:
             recorder.update(values[state], values[value])
         return recorder.module([values[x] for x in (*self.fetches, *self.created.values())])
 
-    def fed(self, feed: Mapping[str, Any]) -> list[np.ndarray]:
+    def fed(self, feed: Mapping[str, Any]) -> list[Array]:
         """The feeds, checked against their declarations."""
         arrays = [_fed(node, feed) for node in self.feeds]
         for node, array in zip(self.feeds, arrays, strict=True):
@@ -82,13 +88,24 @@ class Plan:
                 raise _misfit("feed", node, array)
         return arrays
 
-    def gather(self, feed: Mapping[str, Any], scope: Scope) -> list[np.ndarray]:
-        return [*self.fed(feed), *[_stored(x, scope) for x in self.states], *self._constant_arrays]
+    def gather(
+        self, feed: Mapping[str, Any], scope: Scope, gpu: Device | None = None
+    ) -> list[Array]:
+        """The arguments. State and constants move to the device, and stay there."""
+        fed = [x if gpu or type(x) is np.ndarray else np.asarray(x) for x in self.fed(feed)]
+        return [*fed, *[_stored(x, scope, gpu) for x in self.states], *self.on(gpu).constants]
 
-    def run(self, feed: Mapping[str, Any], scope: Scope) -> list[np.ndarray]:
-        arrays = self.gather(feed, scope)
+    def on(self, gpu: Device | None) -> _Placed:
+        if (placed := self._placed.get(gpu)) is None:
+            constants = [moved(x.array, gpu) for x in self.constants if x.array is not None]
+            variants = Variants("program", self._key(), self.record, TABLE, gpu)
+            placed = self._placed.setdefault(gpu, _Placed(variants, constants))
+        return placed
+
+    def run(self, feed: Mapping[str, Any], scope: Scope, gpu: Device | None) -> list[Array]:
+        arrays = self.gather(feed, scope, gpu)
         try:
-            results = self._variants.bind(arrays).run(arrays)
+            results = self.on(gpu).variants.bind(arrays).run(arrays)
         except FailedCheck as failure:
             step = self.steps[failure.call]
             assert step.call is not None
@@ -98,24 +115,24 @@ class Plan:
         return results
 
 
-def _misfit(what: str, node: Node, array: np.ndarray) -> Exception:
+def _misfit(what: str, node: Node, array: Array) -> Exception:
     got = BY_STORAGE[array.dtype].label if array.dtype in BY_STORAGE else array.dtype.name
     expected = f"{node.dtype.label}{list(node.shape)}"
     text = f"the {what} {node.name!r} must be {expected}, but is {got}{list(array.shape)}"
     return error(ValueError, "run", text)
 
 
-def _fed(node: Node, feed: Mapping[str, Any]) -> np.ndarray:
+def _fed(node: Node, feed: Mapping[str, Any]) -> Array:
     array = feed.get(node.name)
     if type(array) is not np.ndarray:
         array = _converted(node, array, feed)
-    array = dense(array)
+    array = array if isinstance(array, DeviceArray) else dense(array)
     if array.dtype != node.dtype.storage:
         raise _misfit("feed", node, array)
     return array
 
 
-def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> np.ndarray:
+def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> Array:
     """A feed that is not a plain array. Python numbers take the declared dtype if they fit it."""
     if value is None:
         expected = f"{node.dtype.label}{list(node.shape)}"
@@ -128,6 +145,8 @@ def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> np.ndarray:
                 ValueError, "run", f"the feed {node.name!r} holds nothing; call set() first"
             )
         return value._array.copy()  # it may be state, which the run updates in place
+    if isinstance(value, DeviceArray):  # from a predictor's handle
+        return value
     if isinstance(value, Tensor):
         return value._storage.array
     try:
@@ -140,7 +159,7 @@ def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> np.ndarray:
     return converted if node.dtype.is_float or np.array_equal(converted, array) else array
 
 
-def _stored(node: Node, scope: Scope) -> np.ndarray:
+def _stored(node: Node, scope: Scope, gpu: Device | None) -> Array:
     if node is RANDOM_STATE:
         return randomness.STATE
     entry = scope.find_var(node.name)
@@ -150,4 +169,5 @@ def _stored(node: Node, scope: Scope) -> np.ndarray:
     array = entry._array
     if array.shape != node.shape or array.dtype != node.dtype.storage:
         raise _misfit("stored variable", node, array)
+    entry._array = array = moved(array, gpu)
     return array

@@ -212,7 +212,8 @@ def constant(array: np.ndarray) -> Variable:
     return default_main_program()._add(node)
 
 
-def record_call(call: Call, operands: list[Any]) -> list[Variable]:
+def record_call(call: Call, operands: list[Any], place: object = None) -> list[Variable]:
+    """The place does not matter: a Program runs where its Executor does."""
     from oarlock._core.recording import declare_results
 
     program = default_main_program()

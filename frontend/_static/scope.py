@@ -10,18 +10,21 @@ import numpy as np
 
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
-from oarlock._core.places import as_place
+from oarlock._core.places import Place, as_gpu, place_of
+from oarlock.runtime.gpu.arrays import Array, gpu_of, moved
 
 
 class DenseTensor:
     """A holder for an array: a feed, a fetched value, or an entry of a scope."""
 
     def __init__(self) -> None:
-        self._array: np.ndarray | None = None
+        self._array: Array | None = None
 
     def set(self, array: Any, place: Any = None) -> None:
-        as_place(place, "set")
-        self._array = own_array(array, None, "set")
+        self._array = moved(own_array(array, None, "set"), as_gpu(place or "cpu", "set"))
+
+    def _place(self) -> Place:
+        return place_of(None if self._array is None else gpu_of(self._array))
 
     def shape(self) -> list[int]:
         return [] if self._array is None else list(self._array.shape)
@@ -35,7 +38,7 @@ class DenseTensor:
         return np.array(self._array, dtype)
 
 
-def holding(array: np.ndarray) -> DenseTensor:
+def holding(array: Array) -> DenseTensor:
     tensor = DenseTensor()
     tensor._array = array
     return tensor

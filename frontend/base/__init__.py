@@ -5,7 +5,7 @@ from oarlock._layers.parameters import ParamAttr
 from oarlock._static.scope import DenseTensor
 from oarlock._static.scope import DenseTensor as Tensor
 from oarlock.base import backward, core, dygraph, executor, framework, unique_name
-from oarlock.base.framework import cpu_places, in_dygraph_mode, name_scope
+from oarlock.base.framework import cpu_places, cuda_places, in_dygraph_mode, name_scope
 from oarlock.static import (
     Executor,
     Program,
@@ -21,7 +21,8 @@ from oarlock.static import (
 
 __all__ = [
     "CPUPlace", "CUDAPlace", "DenseTensor", "Executor", "ParamAttr", "Program", "Scope", "Tensor",
-    "Variable", "backward", "core", "cpu_places", "default_main_program", "default_startup_program",
-    "dygraph", "executor", "framework", "global_scope", "gradients", "in_dygraph_mode",
-    "is_compiled_with_cuda", "name_scope", "program_guard", "scope_guard", "unique_name",
+    "Variable", "backward", "core", "cpu_places", "cuda_places", "default_main_program",
+    "default_startup_program", "dygraph", "executor", "framework", "global_scope", "gradients",
+    "in_dygraph_mode", "is_compiled_with_cuda", "name_scope", "program_guard", "scope_guard",
+    "unique_name",
 ]  # fmt: skip

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oarlock._core.lines import error
+from oarlock._core.places import CPUPlace, Place, numbered_gpu, place_of
 from oarlock._formats.loading import as_path, model_paths
 
 
@@ -36,7 +37,7 @@ def _report(name: str, default: Any) -> Callable[..., Any]:
 
 def _refusal(name: str, what: str) -> Callable[..., None]:
     def method(self: Config, *args: Any, **keywords: Any) -> None:
-        raise error(NotImplementedError, name, f"{what} is not supported; models run on the CPU")
+        raise error(NotImplementedError, name, f"{what} is not supported")
 
     return method
 
@@ -49,6 +50,7 @@ class Config:
     def __init__(self, *args: Any) -> None:
         self._folder = self._program = self._params = ""
         self._hints: dict[str, Any] = {}
+        self._place: Place = CPUPlace()
         if len(args) == 1 and isinstance(args[0], Config):
             vars(self).update(vars(args[0]), _hints=dict(args[0]._hints))
         elif args:
@@ -84,13 +86,32 @@ class Config:
         """It changes only what this Config reports: `OARLOCK_NUM_THREADS` sets the threads."""
         self._hints["threads"] = cpu_math_library_num_threads
 
+    def enable_use_gpu(
+        self,
+        memory_pool_init_size_mb: int,
+        device_id: int = 0,
+        precision_mode: PrecisionType = PrecisionType.Float32,
+    ) -> None:
+        """Memory is taken as it is needed, and the model keeps its own dtypes."""
+        self._place = place_of(numbered_gpu(device_id, "enable_use_gpu"))
+
+    def disable_gpu(self) -> None:
+        self._place = CPUPlace()
+
     def use_gpu(self) -> bool:
+        return self._place.is_gpu_place()
+
+    def gpu_device_id(self) -> int:
+        return self._place.gpu_device_id() if self.use_gpu() else 0
+
+    def use_xpu(self) -> bool:
         return False
 
-    use_xpu = tensorrt_engine_enabled = use_gpu
+    tensorrt_engine_enabled = use_xpu
 
     def summary(self) -> str:
-        return f"model_file: {self._program}\nparams_file: {self._params}\ndevice: cpu\n"
+        device = f"gpu:{self.gpu_device_id()}" if self.use_gpu() else "cpu"
+        return f"model_file: {self._program}\nparams_file: {self._params}\ndevice: {device}\n"
 
     cpu_math_library_num_threads = _report("threads", 1)
     enable_mkldnn = enable_onednn = _switch("onednn")
@@ -100,7 +121,7 @@ class Config:
     enable_new_ir, new_ir_enabled = _switch("new_ir"), _report("new_ir", True)
     disable_glog_info, glog_info_disabled = _switch("quiet"), _report("quiet", False)
 
-    disable_gpu = enable_new_executor = enable_memory_optim = enable_profile = enable_cinn = _hint
+    enable_new_executor = enable_memory_optim = enable_profile = enable_cinn = _hint
     set_optimization_level = set_optim_cache_dir = delete_pass = switch_ir_debug = _hint
     switch_use_feed_fetch_ops = switch_specify_input_names = _hint
     set_mkldnn_cache_capacity = set_onednn_cache_capacity = set_mkldnn_op = set_onednn_op = _hint
@@ -108,8 +129,7 @@ class Config:
     disable_mkldnn_fc_passes = disable_onednn_fc_passes = _hint
     enable_onnxruntime = disable_onnxruntime = enable_ort_optimization = _hint
 
-    enable_use_gpu = _refusal("enable_use_gpu", "a GPU")
-    enable_tensorrt_engine = _refusal("enable_tensorrt_engine", "TensorRT, which needs a GPU,")
+    enable_tensorrt_engine = _refusal("enable_tensorrt_engine", "TensorRT")
     enable_xpu = _refusal("enable_xpu", "an XPU")
     enable_ipu = _refusal("enable_ipu", "an IPU")
     enable_custom_device = _refusal("enable_custom_device", "a custom device")

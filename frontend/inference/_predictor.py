@@ -18,6 +18,7 @@ from oarlock._static.program import Variable
 from oarlock._static.scope import Scope
 from oarlock.dialects.dtypes import DType
 from oarlock.inference._config import Config
+from oarlock.runtime.gpu.arrays import Array, host_copy
 
 DataType = Enum("DataType", [dtype.name for dtype in DType])  # type: ignore[misc]
 
@@ -27,9 +28,9 @@ class Tensor:
 
     def __init__(self, name: str, variable: Variable) -> None:
         self._name, self._dtype, self._shape = name, variable.dtype, variable.shape
-        self._array: np.ndarray | None = None
+        self._array: Array | None = None
 
-    def _hold(self, array: np.ndarray) -> None:
+    def _hold(self, array: Array) -> None:
         self._array, self._shape = array, list(array.shape)
 
     def reshape(self, shape: Any) -> None:
@@ -52,7 +53,7 @@ class Tensor:
         if self._array is None:
             text = f"{self._name!r} has no data yet; set the inputs and call run() first"
             raise error(RuntimeError, "copy_to_cpu", text)
-        return self._array.copy()
+        return host_copy(self._array)
 
     def shape(self) -> list[int]:
         return list(self._shape)
@@ -61,7 +62,7 @@ class Tensor:
         return DataType[self._dtype.name]
 
 
-def _array_of(tensor: Any, callee: str) -> np.ndarray:
+def _array_of(tensor: Any, callee: str) -> Array:
     if not isinstance(tensor, eager.Tensor):
         raise error(TypeError, callee, f"expected a Tensor, but got {type(tensor).__name__}")
     return tensor._storage.array
@@ -84,7 +85,7 @@ class Predictor:
             text = "the Config names no program; use Config('model.json', 'model.pdiparams')"
             raise error(ValueError, callee, text)
         params = Path(config.params_file()) if config.params_file() else None
-        self._scope = Scope()
+        self._scope, self._gpu = Scope(), config._place._gpu
         self._model = load(Path(config.prog_file()), params, self._scope, callee)
         self._plan = plan_for(self._model.program, [x for _, x in self._model.fetches])
         self._make_handles()
@@ -112,12 +113,15 @@ class Predictor:
                 text = f"expected a list with a Tensor for each of {list(self._inputs)}"
                 raise error(ValueError, "run", text)
             feed = {name: _array_of(x, "run") for name, x in zip(self._inputs, inputs, strict=True)}
-            return [eager.Tensor._over(eager.Storage(x)) for x in self._plan.run(feed, self._scope)]
+            return [eager.Tensor._over(eager.Storage(x)) for x in self._run(feed)]
         feed = {name: x._array for name, x in self._inputs.items() if x._array is not None}
-        results = self._plan.run(feed, self._scope)
+        results = self._run(feed)
         for (name, _), result in zip(self._model.fetches, results, strict=True):
             self._outputs[name]._hold(result)
         return None
+
+    def _run(self, feed: dict[str, Array]) -> list[Array]:
+        return self._plan.run(feed, self._scope, self._gpu)
 
     def clone(self) -> Predictor:
         """A predictor with handles of its own, which shares the weights and the compiled code."""

@@ -1,6 +1,6 @@
 """`paddle.static`."""
 
-from oarlock._core.places import cpu_places
+from oarlock._core.places import cpu_places, cuda_places
 from oarlock._core.state import name_scope
 from oarlock._formats.loading import load_inference_model
 from oarlock._formats.saving import save_inference_model
@@ -19,6 +19,7 @@ from oarlock._static.scope import Scope, global_scope, scope_guard
 
 __all__ = [
     "Executor", "Program", "Scope", "Variable", "append_backward", "cpu_places", "create_parameter",
-    "data", "default_main_program", "default_startup_program", "global_scope", "gradients",
-    "load_inference_model", "name_scope", "program_guard", "save_inference_model", "scope_guard",
+    "cuda_places", "data", "default_main_program", "default_startup_program", "global_scope",
+    "gradients", "load_inference_model", "name_scope", "program_guard", "save_inference_model",
+    "scope_guard",
 ]  # fmt: skip

@@ -79,7 +79,7 @@ ENTRIES = [
         ]
         + [(NotImplementedError, "pin_memory", Call([2], 0, pin_memory=True))]
         + [
-            (ValueError, "device", Call([2], 0, device="gpu")),
+            (ValueError, "device", Call([2], 0, device="npu")),
             (ValueError, "not a number", Call([2], "a")),
         ],
     ),

@@ -8,6 +8,8 @@ import oarlock as paddle
 from oarlock.nn import functional as F
 from operators.spec import f32, i64, others, reals
 
+pytestmark = pytest.mark.usefixtures("device")
+
 X, Y = reals(2, 3, 4), others(2, 3, 4)
 
 

@@ -8,6 +8,8 @@ import oarlock as paddle
 from oarlock.nn import functional as F
 from operators.spec import INF, NAN, others, reals
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def gradient_of(function):
     def gradient(x):

@@ -47,7 +47,7 @@ def test_every_function_has_an_entry():
 
 
 @each(ENTRIES)
-def test_dygraph(entry):
+def test_dygraph(entry, device):
     for call in [*entry.samples, *entry.edges]:
         results = run_eager(lambda *x, call=call: call.apply(entry.function, x), call.arrays)
         assert_all_close(results, entry.expected(call))
@@ -55,7 +55,7 @@ def test_dygraph(entry):
 
 @each(ENTRIES)
 @pytest.mark.parametrize("symbolic", [False, True], ids=["fixed", "symbolic"])
-def test_static(entry, symbolic):
+def test_static(entry, symbolic, device):
     calls = [call for call in [*entry.samples, *entry.edges] if not (symbolic and call.fixed)]
     built = together(calls, lambda call, x: call.apply(entry.function, x), symbolic)
     expected = [x for call in calls for x in entry.expected(call)]
@@ -70,7 +70,7 @@ def test_static(entry, symbolic):
 
 
 @each([x for x in ENTRIES if x.samples and any(map(is_float, x.samples[0].arrays))])
-def test_narrower_floats(entry):
+def test_narrower_floats(entry, device):
     calls = [entry.samples[0].in_dtype(label) for label in ("float32", "float16", "bfloat16")]
     built = together(calls, lambda call, x: call.apply(entry.function, x))
     assert_all_close(built.run(), [x for call in calls for x in entry.expected(call)])
@@ -120,7 +120,7 @@ def assert_gradients_close(actual, expected):
 
 
 @each([entry for entry in ENTRIES if differentiable(entry)])
-def test_gradients(entry):
+def test_gradients(entry, device):
     calls = differentiable(entry)
     expected = [finite_differences(entry, call) for call in calls]
     taped = run_eager(lambda *x: gradients(entry, calls[0], x), calls[0].arrays)
@@ -131,7 +131,7 @@ def test_gradients(entry):
 
 
 @each([entry for entry in ENTRIES if entry.bad])
-def test_bad_calls_name_the_line(entry):
+def test_bad_calls_name_the_line(entry, device):
     for kind, pattern, call in entry.bad:
 
         def function(*tensors, call=call):

@@ -1,0 +1,23 @@
+"""From LLVM text to PTX."""
+
+from __future__ import annotations
+
+import re
+
+from oarlock.compiler.gpu.target import GpuTarget
+from oarlock.dialects.errors import InternalError
+from oarlock.runtime.machines import Machine, assembly
+
+# NVPTX has no instruction for most of LLVM's other intrinsics, and ends the process over them.
+_INTRINSICS = {
+    *("fabs", "copysign", "fmuladd", "sqrt", "smax", "smin", "umax", "umin"),
+    *("nvvm.read.ptx.sreg.tid.x", "nvvm.read.ptx.sreg.ctaid.x"),
+    *("nvvm.barrier.cta.sync.aligned.all", "nvvm.shfl.sync.bfly"),
+}
+_CALLED = re.compile(r"@llvm\.([\w.]+?)(?:\.(?:v\d+)?[fi]\d+)?\(")
+
+
+def ptx(text: str, target: GpuTarget) -> str:
+    if unknown := set(_CALLED.findall(text)) - _INTRINSICS:
+        raise InternalError(f"{target.name} has no form of the intrinsics {sorted(unknown)}")
+    return assembly(text, Machine("nvptx64-nvidia-cuda", target.name, "+ptx78"))

@@ -1,0 +1,65 @@
+"""A lowered module as LLVM text, with the plan by which the runtime launches its kernels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+
+from oarlock.compiler.gpu.emit_kernel import KernelEmitter
+from oarlock.compiler.llvm.body import UNLIKELY
+from oarlock.compiler.signature import formula, launches_of, results_of, signature_of, symbols_of
+from oarlock.dialects import kernel, sizes
+from oarlock.dialects.gpu import THREADS
+from oarlock.dialects.prim.program import programs
+from oarlock.dialects.syntax import spec_of
+from oarlock.runtime.artifact import Signature
+
+_ATTRIBUTES = f'attributes #0 = {{ convergent nounwind "nvvm.maxntid"="{THREADS}" }}'
+_MOST_PARAMETERS = 4096 // 8  # CUDA's limit, in words
+
+
+def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
+    (program,) = programs(module)
+    symbols, launches = symbols_of(program), kernel.launches_by_kernel(module)
+    can_fail = any(isinstance(op, kernel.CheckOp) for op in module.walk())
+    reports: list[Any] = []
+    funcs = {func.setting("name"): func for func in kernel.kernels(module)}
+    kernels = {
+        name: KernelEmitter(
+            funcs[name],
+            [*symbols, *ops[0].given],
+            reports,
+            in_place=any(op.is_in_place for op in ops),
+            waits=can_fail and any(x in program.args for op in ops for x in op.written),
+        )
+        for name, ops in launches.items()
+    }
+    positions = {value: k for k, value in enumerate([*program.args, *results_of(program)])}
+
+    def buffer(value: SSAValue) -> dict[str, Any]:
+        size = {"bytes": formula(spec_of(value).numel * spec_of(value).dtype.itemsize)}
+        if value in positions:
+            return size | {"array": positions[value]}
+        assert isinstance(value.owner, kernel.AllocOp)
+        return size | {"offset": formula(value.owner.setting("offset"))}
+
+    def step(op: kernel.LaunchOp) -> dict[str, Any]:
+        name, (relation, size) = op.setting("kernel"), op.setting("when", ("zero", 0))
+        emitted = kernels[name]
+        if len(op.operands) + len(emitted.sizes) >= _MOST_PARAMETERS:
+            raise NotImplementedError(f"a GPU kernel cannot use {len(op.operands)} tensors at once")
+        return {
+            "kernel": name,
+            "when": [relation, formula(size)],
+            "blocks": formula(sizes.rebuild(funcs[name].setting("blocks"), op.given)),
+            "threads": THREADS,
+            "read": list(map(buffer, op.read)),
+            "written": list(map(buffer, op.written)),
+            "status": emitted.has_status,
+            "sizes": [formula(op.given.get(x, sizes.symbol(x))) for x in emitted.sizes],
+        }
+
+    text = "\n\n".join([*(emitted.text for emitted in kernels.values()), _ATTRIBUTES, UNLIKELY])
+    return text + "\n", signature_of(program, reports, plan=list(map(step, launches_of(program))))

@@ -1,0 +1,1 @@
+"""Runs PTX on NVIDIA's GPUs, or on an emulated one."""

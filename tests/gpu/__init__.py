@@ -1,0 +1,1 @@
+"""Tests of the GPU back end alone. Most other tests run on it too."""
