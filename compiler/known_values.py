@@ -50,6 +50,7 @@ def is_small(spec: Spec) -> bool:
 @dataclass
 class Knowledge:
     """`given` holds the arguments' elements. `used` gathers those that the trace relied on.
+    `late` names the arguments whose elements come only after the code is compiled ahead.
 
     While a Program is being built, what is not known yet is `lenient`ly made up: a size becomes
     a new symbol, and an axis is guessed, after which only the result's rank can be trusted.
@@ -57,6 +58,7 @@ class Knowledge:
 
     given: dict[SSAValue, tuple[Dim, ...]] = field(default_factory=dict)
     used: dict[SSAValue, tuple[Dim, ...]] = field(default_factory=dict)
+    late: dict[SSAValue, str] = field(default_factory=dict)
     lenient: bool = False
     guessed: bool = False
     _found: dict[SSAValue, np.ndarray | None] = field(default_factory=dict)
@@ -82,6 +84,11 @@ class Knowledge:
         shape: Any = spec_of(value).shape
         op = value.owner
         if isinstance(value, BlockArgument):
+            if value in self.late:
+                raise NotImplementedError(
+                    f"a size or an axis that comes from the elements of {self.late[value]!r} "
+                    "cannot be compiled ahead; make it a constant, or take it from a shape"
+                )
             if value not in self.given:
                 return None
             self.used[value] = self.given[value]

@@ -2,7 +2,8 @@
 
 A question that the symbols leave open is answered for the example sizes, and the answer becomes
 a guard: the compiled code is reused for as long as its guards hold. Without examples, a question
-gets the answer for large, distinct sizes, and a requirement is assumed.
+gets the answer for large, distinct sizes, and a requirement is assumed. Code that is compiled
+ahead has to cover both answers, so it is traced once for each `Case`.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from oarlock.dialects import sizes
+from oarlock.dialects.cases import Case, Relation
 from oarlock.dialects.errors import RuleError
 from oarlock.dialects.sizes import Dim
 
@@ -27,10 +29,11 @@ class SizeError(RuleError):
 
 @dataclass
 class Guards:
-    """What a trace has assumed: each size in `relations` is "zero", "nonzero" or "nonnegative"."""
+    """What a trace has assumed. A relation that is hard to read maps to its meaning in words."""
 
     examples: Mapping[str, int] | None = None
-    relations: dict[tuple[str, Dim], None] = field(default_factory=dict)
+    relations: dict[Relation, str] = field(default_factory=dict)
+    case: Case | None = None
 
     def example(self, size: Dim) -> Dim:
         return sizes.rebuild(size, self.examples or {})
@@ -61,31 +64,40 @@ def recording(guards: Guards) -> Iterator[Guards]:
         _current.reset(token)
 
 
-def _record(relation: str, size: Dim) -> None:
+def _record(relation: str, size: Dim, meaning: str = "") -> None:
     if not isinstance(size, int):
-        _current.get().relations[relation, size] = None
+        _current.get().relations[relation, size] = meaning
 
 
 def _example(size: Dim) -> Dim:
     return size if isinstance(size, int) else _current.get().example(size)
 
 
-def has_examples() -> bool:
-    return _current.get().examples is not None
+def specializes() -> bool:
+    """Whether to settle by a guard what a formula could leave open, for faster code."""
+    guards = _current.get()
+    return guards.examples is not None or (guards.case is not None and guards.case.shortcut)
+
+
+def _decide(yes: Relation, no: Relation, by_example: bool) -> bool:
+    if isinstance(yes[1], int):
+        return by_example
+    guards = _current.get()
+    if guards.case is not None:
+        return guards.case.decide(yes, no, guards.relations, guards.solutions())
+    _record(*(yes if by_example else no))
+    return by_example
 
 
 def equal(a: Dim, b: Dim) -> bool:
-    answer = _example(a - b) == 0
-    _record("zero" if answer else "nonzero", a - b)
-    return answer
+    return _decide(("zero", a - b), ("nonzero", a - b), _example(a - b) == 0)
 
 
 def at_least(a: Dim, b: Dim) -> bool:
     if sizes.nonnegative(a - b):
         return True
     answer = sizes.estimate(_example(a - b)) >= 0
-    _record("nonnegative", a - b if answer else b - a - 1)
-    return answer
+    return _decide(("nonnegative", a - b), ("nonnegative", b - a - 1), answer)
 
 
 def require_equal(a: Dim, b: Dim, complaint: str) -> Dim:
@@ -110,8 +122,8 @@ def broadcast(a: Dim, b: Dim, complaint: str) -> tuple[Dim, Dim]:
     """
     if a == b or a == 1 or b == 1:
         return a, b
-    if not isinstance(_example(a), int) or not isinstance(_example(b), int):
-        _record("zero", (a - b) * (a - 1) * (b - 1))
+    if sizes.symbols(a, b) and not specializes():
+        _record("zero", (a - b) * (a - 1) * (b - 1), f"{a} and {b} are equal or one is 1")
         return a, b
     # Equality is tried first, so that a first batch of one serves every later batch.
     if _example(a) != _example(b) and 1 in (_example(a), _example(b)):
@@ -122,10 +134,17 @@ def broadcast(a: Dim, b: Dim, complaint: str) -> tuple[Dim, Dim]:
     return common, common
 
 
+def require_stretchable(size: Dim, goal: Dim) -> None:
+    """For a broadcast that stayed undecided, but may go one way only."""
+    _record("zero", (size - goal) * (size - 1), f"{size} is {goal} or 1")
+
+
 def specialized(size: Dim) -> int:
     """The example's value, for a size that decides how many ops there are."""
     value = _example(size)
     if not isinstance(value, int):
+        if _current.get().case is not None:
+            raise NotImplementedError("a -1 size that decides the number of results")
         raise SizeError("the size must be known when the program is built", size)
     _record("zero", size - value)
     return value

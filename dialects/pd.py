@@ -110,8 +110,15 @@ class ExampleOp(Op):
 
 
 @irdl_op_definition
+class CaseOp(Op):
+    """The program is compiled ahead, for the `Case` that has these `relations` and `shortcut`."""
+
+    name = "pd.case"
+
+
+@irdl_op_definition
 class GradOp(Gradient):
     name = "pd.grad"
 
 
-Pd = Dialect("pd", [CallOp, ExampleOp, GradOp])
+Pd = Dialect("pd", [CallOp, CaseOp, ExampleOp, GradOp])

@@ -29,6 +29,7 @@ from oarlock._core.state import in_dynamic_mode
 from oarlock._core.tensor_base import TensorBase as _TensorBase
 from oarlock._eager.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock._eager.tensor import Size, Tensor
+from oarlock._formats.compiling import compile_artifact
 from oarlock._layers.parameters import ParamAttr, create_parameter
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax

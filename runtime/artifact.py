@@ -26,7 +26,7 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "min": min,
     "broadcast": lambda a, b: b if a == 1 else a,
 }
-_RELATIONS: dict[str, Callable[[int], bool]] = {
+RELATIONS: dict[str, Callable[[int], bool]] = {
     "zero": lambda size: size == 0,
     "nonzero": lambda size: size != 0,
     "nonnegative": lambda size: size >= 0,
@@ -82,7 +82,7 @@ class Signature:
         symbols = {size: actual for size, actual in pairs if isinstance(size, str)}
         holds = (
             all(evaluate(size, symbols) == actual for size, actual in pairs)
-            and all(_RELATIONS[name](evaluate(size, symbols)) for name, size in self.guards)
+            and all(RELATIONS[name](evaluate(size, symbols)) for name, size in self.guards)
             and self.has_values(arguments)
         )
         return symbols if holds else None

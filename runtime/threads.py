@@ -1,10 +1,14 @@
-"""Starts the native thread pool, whose code comes with every artifact."""
+"""Starts the native thread pool, whose code comes with every artifact.
+
+A process has one pool. A program relies only on how `oarlock_launch` is called, so the pool that
+came first serves them all, whichever release compiled it.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +16,18 @@ from oarlock.runtime import buffers
 from oarlock.runtime.linking import LLVM_LOCK, link
 from oarlock.runtime.log import whole_number
 
-# Word positions in the pool's state, as `compiler/cpu/pool.ll` declares it.
-_THREADS, _MUTEX, _CONDITION, _SHARES, _SHARE = 3, 32, 48, 64, 16
+
+class Layout(NamedTuple):
+    """Positions in a pool's state, and the length of each thread's share, in 64-bit words."""
+
+    threads: int
+    mutex: int
+    condition: int
+    shares: int
+    share: int
+
+
+LAYOUT = Layout(3, 32, 48, 64, 16)  # as `compiler/cpu/pool.ll` declares it
 
 
 def _usable_cpus() -> int:
@@ -25,12 +39,14 @@ def _usable_cpus() -> int:
 class Pool:
     """The workers hold no Python state and never end, so their code and state are never freed."""
 
-    def __init__(self, code: bytes) -> None:
+    def __init__(self, code: bytes, layout: Layout) -> None:
+        self._layout = layout
         self.threads = whole_number("OARLOCK_NUM_THREADS", _usable_cpus(), 1, 1024)
         self._library = link(code, "oarlock_launch", "oarlock_worker")
         self._library.detach()
         self.launch: int = self._library["oarlock_launch"]
-        self._state = buffers.empty((_SHARES + _SHARE * self.threads,), np.dtype(np.int64))
+        words = layout.shares + layout.share * self.threads
+        self._state = buffers.empty((words,), np.dtype(np.int64))
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._state))
         self.address = buffers.address(self._state)
         self.start()
@@ -42,10 +58,10 @@ class Pool:
             return ctypes.c_void_p(self.address + 8 * position)
 
         self._state[:] = 0
-        self._state[_THREADS] = self.threads
+        self._state[self._layout.threads] = self.threads
         libc = ctypes.CDLL(None)
-        libc.pthread_mutex_init(word(_MUTEX), None)
-        libc.pthread_cond_init(word(_CONDITION), None)
+        libc.pthread_mutex_init(word(self._layout.mutex), None)
+        libc.pthread_cond_init(word(self._layout.condition), None)
         worker, thread = ctypes.c_void_p(self._library["oarlock_worker"]), ctypes.c_void_p()
         for _ in range(self.threads - 1):
             # If the system refuses a thread, the others take over its share.
@@ -55,10 +71,10 @@ class Pool:
 _pool: Pool | None = None
 
 
-def pool(code: bytes) -> Pool:
+def pool(code: bytes, layout: Layout = LAYOUT) -> Pool:
     global _pool
     with LLVM_LOCK:
         if _pool is None:
-            _pool = Pool(code)
+            _pool = Pool(code, layout)
             os.register_at_fork(after_in_child=_pool.start)
         return _pool

@@ -18,6 +18,7 @@ from xdsl.passes import ModulePass
 from oarlock.compiler.known_values import Knowledge, knowing
 from oarlock.dialects import guards, pd, prim, sizes
 from oarlock.dialects.builder import building, insert, line_of
+from oarlock.dialects.cases import Case
 from oarlock.dialects.errors import user_error
 from oarlock.dialects.prim import Number, Value
 from oarlock.dialects.prim.elementwise import CheckOp
@@ -37,8 +38,9 @@ class ExpandCalls(ModulePass):
     """Turn `pd` into `prim`, with a symbol for each -1 among the arguments' sizes.
 
     The functions come from the front end's `table`. What they ask about the symbols is answered
-    by the `pd.example` ops and kept as guards. When guards tie a symbol to others, the program is
-    traced again without it, so that sizes which are equal also look equal to later passes.
+    by the `pd.example` ops or by a `pd.case`, and kept as guards. When guards tie a symbol to
+    others, the program is traced again without it, so that sizes which are equal also look equal
+    to later passes.
     """
 
     name = "expand-calls"
@@ -47,28 +49,35 @@ class ExpandCalls(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for program in programs(op):
-            solved: dict[str, Dim] = {}
-            while True:
-                trace = _Trace(program, solved, self.table)
-                found = trace.assumed.solutions()
-                if not found:
-                    break
-                solved = {name: sizes.rebuild(size, found) for name, size in solved.items()} | found
+            block = traced(program, self.table).block
             program.detach_region(0)
-            program.add_region(Region(trace.block))
+            program.add_region(Region(block))
             program.update_function_type()
 
 
-class _Trace:
+def traced(program: func.FuncOp, table: Table) -> Trace:
+    """Leaves `program` as it is."""
+    solved: dict[str, Dim] = {}
+    while found := (trace := Trace(program, solved, table)).assumed.solutions():
+        solved = {name: sizes.rebuild(size, found) for name, size in solved.items()} | found
+    return trace
+
+
+class Trace:
     def __init__(self, program: func.FuncOp, solved: Mapping[str, Dim], table: Table) -> None:
         self.table = table
         self.block = Block()
         self.values: dict[SSAValue, Any] = {}
         self.origins: dict[str, str] = {}
         self.knowledge = Knowledge()
-        self.assumed = guards.Guards(self._declare_arguments(program, solved))
+        case = next((Case(**x.settings) for x in program.body.ops if type(x) is pd.CaseOp), None)
+        self.assumed = guards.Guards(
+            self._declare_arguments(program, solved, ahead=case is not None),
+            dict.fromkeys(case.given(solved) if case else (), ""),
+            case,
+        )
         with guards.recording(self.assumed), knowing(self.knowledge):
-            steps = [op for op in program.body.ops if not isinstance(op, pd.ExampleOp)]
+            steps = [op for op in program.body.ops if not isinstance(op, pd.ExampleOp | pd.CaseOp)]
             for position, op in enumerate(steps):
                 with building(self.block, op.location):
                     self._expand(op, position)
@@ -80,7 +89,7 @@ class _Trace:
                 insert(GuardValuesOp.make([argument], values=elements))
 
     def _declare_arguments(
-        self, program: func.FuncOp, solved: Mapping[str, Dim]
+        self, program: func.FuncOp, solved: Mapping[str, Dim], ahead: bool
     ) -> dict[str, int] | None:
         given = {
             op.argument: op.settings for op in program.body.ops if isinstance(op, pd.ExampleOp)
@@ -101,6 +110,8 @@ class _Trace:
             new.name_hint = old.name_hint
             if "values" in example:
                 self.knowledge.given[new] = example["values"]
+            elif ahead and "name" in example:
+                self.knowledge.late[new] = example["name"]
             role = example.get("role")
             wrap = Number if role == "number" else Value
             self.values[old] = shape[0] if role == "size" else wrap(new)

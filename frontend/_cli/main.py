@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 import oarlock
+from oarlock._cli import artifacts
 from oarlock.compiler.dumps import FOLDER_VARIABLE
 
 
@@ -29,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("-m", dest="module", action="store_true", help="run a module, not a script")
     run.add_argument("program", nargs=argparse.REMAINDER, help="what to run, and its arguments")
+    artifacts.add_commands(commands.add_parser)
     return parser
 
 
@@ -38,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if words[1:2] and words[1].startswith("-m") and words[1] != "-m":  # as in python -mpytest
         words[1:2] = "-m", words[1][2:]
     options = parser.parse_args(words)
+    if options.command != "run":
+        return artifacts.main(options)
     argv = options.program[1:] if options.program[:1] == ["--"] else options.program
     if not argv:
         parser.error("run needs a script, or -m and a module")

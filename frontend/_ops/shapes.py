@@ -84,13 +84,13 @@ def new_shape(value: Any) -> Shape:
 
 def lesser(a: Dim, b: Dim) -> Dim:
     """`min`. A guard picks a side where it can, which keeps later formulas simple."""
-    if not guards.has_examples():
+    if not guards.specializes():
         return sizes.minimum(a, b)
     return b if sizes.nonnegative(a - b) or not guards.at_least(b, a) else a
 
 
 def greater(a: Dim, b: Dim) -> Dim:
-    if not guards.has_examples():
+    if not guards.specializes():
         return sizes.maximum(a, b)
     return b if sizes.nonnegative(b - a) or not guards.at_least(a, b) else a
 
@@ -127,6 +127,8 @@ def stretched(x: Tensor, shape: Sequence[Dim]) -> Tensor:
         own, other = guards.broadcast(size, goal, complaint)
         if other == 1 or (own != 1 and isinstance(own, int)):
             guards.require_equal(size, goal, complaint)
+        elif own not in (1, other):
+            guards.require_stretchable(size, goal)
         decided.append(own if own == 1 or (own != other and not isinstance(own, int)) else goal)
     return x.reshape(decided).broadcast(shape)
 

@@ -1,0 +1,60 @@
+"""What `oarlock inspect` prints. Users' names are quoted, so that they stay text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from oarlock.runtime import devices, feeds, oar
+from oarlock.runtime.artifact import Formula, Signature, evaluate
+
+_SAMPLE_SIZES = (1, 64)
+
+
+def describe(contents: oar.Contents, file_bytes: int) -> Iterator[str]:
+    yield f"format {oar.VERSION}, written by {contents.producer}, {_amount(file_bytes)}"
+    for title, tensors in (("feeds", contents.feeds), ("fetches", contents.fetches)):
+        yield f"{title}:" if tensors else f"{title}: none"
+        yield from (f"  {tensor.name!r}: {tensor.type}" for tensor in tensors)
+    weight_bytes = sum(array.nbytes for _, array in contents.weights)
+    yield f"weights: {len(contents.weights)}, {_amount(weight_bytes)}"
+    usable = [build for build in contents.builds if devices.obstacle(build) is None]
+    for build in contents.builds:
+        if obstacle := devices.obstacle(build):
+            yield f"target {build.name}: {obstacle}"
+        else:
+            verdict = "chosen" if build is devices.best(usable) else "runs"
+            yield f"target {build.name}: {verdict} here"
+        for number, variant in enumerate(build.variants, 1):
+            sizes = feeds.sizes_text(contents, variant, variant.conditions)
+            yield f"  variant {number}: {sizes or 'fixed sizes'}"
+            yield from (f"    {line}" for line in _costs(variant))
+
+
+def _costs(variant: oar.Variant) -> Iterator[str]:
+    signature = variant.signature
+    results = (feeds.shape_text(shape) for _, shape in signature.results)
+    yield f"results: {', '.join(results)}"
+    yield f"kernels: {signature.launches}, in {_amount(len(variant.code))} of code"
+    yield f"memory for temporaries: {_memory(signature, signature.arena_bytes)}"
+    if any(signature.scratch_bytes):
+        yield f"memory for each thread: {_memory(signature, signature.scratch_bytes)}"
+
+
+def _memory(signature: Signature, candidates: Sequence[Formula]) -> str:
+    """The formulas are too long to read, so this gives their value at two sizes."""
+
+    def at(size: int) -> str:
+        symbols = dict.fromkeys(signature.symbols, size)
+        return _amount(max((evaluate(one, symbols) for one in candidates), default=0))
+
+    if all(isinstance(one, int) for one in candidates):
+        return at(0)
+    names = " = ".join(signature.symbols)
+    return ", ".join(f"{at(size)} at {names} = {size}" for size in _SAMPLE_SIZES)
+
+
+def _amount(count: int) -> str:
+    for power, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if count >= 1 << power:
+            return f"{count / (1 << power):.1f} {unit}"
+    return f"{count} B"
