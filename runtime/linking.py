@@ -24,7 +24,9 @@ _numbers = count()
 def _jit() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler()
+    # JITLink keeps an object in one piece. The default linker maps its code and its constants
+    # apart, and aborts the process if more than 2 GiB, of weights say, lies between them.
+    return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 def link(code: bytes, *names: str) -> Any:
