@@ -29,3 +29,13 @@ func.func @a_fed_axis_becomes_a_guard(%x: !prim.tensor<f32[3, -1]>, %axis: !prim
   %least = pd.call @min(x=%x, axis=%axis, keepdim=false) : f32[-1]
   return %least : !prim.tensor<f32[-1]>
 }
+
+// CHECK-LABEL: @a_case_answers_without_examples
+// CHECK-SAME:  (%x: !prim.tensor<f32[1, n1]>)
+// CHECK-NEXT:  prim.guard nonzero=n1 - 1
+// CHECK-NEXT:  prim.reshape %x {{.*}} : f32[n1]
+func.func @a_case_answers_without_examples(%x: !prim.tensor<f32[-1, -1]>) -> !prim.tensor<f32[-1, -1]> {
+  pd.case relations=[["zero", n0 - 1], ["nonzero", n1 - 1]] shortcut=false
+  %row = pd.call @squeeze(x=%x) : f32[-1, -1]
+  return %row : !prim.tensor<f32[-1, -1]>
+}
