@@ -20,6 +20,7 @@ import oarlock as paddle
 import oarlock.nn.functional as F
 from oarlock._cli.main import main
 from oarlock.compiler.cpu import target
+from oarlock.compiler.targets import TARGETS
 from oarlock.runtime import devices, load, oar
 
 ROOT = Path(__file__).parent.parent
@@ -453,6 +454,14 @@ def test_commands_fail_with_one_line(saved, capsys, command, complaint):
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith(f"oarlock {command.split()[0]}: {complaint}")
     assert not Path("a.oar").exists()
+
+
+def test_the_help_and_the_manual_list_every_target(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    with pytest.raises(SystemExit):
+        main(["compile", "--help"])
+    assert set(TARGETS) <= set(re.findall(r"[\w-]+", capsys.readouterr().out))
+    assert all(f"| `{name}`" in (ROOT / "docs/artifacts.md").read_text() for name in TARGETS)
 
 
 def test_inspect_describes_a_file_for_another_machine(saved, capsys):

@@ -47,8 +47,8 @@ def _memory(signature: Signature, candidates: Sequence[Formula]) -> str:
         symbols = dict.fromkeys(signature.symbols, size)
         return _amount(max((evaluate(one, symbols) for one in candidates), default=0))
 
-    if all(isinstance(one, int) for one in candidates):
-        return at(0)
+    if len(amounts := set(map(at, _SAMPLE_SIZES))) == 1:
+        return amounts.pop()
     names = " = ".join(signature.symbols)
     return ", ".join(f"{at(size)} at {names} = {size}" for size in _SAMPLE_SIZES)
 
