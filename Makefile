@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test gpu lint clean
 
 demo: $(VENV)/.installed
 	rm -rf build/demo-ir
@@ -13,6 +13,11 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed
 	PATH="$(BIN):$$PATH" "$(BIN)/lit" --succinct --verbose tests/lit
 	"$(BIN)/python" -m pytest -q -n auto
+
+gpu: $(VENV)/.installed
+	"$(BIN)/python" -m pytest -q -n 4 --real-gpu -k gpu
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check torch "jax[cuda13]"
+	"$(BIN)/python" benchmarks/gpu.py
 
 lint: $(VENV)/.installed
 	"$(BIN)/ruff" check .

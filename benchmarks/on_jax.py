@@ -21,7 +21,8 @@ F = SimpleNamespace(
 )
 
 
-def compiled(work, inputs, weights):
+def started(work, inputs, weights):
+    """A step that returns before its results are ready."""
     jax.config.update("jax_enable_x64", work.dtype == "float64")
     data, params = [jnp.array(x) for x in inputs], [jnp.array(w) for w in weights]
 
@@ -32,4 +33,9 @@ def compiled(work, inputs, weights):
         out, pull_back = jax.vjp(lambda *xs: work.function(F, *xs, *params), *data)
         return [out, *pull_back(jnp.ones_like(out))]
 
-    return lambda: jax.block_until_ready(run(data, params))
+    return lambda: run(data, params)
+
+
+def compiled(work, inputs, weights):
+    step = started(work, inputs, weights)
+    return lambda: jax.block_until_ready(step())

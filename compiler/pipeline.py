@@ -62,7 +62,7 @@ def cpu_passes(target: Target) -> list[ModulePass]:
 def gpu_passes() -> list[ModulePass]:
     return [
         Fuse(enough_rows=256),
-        SplitReductions(enough_rows=512, strip=32, unknown_rows_are_few=True),
+        SplitReductions(enough_rows=1024, strip=32, unknown_rows_are_few=True),
         PlanMemory(),
         AlignKernels(),
         LowerToBlocks(),

@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from oarlock.compiler.cpu import target as cpu
-from oarlock.runtime.devices import Cpu
+from oarlock.compiler.gpu.target import for_capability
+from oarlock.runtime.loaders import Cpu
 
 _X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 
@@ -23,7 +24,7 @@ _USEFUL = [*_V4, "avx512bf16", "avx512fp16", "avx512vbmi", "avx512vbmi2", "avx51
 class Choice(NamedTuple):
     name: str
     target: Any  # what `pipeline.compile_module` takes
-    device: str  # which of `runtime.devices.DEVICES` loads the code
+    device: str  # which of `runtime.loaders.LOADERS` loads the code
     needs: dict[str, Any]  # what that checks first
 
 
@@ -45,12 +46,18 @@ def _host(name: str) -> Choice:
     return _cpu(host.triple, host.cpu, features, name, others)
 
 
+def _gpu(capability: int, name: str) -> Choice:
+    return Choice(name, for_capability(capability), "cuda", {"capability": capability})
+
+
 TARGETS: dict[str, Callable[[str], Choice]] = {
     "host": _host,
     "x86-64": partial(_cpu, _X86, "x86-64", _V1),
     "x86-64-v3": partial(_cpu, _X86, "x86-64-v3", _V3),
     "x86-64-v4": partial(_cpu, _X86, "x86-64-v4", _V4),
     "aarch64": partial(_cpu, _ARM, "generic", []),
+    "sm_80": partial(_gpu, 80),
+    "sm_90": partial(_gpu, 90),
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.runtime import devices, feeds, oar
+from oarlock.runtime import feeds, loaders, oar
 from oarlock.runtime.executable import FailedCheck
 
 _MOST_BINDINGS = 256
@@ -21,12 +21,12 @@ class Model:
     def __init__(self, path: str | os.PathLike[str], target: str | None) -> None:
         try:
             self._contents = contents = oar.read(path)
-            self._build = devices.best(contents.builds, target)
+            self._build = loaders.best(contents.builds, target)
         except ValueError as cause:
             raise ValueError(f"cannot load {os.fsdecode(path)}: {cause}") from None
-        device = devices.DEVICES[self._build.device]
-        self._executables = device.executables(self._build)
-        self._weights = [device.resident(array) for _, array in contents.weights]
+        loader = loaders.LOADERS[self._build.device]
+        self._executables = loader.executables(self._build)
+        self._weights = [loader.resident(self._build, array) for _, array in contents.weights]
         self._feeds = {feed.name: (feed, feed.storage) for feed in contents.feeds}
         self._draws = any(source == "random" for source, _ in contents.arguments)
         self._bindings: dict[tuple[Any, ...], Any] = {}
@@ -63,7 +63,7 @@ class Model:
                 self._bindings.clear()
             binding = self._bindings[shapes] = self._bind(arrays)
         try:
-            return binding.run(self._arguments(arrays, self._weights))
+            return list(map(np.asarray, binding.run(self._arguments(arrays, self._weights))))
         except FailedCheck as failure:
             raise failure.kind(str(failure)) from None
 

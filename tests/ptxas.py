@@ -17,7 +17,8 @@ _BATCH = 40  # kernels; starting the assembler costs as much as a few of them
 
 
 def assemble(code, target, *options):
-    """Returns what it says of each kernel's resources."""
+    """Returns what it says of each kernel's resources. Targets differ only in one directive."""
+    code = re.sub(r"\.target \w+", f".target {target.name}", code)
     command = ["ptxas", f"-arch={target.name}", *options, "--verbose", "-o", os.devnull, "-"]
     done = subprocess.run(command, input=code, capture_output=True, text=True)
     assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
@@ -27,21 +28,22 @@ def assemble(code, target, *options):
 @contextmanager
 def judging():
     """Notes each distinct kernel that is compiled inside, and assembles them all at the end."""
-    kernels, footer = {}, []
+    kernels, headers = {}, []
 
     def noting(text, target):
-        *parts, attributes, weights = text.split("\n\n")
-        footer[:] = attributes, weights
+        code = ptx(text, target)
+        header, *parts = re.split(r"^\s*// \.globl", code, flags=re.MULTILINE)
+        headers[:] = [header]
         for part in parts:
-            name = re.search(r"ptx_kernel void (@\w+)", part)[1]
-            kernels[part.replace(name, "@KERNEL")] = None
-        return ptx(text, target)
+            name, _, body = part.strip().partition("\n")
+            body = re.sub(r"//.*|(?<=\$L__BB)\d+", "", body)
+            kernels[body.replace(name.split()[0], "KERNEL")] = None
+        return code
 
     with mock.patch.object(pipeline, "ptx", noting):
         yield
-    texts = [text.replace("@KERNEL", f"@kernel{k}") for k, text in enumerate(kernels)]
+    texts = [text.replace("KERNEL", f"kernel{k}") for k, text in enumerate(kernels)]
     for first in range(0, len(texts) if IS_PRESENT else 0, _BATCH):
         for target in TARGETS:
-            assemble(
-                ptx("\n\n".join(texts[first : first + _BATCH] + footer), target), target, "-O0"
-            )
+            report = assemble("\n".join(headers + texts[first : first + _BATCH]), target, "-O0")
+            assert report.count("Compiling entry") == len(texts[first : first + _BATCH])

@@ -21,7 +21,7 @@ import oarlock.nn.functional as F
 from oarlock._cli.main import main
 from oarlock.compiler.cpu import target
 from oarlock.compiler.targets import TARGETS
-from oarlock.runtime import devices, load, oar
+from oarlock.runtime import load, loaders, oar
 
 ROOT = Path(__file__).parent.parent
 KEPT = ROOT / "tests/data/version1.oar"  # never to be made again: it stands for users' files
@@ -300,7 +300,7 @@ def test_feeds_come_by_name_and_once():
 
 @pytest.fixture
 def no_linking(monkeypatch):
-    monkeypatch.setattr(devices.Cpu, "executables", lambda *_: pytest.fail("code was linked"))
+    monkeypatch.setattr(loaders.Cpu, "executables", lambda *_: pytest.fail("code was linked"))
 
 
 @pytest.mark.parametrize(
@@ -332,7 +332,7 @@ def test_no_flipped_bit_goes_unnoticed(file, no_linking):
 
 def test_what_this_release_cannot_call_is_refused(file, no_linking):
     contents = oar.read(KEPT)
-    build = devices.best(contents.builds)
+    build = loaders.best(contents.builds)
     for change in ({"device": "abacus"}, {"needs": build.needs | {"frame": {}}}):
         builds = [dataclasses.replace(build, **change)]
         oar.write(file, dataclasses.replace(contents, builds=builds))
@@ -353,12 +353,12 @@ def test_the_best_target_that_the_cpu_has_is_chosen(file, monkeypatch):
     compile_built(file, built, targets=["x86-64-v3,x86-64", "aarch64", "x86-64-v4", "host"])
     builds = {build.name: build for build in oar.read(file).builds}
     for name, build in builds.items():
-        if devices.obstacle(build) is None:
+        if loaders.obstacle(build) is None:
             assert_close(load(file, name)(built.feed)[0], np.exp(floats(37)))
     for level in ("x86-64-v4", "x86-64-v3", "x86-64"):
         features = dict.fromkeys(builds[level].needs["features"], True)
         monkeypatch.setattr(llvm, "get_host_cpu_features", lambda features=features: features)
-        assert devices.best([x for x in builds.values() if x.name != "host"]).name == level
+        assert loaders.best([x for x in builds.values() if x.name != "host"]).name == level
     for name, lacking in (("x86-64-v3", "avx2"), ("host", "sse3")):
         with pytest.raises(ValueError, match=f"{name} needs .*{lacking}.*which this CPU lacks"):
             load(file, name)

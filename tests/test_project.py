@@ -71,9 +71,10 @@ def test_the_training_example_learns(tmp_path):
     assert float(answer) == pytest.approx(0.84, abs=0.1)
 
 
-def test_the_readme_runs(tmp_path):
-    (tmp_path / "main.py").write_text(blocks("README.md", "python")[0])
-    assert run_script("main.py", tmp_path).strip() in (ROOT / "README.md").read_text()
+@pytest.mark.parametrize("page", ["README.md", "docs/gpu.md"])
+def test_a_pages_example_prints_what_it_says(page, tmp_path):
+    (tmp_path / "main.py").write_text(blocks(page, "python")[0])
+    assert f"# {run_script('main.py', tmp_path)}" in (ROOT / page).read_text()
 
 
 def test_the_guide_shows_what_the_compiler_prints(tmp_path):

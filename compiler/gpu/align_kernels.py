@@ -68,7 +68,7 @@ class _Multiples:
         match moving:
             case (sizes.Applied(function="min" | "max") as atom,):
                 return factor * sizes.FUNCTIONS[atom.function](*map(self.rewrite, atom.args))
-        if isinstance(factor, int) or sizes.nonnegative(-factor):
+        if isinstance(factor % self.lanes, int) or sizes.nonnegative(-factor):
             raise _Unaligned
         return (
             self.lanes * sizes.symbol(self.names.setdefault(factor, f"v{len(self.names)}")) * part

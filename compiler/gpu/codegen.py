@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from oarlock.compiler.gpu.target import GpuTarget
+from oarlock.compiler.gpu.target import SM_80, GpuTarget
 from oarlock.dialects.errors import InternalError
 from oarlock.runtime.machines import Machine, assembly
 
@@ -20,4 +20,6 @@ _CALLED = re.compile(r"@llvm\.([\w.]+?)(?:\.(?:v\d+)?[fi]\d+)?\(")
 def ptx(text: str, target: GpuTarget) -> str:
     if unknown := set(_CALLED.findall(text)) - _INTRINSICS:
         raise InternalError(f"{target.name} has no form of the intrinsics {sorted(unknown)}")
-    return assembly(text, Machine("nvptx64-nvidia-cuda", target.name, "+ptx78"))
+    # No kernel needs more than sm_80 has, so later GPUs get the instructions that are emulated.
+    code = assembly(text, Machine("nvptx64-nvidia-cuda", SM_80.name, "+ptx78"))
+    return code.replace(f".target {SM_80.name}", f".target {target.name}", 1)

@@ -45,8 +45,10 @@ class KernelEmitter(BodyEmitter):
         parameters += [f"{GLOBAL} %status"] * self.has_status + [f"i64 %{x}" for x in self.sizes]
         for name in self.sizes:
             f.define(name, f"%{name}")
-        for name, register in (("block", "ctaid"), ("thread", "tid")):
-            number = f.let(f.call("i32", f"llvm.nvvm.read.ptx.sreg.{register}.x"))
+        for name, register, end in (("block", "ctaid", 2**31 - 1), ("thread", "tid", gpu.THREADS)):
+            number = f.let(
+                f.call(f"range(i32 0, {end}) i32", f"llvm.nvvm.read.ptx.sreg.{register}.x")
+            )
             f.define(name, f.let(f"zext i32 {number} to i64"))
         variables = self._place_memory(ops)
         if waits:

@@ -16,7 +16,9 @@ from oarlock.dialects.prim.program import programs
 from oarlock.dialects.syntax import spec_of
 from oarlock.runtime.artifact import Signature
 
-_ATTRIBUTES = f'attributes #0 = {{ convergent nounwind "nvvm.maxntid"="{THREADS}" }}'
+# There is no `maxntid`: given that, `ptxas` spills registers to fit more blocks. A block of 256
+# threads can be launched however many registers they use.
+_ATTRIBUTES = "attributes #0 = { convergent nounwind }"
 _MOST_PARAMETERS = 4096 // 8  # CUDA's limit, in words
 
 

@@ -47,6 +47,8 @@ class LowerToBlocks(ModulePass):
 
 def _lower(body: Body, launches: list[kernel.LaunchOp]) -> None:
     func, block = body.func, Block(arg_types=body.func.block.arg_types)
+    for old, new in zip(func.block.args, block.args, strict=True):
+        new.name_hint = old.name_hint
     schedule = schedule_for(body)(body, any(launch.is_in_place for launch in launches))
     with building(block, func.location):
         blocks = schedule.lower(Values(zip(func.block.args, block.args, strict=True)))

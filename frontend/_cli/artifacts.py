@@ -23,7 +23,7 @@ def add_commands(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         "--target",
         metavar="T",
         action="append",
-        help="host (the default), x86-64, x86-64-v3, x86-64-v4 or aarch64; "
+        help="host (the default), x86-64, x86-64-v3, x86-64-v4, aarch64, sm_80 or sm_90; "
         "repeat it or use commas for several",
     )
     inspecting = add_parser(

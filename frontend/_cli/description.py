@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from oarlock.runtime import devices, feeds, oar
+from oarlock.runtime import feeds, loaders, oar
 from oarlock.runtime.artifact import Formula, Signature, evaluate
 
 _SAMPLE_SIZES = (1, 64)
@@ -17,12 +17,12 @@ def describe(contents: oar.Contents, file_bytes: int) -> Iterator[str]:
         yield from (f"  {tensor.name!r}: {tensor.type}" for tensor in tensors)
     weight_bytes = sum(array.nbytes for _, array in contents.weights)
     yield f"weights: {len(contents.weights)}, {_amount(weight_bytes)}"
-    usable = [build for build in contents.builds if devices.obstacle(build) is None]
+    usable = [build for build in contents.builds if loaders.obstacle(build) is None]
     for build in contents.builds:
-        if obstacle := devices.obstacle(build):
+        if obstacle := loaders.obstacle(build):
             yield f"target {build.name}: {obstacle}"
         else:
-            verdict = "chosen" if build is devices.best(usable) else "runs"
+            verdict = "chosen" if build is loaders.best(usable) else "runs"
             yield f"target {build.name}: {verdict} here"
         for number, variant in enumerate(build.variants, 1):
             sizes = feeds.sizes_text(contents, variant, variant.conditions)

@@ -28,9 +28,7 @@ class Place:
         return self._gpu is not None
 
     def gpu_device_id(self) -> int:
-        if self._gpu is None:
-            raise error(ValueError, "gpu_device_id", "the place is the CPU")
-        return self._gpu.number
+        return 0 if self._gpu is None else self._gpu.number
 
     def __repr__(self) -> str:
         return f"Place({_name(self._gpu)})"

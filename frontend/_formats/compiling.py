@@ -168,7 +168,7 @@ def _value(node: Node, scope: Scope) -> np.ndarray:
         expected, got = _tensor(node.name, node).type, f"{array.dtype}{list(array.shape)}"
         text = f"{node.name!r} must be {expected}, but the scope has {got}"
         raise error(ValueError, _CALLEE, text)
-    return array
+    return np.asarray(array)
 
 
 def _record(plan: Plan, weights: Mapping[Node, np.ndarray]) -> ModuleOp:

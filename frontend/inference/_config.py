@@ -102,7 +102,7 @@ class Config:
         return self._place.is_gpu_place()
 
     def gpu_device_id(self) -> int:
-        return self._place.gpu_device_id() if self.use_gpu() else 0
+        return self._place.gpu_device_id()
 
     def use_xpu(self) -> bool:
         return False

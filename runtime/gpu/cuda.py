@@ -12,6 +12,7 @@ from oarlock.runtime import buffers
 from oarlock.runtime.gpu.driver import Driver, GpuError, Launch
 
 _LEAST_VERSION = 12_000  # of the driver API, as `cuda-bindings` needs it
+_NO_GPU = "NVIDIA's driver is installed, and finds no GPU"
 _MOST_SET = 16  # bytes that are uploaded as the arguments of memsets
 
 
@@ -32,11 +33,13 @@ def count() -> int:
     if status == cu.CUresult.CUDA_ERROR_STUB_LIBRARY:
         raise GpuError("NVIDIA's driver is not installed: the libcuda that was found is a stub")
     if status == cu.CUresult.CUDA_ERROR_NO_DEVICE:
-        raise GpuError("NVIDIA's driver is installed, but it finds no GPU")
+        raise GpuError(_NO_GPU)
     _checked((status,))
     if (version := _checked(cu.cuDriverGetVersion())) < _LEAST_VERSION:
         raise GpuError(f"NVIDIA's driver is for CUDA {version // 1000}, and 12 or later is needed")
-    return _checked(cu.cuDeviceGetCount())
+    if not (found := _checked(cu.cuDeviceGetCount())):
+        raise GpuError(_NO_GPU)
+    return found
 
 
 class _Graph(NamedTuple):

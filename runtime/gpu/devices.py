@@ -11,7 +11,7 @@ from functools import cache
 
 from oarlock.runtime.gpu.driver import Driver, GpuError
 
-LEAST_CAPABILITY = 80
+_LEAST_CAPABILITY = 80
 _LEAST_BLOCK = 512  # bytes
 _MOST_RETIRED = 32
 
@@ -126,23 +126,34 @@ def _found() -> list[Device] | str:
 _finding = threading.Lock()
 
 
-def _all() -> list[Device] | str:
+def _all() -> list[Device]:
     with _finding:
-        return _found()
+        found = _found()
+    if isinstance(found, str):
+        raise GpuError(found)
+    return found
 
 
 def usable() -> list[Device]:
-    found = _all()
-    return [] if isinstance(found, str) else [x for x in found if x.capability >= LEAST_CAPABILITY]
+    try:
+        return [gpu for gpu in _all() if gpu.capability >= _LEAST_CAPABILITY]
+    except GpuError:
+        return []
+
+
+def _require(gpu: Device, capability: int) -> Device:
+    if gpu.capability < capability:
+        has = f"{gpu.name} has compute capability {gpu.capability / 10}"
+        raise GpuError(f"{has}, and {capability / 10} or more is needed")
+    return gpu
 
 
 def device(number: int) -> Device:
     found = _all()
-    if isinstance(found, str):
-        raise GpuError(found)
     if number not in range(len(found)):
         raise GpuError(f"there is no GPU {number}; the driver finds {len(found)}")
-    if (chosen := found[number]).capability < LEAST_CAPABILITY:
-        has = f"{chosen.name} has compute capability {chosen.capability / 10}"
-        raise GpuError(f"{has}, and {LEAST_CAPABILITY / 10} or more is needed")
-    return chosen
+    return _require(found[number], _LEAST_CAPABILITY)
+
+
+def first_with(capability: int) -> Device:
+    return _require(max(_all(), key=lambda gpu: gpu.capability >= capability), capability)

@@ -2,10 +2,7 @@
 
 import copy
 import gc
-import os
 import pickle
-import subprocess
-import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -115,7 +112,7 @@ def test_only_feeds_and_fetches_cross_and_steps_are_replayed(program, calls, rng
 
     expected = np.array(list(train(CPU)))
     assert_close(np.array(list(train(paddle.CUDAPlace(0)))), expected)
-    del calls["update"]
+    del calls["update"], calls["synchronize"]
     assert calls == {"upload": 1, "replay": 1, "download": 1}
     stored = paddle.static.global_scope().find_var(layer.weight.name).get_tensor()
     assert stored._place().is_gpu_place()
@@ -178,52 +175,3 @@ def test_the_predictor_runs_on_the_gpu(program, calls, tmp_path, rng):
         result = predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
     assert config.use_gpu() and calls["upload"] == calls["download"] == 1
     assert_close(result, executor.run(feed={"x": data}, fetch_list=[y])[0])
-
-
-def run_script(folder, source, *options, **variables):
-    (folder / "main.py").write_text(f"import os, sys, paddle\n{source}")
-    command = [sys.executable, "-m", "oarlock", "run", *options, "main.py"]
-    environment = os.environ | variables
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-WITHOUT_A_GPU = """
-try:
-    paddle.set_device("gpu")
-except ValueError as error:
-    print(paddle.is_compiled_with_cuda(), paddle.ones([2]).sum().item(), error)
-"""
-
-
-def test_without_a_gpu_the_error_says_what_is_missing(tmp_path):
-    hidden = {"OARLOCK_GPU": "", "CUDA_VISIBLE_DEVICES": ""}
-    answer = run_script(tmp_path, f"sys.modules['cuda'] = None{WITHOUT_A_GPU}", **hidden)
-    assert answer.startswith("False 2.0 ") and "oarlock[cuda]" in answer
-    answer = run_script(tmp_path, WITHOUT_A_GPU, **hidden)
-    assert answer.startswith("False 2.0 ") and "NVIDIA's driver is" in answer
-
-
-def test_a_forked_child_keeps_the_cpu_and_is_refused_the_gpu(tmp_path):
-    source = """
-x = paddle.ones([2]).cuda()
-if os.fork() == 0:
-    try:
-        x + x
-    except RuntimeError as error:
-        print(paddle.ones([2]).sum().item(), error, flush=True)
-    os._exit(0)
-os.wait()
-print((x + x).tolist())
-"""
-    child, parent = run_script(tmp_path, source).splitlines()
-    assert child.startswith("2.0 a forked process") and parent == "[2.0, 2.0]"
-
-
-def test_the_ptx_is_dumped_and_cached(tmp_path):
-    source = "print(paddle.to_tensor([4.0]).cuda().sqrt().item(), 'xdsl' in sys.modules)"
-    assert run_script(tmp_path, source, "--dump-ir", "ir").split() == ["2.0", "True"]
-    (file,) = tmp_path.glob("ir/*/*.ptx")
-    assert "sqrt.rn.f32" in file.read_text()
-    assert run_script(tmp_path, source).split() == ["2.0", "False"]

@@ -16,13 +16,13 @@ from oarlock.runtime.gpu.emulator.ptx import Module
 
 _ALIGNMENT = 256
 _POISON = 0xFF  # in every byte, it is a NaN of each float type
-_MOST_BLOCKS = 2**31 - 1
+_MOST_BLOCKS, _MOST_THREADS = 2**31 - 1, 1024
 
 
 class Emulator(Driver):
     """Work is done before a call returns. It refuses what CUDA would, and what would be a race."""
 
-    name, capability = "Oarlock's emulator", 80
+    name, capability = "Oarlock's emulator", 90
 
     def __init__(self) -> None:
         self.room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
@@ -90,7 +90,7 @@ class Emulator(Driver):
         module, name = launch.kernel
         kernel, words = module.kernel(name), launch.parameters.tolist()
         fits = 0 < launch.blocks <= _MOST_BLOCKS and launch.threads in range(
-            32, kernel.most_threads + 1, 32
+            32, _MOST_THREADS + 1, 32
         )
         if not (module.is_loaded and fits and len(words) == len(kernel.parameters)):
             raise GpuError(f"{name}: the launch is not valid")

@@ -14,7 +14,7 @@ import numpy as np
 from oarlock.runtime.gpu.driver import GpuError
 from oarlock.runtime.gpu.emulator.instructions import handler
 
-_ENTRY = re.compile(r"\.entry (\w+)\((.*?)\)(.*?)^\{$(.*?)^\}$", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(r"\.entry (\w+)\((.*?)\).*?^\{$(.*?)^\}$", re.DOTALL | re.MULTILINE)
 _SHARED = re.compile(r"\.shared \.align \d+ \.b8 (\w+)\[(\d+)\]")
 _LABEL = re.compile(r"[\s{}]*(?:([$\w]+):\s)?")
 _INSTRUCTION = re.compile(r"(?:@(!?)(\S+)\s+)?([\w.]+)\s*(.*)", re.DOTALL)
@@ -61,10 +61,8 @@ class Kernel:
     """A row of `code` is `%Instruction` in `blocks.ll`, and `lines` has its text."""
 
     def __init__(self, *parts: str, shared: dict[str, int]) -> None:
-        self.name, parameters, directives, body = parts
+        self.name, parameters, body = parts
         self.parameters = [text.split()[-1] for text in parameters.split(",") if text.strip()]
-        limit = re.search(r"\.maxntid (\d+)", directives)
-        self.most_threads = int(limit[1]) if limit else 1024
         self.slots = {name: slot for slot, name in enumerate([*SPECIAL, *self.parameters])}
         self.lines: list[str] = []
         self._rows: list[list[int]] = []

@@ -11,10 +11,14 @@ import numpy as np
 from oarlock.runtime import buffers, threads
 from oarlock.runtime.artifact import ENTRY, Artifact, Slot
 from oarlock.runtime.executable import Executable
+from oarlock.runtime.gpu.arrays import uploaded
+from oarlock.runtime.gpu.devices import Device, first_with
+from oarlock.runtime.gpu.driver import GpuError
+from oarlock.runtime.gpu.executable import GpuExecutable
 from oarlock.runtime.oar import Build
 
 
-class Device(Protocol):
+class Loader(Protocol):
     def obstacle(self, build: Build) -> str | None:
         """Why this machine cannot run the build, as in "needs ...". None of its code may run."""
 
@@ -24,7 +28,7 @@ class Device(Protocol):
     def executables(self, build: Build) -> list[Any]:
         """One for each variant, with `signature` and `bind(symbols).run(arguments)`."""
 
-    def resident(self, weight: np.ndarray) -> Any:
+    def resident(self, build: Build, weight: np.ndarray) -> Any:
         """The weight as `run` takes it. This is called once."""
 
 
@@ -69,8 +73,33 @@ class Cpu:
         threads.pool(build.pool_code, threads.Layout(**build.needs["pool"]))
         return [Executable(Artifact(x.signature, x.code, build.pool_code)) for x in build.variants]
 
-    def resident(self, weight: np.ndarray) -> Any:
+    def resident(self, build: Build, weight: np.ndarray) -> Any:
         return weight
+
+
+class Cuda:
+    """A build runs on the first GPU that is new enough."""
+
+    @staticmethod
+    def _gpu(build: Build) -> Device:
+        return first_with(build.needs["capability"])
+
+    def obstacle(self, build: Build) -> str | None:
+        try:
+            self._gpu(build)
+        except GpuError as problem:
+            return f"needs a GPU, but {problem}"
+        return None
+
+    def merit(self, build: Build) -> tuple[int, int]:
+        return 1, build.needs["capability"]
+
+    def executables(self, build: Build) -> list[Any]:
+        gpu = self._gpu(build)
+        return [GpuExecutable(Artifact(x.signature, x.code, b""), gpu) for x in build.variants]
+
+    def resident(self, build: Build, weight: np.ndarray) -> Any:
+        return uploaded(weight, self._gpu(build))
 
 
 def _has_feature(name: str) -> bool:
@@ -78,13 +107,13 @@ def _has_feature(name: str) -> bool:
     return llvm.get_host_cpu_features().get(name, False)
 
 
-DEVICES: dict[str, Device] = {"cpu": Cpu()}
+LOADERS: dict[str, Loader] = {"cpu": Cpu(), "cuda": Cuda()}
 
 
 def obstacle(build: Build) -> str | None:
-    if build.device not in DEVICES:
+    if build.device not in LOADERS:
         return f"needs a newer release of Oarlock, which knows the device {build.device!r}"
-    return DEVICES[build.device].obstacle(build)
+    return LOADERS[build.device].obstacle(build)
 
 
 def best(builds: Sequence[Build], name: str | None = None) -> Build:
@@ -93,6 +122,6 @@ def best(builds: Sequence[Build], name: str | None = None) -> Build:
     if not named:
         raise ValueError(f"it has no target {name!r}, only {', '.join(x.name for x in builds)}")
     if usable := [build for build in named if obstacle(build) is None]:
-        return max(usable, key=lambda build: DEVICES[build.device].merit(build))
+        return max(usable, key=lambda build: LOADERS[build.device].merit(build))
     causes = "; ".join(f"{build.name} {obstacle(build)}" for build in named)
     raise ValueError(f"this machine cannot run it: {causes}")
