@@ -230,11 +230,19 @@ def _broadcast_leaves(size: Dim) -> set[Dim]:
     return {size}
 
 
+def power_of_two(size: Dim, most: Dim) -> Dim:
+    """The least that reaches `size`, but no more than `most`. Only a GPU's launches use it."""
+    if isinstance(size, int) and isinstance(most, int):
+        return min(1 << max(size - 1, 0).bit_length(), most)
+    return 1 if most == 1 else symbol(Applied("power_of_two", size, most))
+
+
 FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "floordiv": floordiv,
     "max": maximum,
     "min": minimum,
     "broadcast": broadcast,
+    "power_of_two": power_of_two,
 }
 
 
@@ -256,7 +264,7 @@ def nonnegative(size: Dim, depth: int = 2) -> bool:
 
 
 def _nonnegative_atom(atom: str) -> bool:
-    if not isinstance(atom, Applied) or atom.function == "broadcast":
+    if not isinstance(atom, Applied) or atom.function in ("broadcast", "power_of_two"):
         return True
     enough = any if atom.function == "max" else all
     return enough(nonnegative(arg, 1) for arg in atom.args)
@@ -266,7 +274,7 @@ def multiple_of(size: Dim, factor: int) -> bool:
     """Whether `factor` provably divides `size`."""
 
     def divisible(atom: str) -> bool:
-        if not isinstance(atom, Applied) or atom.function == "floordiv":
+        if not isinstance(atom, Applied) or atom.function in ("floordiv", "power_of_two"):
             return False
         return all(multiple_of(arg, factor) for arg in atom.args)  # the others pick one of them
 

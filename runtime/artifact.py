@@ -25,6 +25,7 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "max": max,
     "min": min,
     "broadcast": lambda a, b: b if a == 1 else a,
+    "power_of_two": lambda size, most: min(1 << max(size - 1, 0).bit_length(), most),
 }
 RELATIONS: dict[str, Callable[[int], bool]] = {
     "zero": lambda size: size == 0,

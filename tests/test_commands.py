@@ -91,7 +91,9 @@ def everything(x, half, index):
     return [loss, index // 3 == 1, *paddle.static.gradients(loss, [x, half])]
 
 
-@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize(
+    ("symbolic", "device"), [(False, "cpu"), (True, "cpu"), (True, "gpu")], indirect=["device"]
+)
 def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic, device):
     arrays = [np.ones((300, 20), "float32"), np.ones(3, "float16"), np.arange(70, dtype="uint8")]
     files = {

@@ -22,7 +22,6 @@ from oarlock.compiler.gpu.schedule import (
     Schedule,
     Values,
     Visit,
-    at_least,
     barrier,
     inside,
     only_where,
@@ -48,12 +47,14 @@ class ReductionSchedule(Schedule):
         self.interleaved = self.axis in body.parallel
         self.first_chunk: dict[str, Dim] = dict.fromkeys(body.parallel, 0)
         longest = self.space(self._within(body.row, self.first_chunk)).count
-        members = at_least(sizes.ceildiv(longest, _TURNS), THREADS)
+        members = sizes.power_of_two(sizes.ceildiv(longest, _TURNS), THREADS)
         if self.interleaved:  # enough teams to fill a cache line
             width = sizes.rebuild(self.points.extents[-1], self.first_chunk)
-            members = sizes.minimum(members, THREADS // at_least(width, WARP // self.lanes))
-        self.members = self.power_of_two("members", members)
-        self.teams = self.power_of_two("teams", THREADS // members)
+            members = sizes.minimum(
+                members, THREADS // sizes.power_of_two(width, WARP // self.lanes)
+            )
+        self.members = self.from_launch("members", members)
+        self.teams = self.from_launch("teams", THREADS // members)
         self.tiles = sizes.ceildiv(self.points.count, self.teams)
         # A short row of known length is written out, and `hoist` shares it among the passes.
         turns = sizes.ceildiv(longest, self.members)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body, producers
-from oarlock.compiler.gpu.schedule import Schedule, Values, at_least, index, inside, only_where
+from oarlock.compiler.gpu.schedule import Schedule, Values, index, inside, only_where
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.gpu import THREAD, THREADS
 from oarlock.dialects.scalar import Scalar
@@ -25,7 +25,7 @@ class ScatterSchedule(Schedule):
     def __init__(self, body: Body, in_place: bool) -> None:
         super().__init__(body, in_place)
         length = sizes.product(body.row.values())
-        self.owners = self.power_of_two("owners", at_least(length // _SHARE, _MOST_OWNERS))
+        self.owners = self.from_launch("owners", sizes.power_of_two(length // _SHARE, _MOST_OWNERS))
         self.points = self.space({"owner": self.owners} | body.parallel)
         self.tiles = sizes.ceildiv(self.points.count, THREADS)
 

@@ -59,21 +59,20 @@ class Schedule(ABC):
         return Space(ordered, self.lanes if self.axis in axes else 1)
 
     def turns(self, ops: Sequence[Operation], most: int) -> int:
-        """How many vectors a thread should load before it uses them, to hide their latency."""
+        """How many vectors a thread should load before it uses them, to hide their latency.
+
+        Unknown sizes get half as many, as each turn then has bounds and an index of its own.
+        """
+        if sizes.symbols(*self.body.axes.values()) - set(self.body.axes):
+            most //= 2
         return max(min(most, _UNROLLED // (self.lanes * sum(map(cost, ops)) + 1)), 1)
 
-    def power_of_two(self, name: str, size: Dim) -> Dim:
-        """Has the launch give a size that `at_least` has made."""
+    def from_launch(self, name: str, size: Dim) -> Dim:
+        """A symbol that the launch gives, unless the size is known."""
         if isinstance(size, int):
             return size
         self.given[name] = size
         return sizes.symbol(name)
-
-
-def at_least(size: Dim, most: int) -> Dim:
-    """The least power of two that reaches `size`, up to `most`."""
-    powers = (1 << k for k in range(most.bit_length() - 1))
-    return 1 + sizes.total(power * sizes.clamp(size - power, 0, 1) for power in powers)
 
 
 @dataclass(frozen=True)

@@ -186,6 +186,8 @@ class Function:
         if atom.function == "broadcast":
             stretches = self.let(f"icmp eq {pair(a, 1)}", depth)
             return f"select i1 {stretches}, i64 {self.formula(b)}, i64 {self.formula(a)}"
+        if atom.function != "floordiv":
+            raise InternalError(f"{atom} has no LLVM form")
         return self._floordiv(a, b, depth)
 
     def _floordiv(self, a: Dim, b: Dim, depth: int) -> str:

@@ -1,14 +1,14 @@
 // RUN: oarlock-opt %s -p lower-to-blocks | filecheck %s
 
 // CHECK-LABEL: @blocks_stride_over_vectors
-// CHECK-SAME:  blocks=min(32768, n)
-// CHECK-NEXT:  loop.for tile = block to n step 32768
+// CHECK-SAME:  blocks=32768
+// CHECK-NEXT:  loop.for tile = block to 100000 step 32768
 // CHECK:         loop.for lane = 0 to 4 lanes=4
 // CHECK-NEXT:      kernel.load %x[lane + 4*point0]
 // CHECK-NEXT:      kernel.load %x[lane + 4*point1]
 // CHECK-NEXT:      kernel.store
 // CHECK-NEXT:      kernel.store
-kernel.func @blocks_stride_over_vectors(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) parallel=[[d0, 2048*n]] {
+kernel.func @blocks_stride_over_vectors(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) parallel=[[d0, 204800000]] {
   %v = kernel.load %x[d0] : f32
   kernel.store %v, %y[d0]
 }

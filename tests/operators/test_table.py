@@ -54,7 +54,9 @@ def test_dygraph(entry, device):
 
 
 @each(ENTRIES)
-@pytest.mark.parametrize("symbolic", [False, True], ids=["fixed", "symbolic"])
+@pytest.mark.parametrize(  # on the GPU, `test_dygraph` stands in for symbolic sizes
+    ("symbolic", "device"), [(False, "cpu"), (True, "cpu"), (False, "gpu")], indirect=["device"]
+)
 def test_static(entry, symbolic, device):
     calls = [call for call in [*entry.samples, *entry.edges] if not (symbolic and call.fixed)]
     built = together(calls, lambda call, x: call.apply(entry.function, x), symbolic)
