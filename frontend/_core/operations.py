@@ -67,8 +67,9 @@ class Operation:
         returns: type | None,
         creates: bool,
         prepare: Callable[[dict[str, Any]], None] | None,
+        writes: Sequence[str],
     ) -> None:
-        self.creates, self.prepare = creates, prepare
+        self.creates, self.prepare, self.writes = creates, prepare, writes
         self.name, self.body, self.returns = body.__name__.lstrip("_"), body, returns
         own = inspect.signature(body).parameters
         self.kinds = {name: str(parameter.annotation) for name, parameter in own.items()}
@@ -112,6 +113,8 @@ class Operation:
         asks = self.creates and given["device"] is not None
         place = place_of(as_gpu(given["device"], self.name)) if asks else None
         results = MODES[process.dynamic](Call(self.name, tuple(arguments)), operands, place)
+        for name in (name for name in self.writes if given[name] is not None):
+            given[name]._become(results.pop(0))
         if self.returns:
             return self.returns(results)
         (result,) = results
@@ -220,6 +223,7 @@ def operation(
     creates: bool = False,
     view: bool = False,
     prepare: Callable[[dict[str, Any]], None] | None = None,
+    writes: Sequence[str] = (),
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Every function takes `name`, and `out` unless it `returns` a list or tuple of tensors.
 
@@ -228,10 +232,12 @@ def operation(
     `creates`: it also takes `device`, `requires_grad` and `pin_memory`, and its result is a leaf.
     `view`: in Paddle its results share the memory of its first argument.
     `prepare`: checks or rewrites the user's arguments, by name, while numbers are still numbers.
+    `writes`: arguments that it changes in place. It `returns` their new values first, for those
+        that are not None, and the caller gets the rest.
     """
 
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
-        call = Operation(body, aliases, tail, returns, creates, prepare)
+        call = Operation(body, aliases, tail, returns, creates, prepare, writes)
         if view:
             VIEWS.add(call.name)
 
