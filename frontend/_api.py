@@ -13,6 +13,7 @@ import oarlock.linalg as linalg
 import oarlock.nn as nn
 import oarlock.optimizer as optimizer
 import oarlock.static as static
+import oarlock.utils as utils
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype
 from oarlock._core.modes import disable_static, enable_static
 from oarlock._core.places import (

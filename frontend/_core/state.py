@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from oarlock.dialects.dtypes import DType
 from oarlock.runtime.gpu.devices import Device
@@ -22,8 +23,19 @@ class _Thread(threading.local):
     tracing = False  # inside a Paddle function, whose calls of others are plain calls
 
 
+class Names:
+    """Numbers the names that it gives out."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix, self._counts = prefix, Counter[str]()
+
+    def __call__(self, key: str) -> str:
+        self._counts[key] += 1
+        return f"{self._prefix}{key}_{self._counts[key] - 1}"
+
+
 process, thread = _Process(), _Thread()
-_names: list[Counter[str]] = [Counter()]
+_names = [Names()]
 
 
 def in_dynamic_mode() -> bool:
@@ -36,18 +48,27 @@ def in_pir_mode() -> bool:
 
 
 def unique_name(key: str) -> str:
-    _names[-1][key] += 1
-    return f"{key}_{_names[-1][key] - 1}"
+    return _names[0](key)
+
+
+def switch_names(new_generator: Any = None, new_para_name_checker: None = None) -> tuple[Any, None]:
+    """Takes names from a new generator, and returns the arguments that bring the old one back."""
+    if isinstance(new_generator, tuple):
+        new_generator = new_generator[0]
+    old, _names[0] = _names[0], new_generator or Names()
+    return old, None
 
 
 @contextmanager
-def fresh_names() -> Iterator[None]:
-    """Generated names count from zero again for a while, so two Programs can share parameters."""
-    _names.append(Counter())
+def fresh_names(new_generator: Any = None) -> Iterator[None]:
+    """Generated names count from zero again for a while, after a prefix if one is given."""
+    if isinstance(new_generator, bytes):
+        new_generator = new_generator.decode()
+    old = switch_names(Names(new_generator) if isinstance(new_generator, str) else new_generator)
     try:
         yield
     finally:
-        _names.pop()
+        switch_names(*old)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from oarlock._formats.saving import save_inference_model
 from oarlock._layers.parameters import create_parameter
 from oarlock._static.backward import append_backward, gradients
 from oarlock._static.executor import Executor
+from oarlock._static.input_spec import InputSpec
 from oarlock._static.program import (
     Program,
     Variable,
@@ -21,5 +22,5 @@ __all__ = [
     "Executor", "Program", "Scope", "Variable", "append_backward", "cpu_places", "create_parameter",
     "cuda_places", "data", "default_main_program", "default_startup_program", "global_scope",
     "gradients", "load_inference_model", "name_scope", "program_guard", "save_inference_model",
-    "scope_guard",
+    "scope_guard", "InputSpec",
 ]  # fmt: skip
