@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,6 @@ class ParamAttr:
     do_model_average: bool = True
     need_clip: bool = True
 
-    def __post_init__(self) -> None:
-        if self.regularizer is not None:
-            raise error(NotImplementedError, "ParamAttr", "a regularizer is not supported")
-
 
 class StaticParameter(Variable):
     """A parameter of a Program. Its value is in the scope."""
@@ -58,6 +54,19 @@ def as_attr(attr: Any) -> ParamAttr:
     raise error(TypeError, "create_parameter", f"attr cannot be {type(attr).__name__}")
 
 
+# The initializers that stand in for every default one, by whether they are for a bias.
+_global: dict[bool, Initializer | None] = {False: None, True: None}
+
+
+def set_global_initializer(weight_init: Any, bias_init: Any = None) -> None:
+    """From now on these replace the layers' own initializers, but not those of a `ParamAttr`."""
+    for given in (weight_init, bias_init):
+        if not isinstance(given, Initializer | None):
+            text = f"expected an Initializer or None, but got {type(given).__name__}"
+            raise error(TypeError, "set_global_initializer", text)
+    _global.update({False: weight_init, True: bias_init})
+
+
 def create_parameter(
     shape: Sequence[int],
     dtype: Any,
@@ -67,6 +76,21 @@ def create_parameter(
     default_initializer: Initializer | None = None,
 ) -> Any:
     """A trainable tensor. By default a bias starts at zero, and a weight as `XavierUniform`."""
+    if attr is not False and name and not as_attr(attr).name:
+        attr = replace(as_attr(attr), name=name)
+    owner = unique_name("create_parameter")
+    return make_parameter(owner, shape, dtype, attr, is_bias, default_initializer)
+
+
+def make_parameter(
+    owner: str,
+    shape: Sequence[int],
+    dtype: Any,
+    attr: Any = None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Any:
+    """Unless `attr` has a name for it, it is named after its owner, as in `linear_0.w_0`."""
     if attr is False:
         return None
     attr, dtype = as_attr(attr), as_dtype(dtype, "create_parameter")
@@ -75,7 +99,8 @@ def create_parameter(
         raise error(TypeError, "create_parameter", f"the shape must list integers, but is {shape}")
     if min(shape, default=0) < 0:
         raise error(ValueError, "create_parameter", f"the shape {list(shape)} has a negative size")
-    sizes, name = tuple(map(int, shape)), attr.name or name or unique_name("create_parameter")
+    sizes = tuple(map(int, shape))
+    name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")
     parameter: Any
     if process.dynamic:
         parameter = Parameter._over(Storage(zeros(sizes, dtype.storage, process.gpu)))
@@ -91,7 +116,9 @@ def create_parameter(
         program._add(parameter._node)
         program._parameters[name] = parameter
     fallback = Constant() if is_bias or not dtype.is_float else XavierUniform()
-    (attr.initializer or default_initializer or fallback)(parameter)
+    (attr.initializer or _global[bool(is_bias)] or default_initializer or fallback)(parameter)
     parameter.trainable = attr.trainable
     parameter.optimize_attr = {"learning_rate": attr.learning_rate}
+    parameter.regularizer, parameter.need_clip = attr.regularizer, attr.need_clip
+    parameter.do_model_average, parameter.is_distributed = attr.do_model_average, False
     return parameter

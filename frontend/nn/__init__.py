@@ -30,7 +30,14 @@ from oarlock._layers.common import (
     Tanhshrink,
     ThresholdedReLU,
 )
-from oarlock._layers.layer import Layer, Sequential
+from oarlock._layers.containers import (
+    LayerDict,
+    LayerList,
+    ParameterDict,
+    ParameterList,
+    Sequential,
+)
+from oarlock._layers.layer import Layer
 from oarlock.nn import functional, initializer
 
 __all__ = [
@@ -38,4 +45,5 @@ __all__ = [
     "CELU", "ELU", "GELU", "SELU", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",
     "LogSigmoid", "LogSoftmax", "Mish", "ReLU", "ReLU6", "Sigmoid", "Silu", "Softmax", "Softplus",
     "Softsign", "Swish", "Tanh", "GLU", "Hardshrink", "Softshrink", "Tanhshrink", "ThresholdedReLU",
+    "LayerDict", "LayerList", "ParameterDict", "ParameterList",
 ]  # fmt: skip
