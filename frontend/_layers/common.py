@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import inspect
 import math
-from collections.abc import Callable
 from typing import Any
 
 from oarlock._core.operations import aliased
 from oarlock._core.places import on_device
 from oarlock._layers.initializers import Constant
 from oarlock._layers.layer import Layer
-from oarlock._ops import activations, norms, products, unary
+from oarlock._layers.wrapping import layer_of, listed
+from oarlock._ops import activations, norms, products, reshaping, unary
 
 
 class Linear(Layer):
@@ -97,56 +96,80 @@ class PairwiseDistance(Layer):
 
     def extra_repr(self) -> str:
         defaults = {"p": None, "epsilon": 1e-6, "keepdim": False, "name": None}
-        return _listed({k: x for k in defaults if (x := getattr(self, k)) != defaults[k]})
+        return listed({k: x for k in defaults if (x := getattr(self, k)) != defaults[k]})
 
 
-def _listed(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in settings.items())
+class Bilinear(Layer):
+    """`x1 @ weight[k] @ x2 + bias[k]`, for each output k."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
+        self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
+
+    def forward(self, x1: Any, x2: Any) -> Any:
+        return products.bilinear(x1, x2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        outputs, first, second = self.weight.shape
+        sizes = f"in1_features={first}, in2_features={second}, out_features={outputs}"
+        return f"{sizes}, dtype={self._dtype}"
 
 
-def _activation(name: str, function: Callable[..., Any]) -> type[Layer]:
-    """A layer that is made with the function's settings, and called with its tensor."""
-    _, *parameters = inspect.signature(function).parameters.values()
-    signature = inspect.Signature([x for x in parameters if x.name != "out"])
+class Identity(Layer):
+    """Gives its input back. It takes any settings, so that it can stand in for another layer."""
 
-    def __init__(self: Any, *args: Any, **keywords: Any) -> None:
-        Layer.__init__(self)
-        settings = signature.bind(*args, **keywords)
-        settings.apply_defaults()
-        self._settings = {k: x for k, x in settings.arguments.items() if x is not None}
+    def __init__(self, *args: Any, **keywords: Any) -> None:
+        super().__init__()
 
-    def forward(self: Any, x: Any) -> Any:
-        return function(x, **self._settings)
-
-    def extra_repr(self: Any) -> str:
-        return _listed(self._settings)
-
-    methods = {method.__name__: method for method in (__init__, forward, extra_repr)}
-    return type(name, (Layer,), {**methods, "__doc__": function.__doc__, "__module__": __name__})
+    def forward(self, input: Any) -> Any:
+        return input
 
 
-CELU = _activation("CELU", activations.celu)
-ELU = _activation("ELU", activations.elu)
-GELU = _activation("GELU", activations.gelu)
-GLU = _activation("GLU", activations.glu)
-Hardshrink = _activation("Hardshrink", activations.hardshrink)
-Hardswish = _activation("Hardswish", activations.hardswish)
-Hardtanh = _activation("Hardtanh", activations.hardtanh)
-Hardsigmoid = _activation("Hardsigmoid", activations.hardsigmoid)
-LeakyReLU = _activation("LeakyReLU", activations.leaky_relu)
-LogSigmoid = _activation("LogSigmoid", activations.log_sigmoid)
-LogSoftmax = _activation("LogSoftmax", activations.log_softmax)
-Mish = _activation("Mish", activations.mish)
-ReLU = _activation("ReLU", activations.relu)
-ReLU6 = _activation("ReLU6", activations.relu6)
-SELU = _activation("SELU", activations.selu)
-Sigmoid = _activation("Sigmoid", activations.sigmoid)
-Silu = _activation("Silu", activations.silu)
-Softmax = _activation("Softmax", activations.softmax)
-Softplus = _activation("Softplus", activations.softplus)
-Softshrink = _activation("Softshrink", activations.softshrink)
-Softsign = _activation("Softsign", activations.softsign)
-Swish = _activation("Swish", activations.swish)
-Tanh = _activation("Tanh", unary.tanh)
-Tanhshrink = _activation("Tanhshrink", activations.tanhshrink)
-ThresholdedReLU = _activation("ThresholdedReLU", activations.thresholded_relu)
+class Flatten(Layer):
+    """Joins a range of axes: by default, all but the first."""
+
+    def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
+        super().__init__()
+        self.start_axis, self.stop_axis = start_axis, stop_axis
+
+    def forward(self, input: Any) -> Any:
+        return reshaping.flatten(input, self.start_axis, self.stop_axis)
+
+
+Unflatten = layer_of("Unflatten", reshaping.unflatten)
+CosineSimilarity = layer_of("CosineSimilarity", norms.cosine_similarity, 2)
+
+CELU = layer_of("CELU", activations.celu)
+ELU = layer_of("ELU", activations.elu)
+GELU = layer_of("GELU", activations.gelu)
+GLU = layer_of("GLU", activations.glu)
+Hardshrink = layer_of("Hardshrink", activations.hardshrink)
+Hardswish = layer_of("Hardswish", activations.hardswish)
+Hardtanh = layer_of("Hardtanh", activations.hardtanh)
+Hardsigmoid = layer_of("Hardsigmoid", activations.hardsigmoid)
+LeakyReLU = layer_of("LeakyReLU", activations.leaky_relu)
+LogSigmoid = layer_of("LogSigmoid", activations.log_sigmoid)
+LogSoftmax = layer_of("LogSoftmax", activations.log_softmax)
+Mish = layer_of("Mish", activations.mish)
+ReLU = layer_of("ReLU", activations.relu)
+ReLU6 = layer_of("ReLU6", activations.relu6)
+SELU = layer_of("SELU", activations.selu)
+Sigmoid = layer_of("Sigmoid", activations.sigmoid)
+Silu = layer_of("Silu", activations.silu)
+Softmax = layer_of("Softmax", activations.softmax)
+Softplus = layer_of("Softplus", activations.softplus)
+Softshrink = layer_of("Softshrink", activations.softshrink)
+Softsign = layer_of("Softsign", activations.softsign)
+Swish = layer_of("Swish", activations.swish)
+Tanh = layer_of("Tanh", unary.tanh)
+Tanhshrink = layer_of("Tanhshrink", activations.tanhshrink)
+ThresholdedReLU = layer_of("ThresholdedReLU", activations.thresholded_relu)

@@ -102,3 +102,18 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight + bias`."""
     product = matmul(x, weight)
     return product if bias is None else add(product, bias)
+
+
+@operation()
+@widened
+def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x1[n] @ weight[k] @ x2[n] + bias[k]`, for each row n and output k."""
+    if (x1.ndim, x2.ndim, weight.ndim) != (2, 2, 3):
+        raise ValueError("takes two matrices, and a weight of three axes")
+    require_same_dtype(x1, x2, weight)
+    rows, (outputs, first, second) = x1.shape[0], weight.shape
+    halves = matmul(x1, weight.transpose([1, 0, 2]).reshape([first, outputs * second]))
+    x2 = conformed(x2, [rows, second], "x2 does not fit x1 and the weight")
+    products = halves.reshape([rows, outputs, second]) * x2.reshape([rows, 1, second])
+    result = products.sum([2]).reshape([rows, outputs])
+    return result if bias is None else add(result, bias)

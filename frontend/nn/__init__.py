@@ -6,10 +6,14 @@ from oarlock._layers.common import (
     GELU,
     GLU,
     SELU,
+    Bilinear,
+    CosineSimilarity,
+    Flatten,
     Hardshrink,
     Hardsigmoid,
     Hardswish,
     Hardtanh,
+    Identity,
     LayerNorm,
     LeakyReLU,
     Linear,
@@ -29,6 +33,7 @@ from oarlock._layers.common import (
     Tanh,
     Tanhshrink,
     ThresholdedReLU,
+    Unflatten,
 )
 from oarlock._layers.containers import (
     LayerDict,
@@ -37,10 +42,40 @@ from oarlock._layers.containers import (
     ParameterList,
     Sequential,
 )
+from oarlock._layers.embedding import Embedding
 from oarlock._layers.layer import Layer
+from oarlock._layers.losses import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CosineEmbeddingLoss,
+    CrossEntropyLoss,
+    GaussianNLLLoss,
+    HingeEmbeddingLoss,
+    HuberLoss,
+    KLDivLoss,
+    L1Loss,
+    MarginRankingLoss,
+    MSELoss,
+    MultiLabelMarginLoss,
+    MultiLabelSoftMarginLoss,
+    MultiMarginLoss,
+    NLLLoss,
+    PoissonNLLLoss,
+    SmoothL1Loss,
+    SoftMarginLoss,
+    TripletMarginLoss,
+    TripletMarginWithDistanceLoss,
+)
 from oarlock.nn import functional, initializer
 
 __all__ = [
+    "HuberLoss",
+    "BCELoss", "BCEWithLogitsLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "GaussianNLLLoss",
+    "HingeEmbeddingLoss", "KLDivLoss", "L1Loss", "MarginRankingLoss", "MSELoss",
+    "MultiLabelMarginLoss", "MultiLabelSoftMarginLoss", "MultiMarginLoss", "NLLLoss",
+    "PoissonNLLLoss", "SmoothL1Loss", "SoftMarginLoss", "TripletMarginLoss",
+    "TripletMarginWithDistanceLoss", "Embedding", "Bilinear", "CosineSimilarity", "Flatten",
+    "Identity", "Unflatten",
     "Layer", "LayerNorm", "Linear", "PairwiseDistance", "Sequential", "functional", "initializer",
     "CELU", "ELU", "GELU", "SELU", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",
     "LogSigmoid", "LogSoftmax", "Mish", "ReLU", "ReLU6", "Sigmoid", "Silu", "Softmax", "Softplus",

@@ -1,0 +1,30 @@
+"""A layer for each loss."""
+
+from __future__ import annotations
+
+from oarlock._layers.wrapping import layer_of
+from oarlock._ops import entropies, losses
+
+BCELoss = layer_of("BCELoss", entropies.binary_cross_entropy, 2)
+BCEWithLogitsLoss = layer_of("BCEWithLogitsLoss", entropies.binary_cross_entropy_with_logits, 2)
+CosineEmbeddingLoss = layer_of("CosineEmbeddingLoss", losses.cosine_embedding_loss, 3)
+CrossEntropyLoss = layer_of("CrossEntropyLoss", entropies.cross_entropy, 2)
+GaussianNLLLoss = layer_of("GaussianNLLLoss", losses.gaussian_nll_loss, 3)
+HingeEmbeddingLoss = layer_of("HingeEmbeddingLoss", losses.hinge_embedding_loss, 2)
+KLDivLoss = layer_of("KLDivLoss", entropies.kl_div, 2)
+L1Loss = layer_of("L1Loss", losses.l1_loss, 2)
+MarginRankingLoss = layer_of("MarginRankingLoss", losses.margin_ranking_loss, 3)
+MSELoss = layer_of("MSELoss", losses.mse_loss, 2)
+MultiLabelMarginLoss = layer_of("MultiLabelMarginLoss", losses.multi_label_margin_loss, 2)
+MultiLabelSoftMarginLoss = layer_of(
+    "MultiLabelSoftMarginLoss", entropies.multi_label_soft_margin_loss, 2
+)
+MultiMarginLoss = layer_of("MultiMarginLoss", losses.multi_margin_loss, 2)
+NLLLoss = layer_of("NLLLoss", entropies.nll_loss, 2)
+PoissonNLLLoss = layer_of("PoissonNLLLoss", losses.poisson_nll_loss, 2)
+SmoothL1Loss = HuberLoss = layer_of("SmoothL1Loss", losses.smooth_l1_loss, 2)
+SoftMarginLoss = layer_of("SoftMarginLoss", losses.soft_margin_loss, 2)
+TripletMarginLoss = layer_of("TripletMarginLoss", losses.triplet_margin_loss, 3)
+TripletMarginWithDistanceLoss = layer_of(
+    "TripletMarginWithDistanceLoss", losses.triplet_margin_with_distance_loss, 3
+)

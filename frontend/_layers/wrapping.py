@@ -1,0 +1,50 @@
+"""Makes a layer of a function that has no parameters."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from oarlock._core.lines import error
+from oarlock._core.tensor_base import TensorBase
+from oarlock._layers.layer import Layer
+
+
+def listed(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def layer_of(name: str, function: Callable[..., Any], inputs: int = 1) -> type[Layer]:
+    """It is called with the function's first arguments, and holds the others as attributes."""
+    parameters = [x for x in inspect.signature(function).parameters.values() if x.name != "out"]
+    settings = inspect.Signature(parameters[inputs:])
+
+    def __init__(self: Any, *args: Any, **keywords: Any) -> None:
+        Layer.__init__(self)
+        try:
+            given = settings.bind(*args, **keywords)
+        except TypeError as problem:
+            raise error(TypeError, name, str(problem)) from None
+        given.apply_defaults()
+        for key, value in given.arguments.items():
+            setattr(self, key, value)
+
+    def current(self: Any) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in settings.parameters}
+
+    def forward(self: Any, *tensors: Any, **named: Any) -> Any:
+        return function(*tensors, **named, **current(self))
+
+    def extra_repr(self: Any) -> str:
+        return listed(
+            {k: x for k, x in current(self).items() if not isinstance(x, TensorBase | None)}
+        )
+
+    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+    for method, taken in ((__init__, parameters[inputs:]), (forward, parameters[:inputs])):
+        vars(method)["__signature__"] = inspect.Signature([own, *taken])
+    methods = {method.__name__: method for method in (__init__, forward, extra_repr)}
+    return type(
+        name, (Layer,), {**methods, "__doc__": function.__doc__, "__module__": "oarlock.nn"}
+    )

@@ -1,0 +1,99 @@
+"""Rows of a table by index, and the mark that says which rows a sparse gradient touches.
+
+A sparse gradient has the table's shape, with -0.0 in the rows that it does not touch and nowhere
+else. Adding two such gradients unites their rows, and scaling one keeps them. So the mark needs
+no help from the tape, from a Program or from clipping.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oarlock._core.operations import aliased, operation
+from oarlock._eager.autograd import no_grad
+from oarlock._ops.arithmetic import checked
+from oarlock._ops.kinds import Tensor, prim
+from oarlock._ops.norms import p_norm
+from oarlock.dialects import guards, sizes
+from oarlock.dialects.dtypes import DType
+
+
+def is_untouched(gradient: Tensor) -> Tensor:
+    """Which elements of a sparse gradient are in rows that no lookup read."""
+    return gradient.eq(0) & (1 / gradient < 0)
+
+
+def _rows(x: Tensor, weight: Tensor) -> Tensor:
+    """The checked indices, as a column."""
+    if weight.ndim != 2:
+        raise ValueError("the weight must be a matrix")
+    if x.dtype.kind not in "iu":
+        raise TypeError(f"the indices must be integers, but are {x.dtype.label}")
+    count, rows = weight.shape[0], x.cast(DType.INT64).reshape([x.numel, 1])
+    guards.require_at_least(count, sizes.minimum(x.numel, 1), "the table has no rows")
+    message = "index {value} is out of range for a table of {limit} rows"
+    return checked(rows, (rows >= 0) & (rows < count), ValueError, message, count)
+
+
+def _uses(rows: Tensor, weight: Tensor) -> Tensor:
+    return prim.scatter_add(rows.like(1), rows, axis=0, size=weight.shape[0])
+
+
+@operation()
+def _embedding(
+    x: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    sparse: bool = False,
+    scale_grad_by_freq: bool = False,
+) -> Tensor:
+    rows = _rows(x, weight)
+    (count, width), wide = weight.shape, weight.dtype.computed_as
+    index, table = rows.broadcast([x.numel, width]), weight
+
+    def vjp(g: Tensor, y: Tensor) -> Tensor:
+        uses = _uses(rows, weight)
+        g = (g.cast(wide) / uses.maximum(1).cast(wide)).cast(g.dtype) if scale_grad_by_freq else g
+        # A sum of zeros is +0.0, but one that was rounded to a half type need not be.
+        return prim.where(uses > 0, g + 0.0, -0.0) if sparse else g
+
+    if (sparse or scale_grad_by_freq) and weight.dtype.is_float:
+        table = prim.with_gradient(weight, weight, vjp)
+    found = prim.gather(table, index, axis=0)
+    if padding_idx is not None:
+        complaint = f"padding_idx {padding_idx} is out of range for the table"
+        guards.require_at_least(count, max(padding_idx + 1, -padding_idx), complaint)
+        found = prim.where(rows.eq(padding_idx + count * (padding_idx < 0)), 0, found)
+    return found.reshape([*x.shape, width])
+
+
+@operation(returns=tuple, writes=("weight",))
+def _limit_rows(x: Tensor, weight: Tensor, max_norm: float, norm_type: float) -> tuple[Tensor]:
+    used, wide = _uses(_rows(x, weight), weight) > 0, weight.cast(weight.dtype.computed_as)
+    norms = p_norm(wide, norm_type, [1])
+    shrunk = (wide * (max_norm / (norms + 1e-7))).cast(weight.dtype)
+    return (prim.where(used & (norms > max_norm), shrunk, weight),)
+
+
+@aliased(input="x")
+def embedding(
+    x: Any,
+    weight: Any,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    sparse: bool = False,
+    scale_grad_by_freq: bool = False,
+    name: str | None = None,
+) -> Any:
+    """The row of `weight` for each index, or zeros for `padding_idx`.
+
+    With `max_norm`, the rows that are read are first shrunk to that norm, in place.
+    """
+    if max_norm:
+        with no_grad():
+            _limit_rows(x, weight, max_norm, norm_type)
+    found = _embedding(x, weight, padding_idx, sparse, scale_grad_by_freq, name)
+    if sparse:
+        weight._has_sparse_gradient = True
+    return found
