@@ -12,6 +12,7 @@ import oarlock.inference as inference
 import oarlock.linalg as linalg
 import oarlock.nn as nn
 import oarlock.optimizer as optimizer
+import oarlock.regularizer as regularizer
 import oarlock.static as static
 import oarlock.utils as utils
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype

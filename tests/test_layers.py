@@ -232,18 +232,3 @@ def test_sgd_in_a_program(program, decay, bias_settings):
     trained = executor.run(testing, {"x": X}, layer.parameters())
     for x, expected in zip(trained, trained_in_numpy(decay, **bias_settings), strict=True):
         assert_close(x, expected)
-
-
-@pytest.mark.parametrize(
-    ("kind", "settings"),
-    [
-        (AttributeError, {}),
-        (NotImplementedError, {"parameters": [], "grad_clip": object()}),
-        (NotImplementedError, {"parameters": [], "multi_precision": True}),
-        (NotImplementedError, {"parameters": [{"params": []}]}),
-        (TypeError, {"parameters": [], "learning_rate": "0.1"}),
-    ],
-)
-def test_sgd_refuses_what_it_cannot_do(kind, settings):
-    with pytest.raises(kind, match=r"test_layers\.py:\d+: SGD"):
-        paddle.optimizer.SGD(**settings)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Node:
     array: np.ndarray | None = field(default=None, repr=False)  # of a constant
     earlier: Node | None = field(default=None, repr=False)  # what it was written over
     trained: bool = False  # an optimizer wrote it
+    outside: Any = field(default=None, repr=False)  # holds this state in place of the scope
 
     def versions(self) -> Iterator[Node]:
         """This node, and then those that the same variable stood for before."""

@@ -162,6 +162,8 @@ def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> Array:
 def _stored(node: Node, scope: Scope, gpu: Device | None) -> Array:
     if node is RANDOM_STATE:
         return randomness.STATE
+    if node.outside is not None:
+        return node.outside.read(gpu)
     entry = scope.find_var(node.name)
     if entry is None or entry._array is None:
         text = f"{node.name!r} has no value yet; run the startup program first"

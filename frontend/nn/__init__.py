@@ -66,7 +66,8 @@ from oarlock._layers.losses import (
     TripletMarginLoss,
     TripletMarginWithDistanceLoss,
 )
-from oarlock.nn import functional, initializer
+from oarlock.nn import functional, initializer, utils
+from oarlock.optimizer._clipping import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
 __all__ = [
     "HuberLoss",
@@ -81,4 +82,5 @@ __all__ = [
     "LogSigmoid", "LogSoftmax", "Mish", "ReLU", "ReLU6", "Sigmoid", "Silu", "Softmax", "Softplus",
     "Softsign", "Swish", "Tanh", "GLU", "Hardshrink", "Softshrink", "Tanhshrink", "ThresholdedReLU",
     "LayerDict", "LayerList", "ParameterDict", "ParameterList",
+    "ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue", "utils",
 ]  # fmt: skip

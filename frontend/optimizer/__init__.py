@@ -1,5 +1,12 @@
 """`paddle.optimizer`."""
 
-from oarlock.optimizer._sgd import SGD
+from oarlock.optimizer import lr
+from oarlock.optimizer._adam import Adam, Adamax, AdamW, Lamb
+from oarlock.optimizer._adaptive import Adadelta, Adagrad, RMSProp
+from oarlock.optimizer._base import Optimizer
+from oarlock.optimizer._sgd import SGD, Momentum
 
-__all__ = ["SGD"]
+__all__ = [
+    "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "Lamb", "Momentum", "Optimizer",
+    "RMSProp", "lr",
+]  # fmt: skip

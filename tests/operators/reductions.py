@@ -5,7 +5,6 @@ from scipy import special
 
 import oarlock as paddle
 from oarlock.nn import functional as F
-from oarlock.optimizer._sgd import _sgd
 from operators.spec import (
     INF,
     NAN,
@@ -273,11 +272,5 @@ ENTRIES = [
         F.linear,
         lambda x, weight, bias=0: x @ weight + bias,
         [Call(positives(2, 3), positives(3, 4), positives(4)), Call(reals(3), others(3, 4))],
-    ),
-    Entry(
-        _sgd,
-        lambda x, gradient, rate, factor, decay: x - rate * factor * (gradient + decay * x),
-        [Call(reals(2, 3), others(2, 3), 0.1, 2.0, 0.01)],
-        bad=[(ValueError, "parameter's shape", Call(reals(2), reals(1), 0.1, 1.0, 0.0))],
     ),
 ]

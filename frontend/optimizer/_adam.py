@@ -1,0 +1,218 @@
+"""Adam and its kin. As in Paddle's files, the powers of the betas run one step ahead."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from oarlock._core.lines import error
+from oarlock._ops.kinds import Scalar, Tensor, prim
+from oarlock._static.program import Variable
+from oarlock.optimizer._base import Optimizer, Settings, picked
+from oarlock.optimizer._clipping import ClipGradBase, sum_of_squares
+from oarlock.optimizer._moments import Moment
+from oarlock.optimizer._update import Update, update
+from oarlock.optimizer.lr import LRScheduler
+
+
+def _power(settings: Settings, beta: str) -> Moment:
+    if isinstance(settings[beta], Variable):
+        raise error(NotImplementedError, "minimize", f"a Variable as {beta} is not supported")
+    return Moment(f"{beta}_pow_acc", float(settings[beta]), single=True)
+
+
+def _adam_moments(settings: Settings, narrow: bool = False) -> dict[str, Moment]:
+    keys = {"mean": "moment1", "mean_square": "moment2"}
+    keys |= {"peak": "moment2_max"} if settings.get("amsgrad") else {}
+    moments = {argument: Moment(key, narrow=narrow) for argument, key in keys.items()}
+    return moments | {"power1": _power(settings, "beta1"), "power2": _power(settings, "beta2")}
+
+
+@update("mean", "mean_square", "power1", "power2", "peak")
+def _adam(
+    parameter: Tensor, master: Tensor | None, mean: Tensor, mean_square: Tensor, power1: Tensor,
+    power2: Tensor, gradient: Tensor, rate: Scalar, l1: Scalar | None, l2: Scalar | None,
+    beta1: Scalar, beta2: Scalar, epsilon: Scalar, peak: Tensor | None = None,
+    decay: Scalar | None = None,
+) -> tuple[Tensor, ...]:  # fmt: skip
+    u = Update(parameter, master, gradient, l1, l2)
+    first = u.average(mean, u.gradient, beta1)
+    second = u.average(mean_square, u.gradient * u.gradient, beta2)
+    highest = second if peak is None else second.maximum(u.moment(peak))
+    # Both corrections of the bias are moved to the scalars.
+    root = prim.sqrt(1 - u.number(power2))
+    size = u.number(rate) * root / (1 - u.number(power1))
+    step = first / (prim.sqrt(highest) + u.number(epsilon) * root) * size
+    kept = (
+        u.weights if decay is None else u.weights - u.weights * (u.number(rate) * u.number(decay))
+    )
+    return u.results(
+        kept - step,
+        (mean, first),
+        (mean_square, second),
+        (power1, u.number(power1) * u.number(beta1)),
+        (power2, u.number(power2) * u.number(beta2)),
+        (peak, highest),
+    )
+
+
+class Adam(Optimizer):
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Iterable[Any] | None = None,
+        weight_decay: Any = None,
+        grad_clip: ClipGradBase | None = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        use_multi_tensor: bool = False,
+        amsgrad: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate, parameters, weight_decay, grad_clip, multi_precision=multi_precision,
+            beta1=beta1, beta2=beta2, epsilon=epsilon, lazy_mode=lazy_mode, amsgrad=amsgrad,
+        )  # fmt: skip
+
+    def _moments(self, parameter: Any) -> dict[str, Moment]:
+        return _adam_moments(self._settings(parameter))
+
+    def _update(self, settings: Settings, **operands: Any) -> None:
+        _adam(**operands, **picked(settings, "beta1", "beta2", "epsilon"))
+
+
+class AdamW(Adam):
+    """Adam, with a decay that shrinks the weights themselves and stays out of the moments."""
+
+    _penalizes = False
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Iterable[Any] | None = None,
+        weight_decay: Any = 0.01,
+        use_lowprecision_moment: bool = False,
+        lr_ratio: Callable[[Any], float] | None = None,
+        apply_decay_param_fun: Callable[[str], bool] | None = None,
+        grad_clip: ClipGradBase | None = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        amsgrad: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate, beta1, beta2, epsilon, parameters, weight_decay, grad_clip, lazy_mode,
+            multi_precision, amsgrad=amsgrad,
+        )  # fmt: skip
+        self._narrow, self._lr_ratio = use_lowprecision_moment, lr_ratio
+        self._apply_decay_param_fun = apply_decay_param_fun
+
+    def _moments(self, parameter: Any) -> dict[str, Moment]:
+        return _adam_moments(self._settings(parameter), self._narrow)
+
+    def _update(self, settings: Settings, **operands: Any) -> None:
+        parameter, decays = operands["parameter"], self._apply_decay_param_fun
+        if self._lr_ratio is not None:
+            operands["rate"] = operands["rate"] * float(self._lr_ratio(parameter))
+        decay = settings["weight_decay"] if decays is None or decays(parameter.name) else 0.0
+        super()._update(settings, **operands, decay=decay)
+
+
+@update("mean", "peak", "power1")
+def _adamax(
+    parameter: Tensor, master: Tensor | None, mean: Tensor, peak: Tensor, power1: Tensor,
+    gradient: Tensor, rate: Scalar, l1: Scalar | None, l2: Scalar | None, beta1: Scalar,
+    beta2: Scalar, epsilon: Scalar,
+) -> tuple[Tensor, ...]:  # fmt: skip
+    u = Update(parameter, master, gradient, l1, l2)
+    first = u.average(mean, u.gradient, beta1)
+    highest = abs(u.gradient).maximum(u.moment(peak) * u.number(beta2) + u.number(epsilon))
+    weights = u.weights - first / highest * (u.number(rate) / (1 - u.number(power1)))
+    power = u.number(power1) * u.number(beta1)
+    return u.results(weights, (mean, first), (peak, highest), (power1, power))
+
+
+class Adamax(Optimizer):
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Iterable[Any] | None = None,
+        weight_decay: Any = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate, parameters, weight_decay, grad_clip, beta1=beta1, beta2=beta2,
+            epsilon=epsilon,
+        )  # fmt: skip
+
+    def _moments(self, parameter: Any) -> dict[str, Moment]:
+        power = _power(self._settings(parameter), "beta1")
+        return {"mean": Moment("moment"), "peak": Moment("inf_norm"), "power1": power}
+
+    def _update(self, settings: Settings, **operands: Any) -> None:
+        _adamax(**operands, **picked(settings, "beta1", "beta2", "epsilon"))
+
+
+@update("mean", "mean_square", "power1", "power2")
+def _lamb(
+    parameter: Tensor, master: Tensor | None, mean: Tensor, mean_square: Tensor, power1: Tensor,
+    power2: Tensor, gradient: Tensor, rate: Scalar, l1: Scalar | None, l2: Scalar | None,
+    beta1: Scalar, beta2: Scalar, epsilon: Scalar, decay: Scalar, always_adapt: bool,
+) -> tuple[Tensor, ...]:  # fmt: skip
+    u = Update(parameter, master, gradient, l1, l2)
+    first = u.average(mean, u.gradient, beta1)
+    second = u.average(mean_square, u.gradient * u.gradient, beta2)
+    spread = prim.sqrt(second / (1 - u.number(power2))) + u.number(epsilon)
+    step = first / (1 - u.number(power1)) / spread + u.weights * u.number(decay)
+    size, length = (prim.sqrt(sum_of_squares(x)) for x in (u.weights, step))
+    adapts = (size > 0) & (length > 0) & ((u.number(decay) > 0) | always_adapt)
+    return u.results(
+        u.weights - step * (u.number(rate) * prim.where(adapts, size / length, 1)),
+        (mean, first),
+        (mean_square, second),
+        (power1, u.number(power1) * u.number(beta1)),
+        (power2, u.number(power2) * u.number(beta2)),
+    )
+
+
+class Lamb(Optimizer):
+    """Where it decays, or with `always_adapt`, a step is as long as `rate` times the weights."""
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        lamb_weight_decay: float = 0.01,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        parameters: Iterable[Any] | None = None,
+        grad_clip: ClipGradBase | None = None,
+        exclude_from_weight_decay_fn: Callable[[Any], bool] | None = None,
+        multi_precision: bool = False,
+        always_adapt: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate, parameters, None, grad_clip, multi_precision=multi_precision,
+            beta1=beta1, beta2=beta2, epsilon=epsilon, lamb_weight_decay=lamb_weight_decay,
+            exclude_from_weight_decay_fn=exclude_from_weight_decay_fn, always_adapt=always_adapt,
+        )  # fmt: skip
+
+    def _moments(self, parameter: Any) -> dict[str, Moment]:
+        return _adam_moments(self._settings(parameter))
+
+    def _update(self, settings: Settings, **operands: Any) -> None:
+        excludes = settings["exclude_from_weight_decay_fn"]
+        excluded = excludes is not None and excludes(operands["parameter"])
+        operands["decay"] = 0.0 if excluded else float(settings["lamb_weight_decay"])
+        _lamb(**operands, **picked(settings, "beta1", "beta2", "epsilon", "always_adapt"))
