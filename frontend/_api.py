@@ -41,6 +41,7 @@ from oarlock._ops.diagonals import *
 from oarlock._ops.indexing import *
 from oarlock._ops.joining import *
 from oarlock._ops.logic import *
+from oarlock._ops.methods import IN_PLACE as _IN_PLACE
 from oarlock._ops.norms import *
 from oarlock._ops.products import *
 from oarlock._ops.random import *
@@ -52,7 +53,7 @@ from oarlock.autograd import grad
 from oarlock.dialects.dtypes import BY_LABEL as _BY_LABEL
 from oarlock.dialects.dtypes import DType as dtype
 
-globals().update(_BY_LABEL)
+globals().update(_BY_LABEL | _IN_PLACE)
 
 
 def is_tensor(x: _Any) -> bool:

@@ -161,15 +161,6 @@ def test_copies_and_pickles():
         assert twin.is_leaf and twin.data_ptr() != x.data_ptr()
 
 
-def test_views_follow_their_base_and_refuse_writes():
-    x = paddle.zeros([2, 2])
-    view, picked = x.T.reshape([4])[1:], x[paddle.to_tensor([0])]
-    x.set_value(np.float32([[1, 2], [3, 4]]))
-    assert (view.tolist(), picked.tolist()) == ([3, 2, 4], [[0, 0]])
-    with pytest.raises(NotImplementedError, match="writing through a slice"):
-        paddle.assign(paddle.ones([2]), x[0])
-
-
 def test_the_tape_lets_go_of_large_arrays_that_no_gradient_reads():
     x = leaf(np.full(20_000, 0.5))
     hidden = x * 2

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from oarlock._core.calls import Call, Runtime, slot
+from oarlock._core.calls import Call, Runtime, Slot, slot
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
 from oarlock._core.places import Place, as_gpu, place_of
+from oarlock._core.shortcuts import NUMBERS, described
 from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock.dialects.dtypes import DType
@@ -28,10 +29,12 @@ VIEWS: set[str] = set()
 # How each mode takes a call, by `process.dynamic`. Each is told the place that the call asks for,
 # if it does, and returns the list of results.
 MODES: dict[bool, Callable[[Call, list[Any], Place | None], list[Any]]] = {}
+# The modes fill in dygraph's "site", and "link", which ties a Program's views to their base.
+HOOKS: dict[str, Any] = {}
 
+_MOST_SHORTCUTS = 512  # of each function
 _COMMON_ALIASES = {"input": "x", "other": "y", "dim": "axis"}
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
-_NUMBERS = (bool, int, float)
 _ABSENT = inspect.Parameter.empty
 _PLAIN_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": int | None, "str": str}
 _HOLDING_TENSORS = ("Tensor", "Operand", "Scalar", "Exponent", "Index")
@@ -58,6 +61,13 @@ def aliased(**aliases: str) -> Callable[[Callable[..., Any]], Callable[..., Any]
     return decorate
 
 
+def _positions(argument: Any) -> list[int]:
+    """Of the operands in an argument of a `Call`."""
+    if isinstance(argument, tuple):
+        return [position for item in argument for position in _positions(item)]
+    return [argument.position] if isinstance(argument, Slot) else []
+
+
 class Operation:
     def __init__(
         self,
@@ -79,6 +89,14 @@ class Operation:
         self.positional = [name for name, p in own.items() if p.kind != p.KEYWORD_ONLY] + [*tail]
         offered = {} if aliases is None else _COMMON_ALIASES | dict(aliases)
         self.aliases = {old: new for old, new in offered.items() if new in own and old not in own}
+        # Where only a number's type matters. `prepare` may look at its value.
+        self._numeric = {
+            name
+            for name, kind in self.kinds.items()
+            if kind.startswith(("Operand", "Scalar")) and not prepare
+        }
+        self._numeric_at = [name in self._numeric for name in self.positional]
+        self._shortcuts: dict[tuple[Any, ...], Callable[[list[Any]], Any]] = {}
         if self.name in TABLE:
             raise AssertionError(f"two functions are called {self.name}")
         TABLE[self.name] = self.trace
@@ -99,33 +117,95 @@ class Operation:
         finally:
             thread.tracing = outer
 
-    def __call__(self, args: tuple[Any, ...], keywords: dict[str, Any], strict: bool = True) -> Any:
-        """`strict` is off for Python's operators, which take numbers where functions do not."""
+    def call(self, args: tuple[Any, ...], keywords: dict[str, Any], strict: bool = True) -> Any:
+        """`strict` is off for Python's operators, which take numbers where functions do not.
+
+        In dygraph, a call that is like an earlier one goes straight to that one's code.
+        """
+        if not process.dynamic:
+            return self._parse(args, keywords, strict)
+        key: list[Any] = [strict, len(args), id(process.default_dtype), process.gpu]
+        taken: list[Any] = []
+        for value, numeric in zip(args, self._numeric_at):  # noqa: B905
+            if (storage := getattr(value, "_storage", None)) is not None:
+                key.append(storage.form)
+                taken.append(value)
+            else:
+                key.append(described(value, numeric, taken))
+        if keywords:
+            for name, value in keywords.items():
+                key += name, described(value, name in self._numeric, taken)
+        if (shortcut := self._shortcuts.get(tuple(key))) is not None:
+            return shortcut(taken)
+        return self._parse(args, keywords, strict, tuple(key), taken)
+
+    def _parse(
+        self,
+        args: tuple[Any, ...],
+        keywords: dict[str, Any],
+        strict: bool,
+        key: tuple[Any, ...] = (),
+        taken: Sequence[Any] = (),
+    ) -> Any:
         given = self._bind(args, keywords)
         if self.prepare:
             self.prepare(given)
         operands: list[Any] = []
-        arguments = [
-            (name, self._take(name, kind, given[name], operands, strict))
+        arguments = {
+            name: self._take(name, kind, given[name], operands, strict)
             for name, kind in self.kinds.items()
-        ]
+        }
         self._check_options(given)
         asks = self.creates and given["device"] is not None
         place = place_of(as_gpu(given["device"], self.name)) if asks else None
-        results = MODES[process.dynamic](Call(self.name, tuple(arguments)), operands, place)
-        for name in (name for name in self.writes if given[name] is not None):
-            given[name]._become(results.pop(0))
-        if self.returns:
-            return self.returns(results)
-        (result,) = results
-        if self.creates:
-            result = result.detach() if process.dynamic else result
-        if (out := given["out"]) is not None:
-            out._become(result)
+        call = Call(self.name, tuple(arguments.items()))
+        written = tuple(k for name in self.writes for k in _positions(arguments[name]))
+        if process.dynamic:
+            named = self._numeric & {*self.positional[: len(args)], *keywords}
+            free = {k for name in named for k in _positions(arguments[name])}
+            site = HOOKS["site"](call, operands, place, written, free, self.creates)
+            varying = site.varying(operands)
+            run = self._finishing(site, given)
+            if given.get("out") is None and self._is_repeatable(key, keywords, taken, varying):
+                if len(self._shortcuts) >= _MOST_SHORTCUTS:
+                    self._shortcuts.clear()
+                self._shortcuts[key] = run
+            result = run(varying)
+        else:
+            results = MODES[False](call, operands, place)
+            if self.name in VIEWS:
+                HOOKS["link"](call, operands, results)
+            for position in written:
+                operands[position]._overwrite(results.pop(0))
+            result = self.returns(results) if self.returns else results[0]
+        if (out := given.get("out")) is not None:
+            out._overwrite(result)
             result = out
-        if self.creates:
+        if self.creates and not self.returns:
             result.stop_gradient = not given["requires_grad"]
         return result
+
+    def _finishing(self, site: Any, given: dict[str, Any]) -> Callable[[list[Any]], Any]:
+        returns, run = self.returns, site.run
+
+        def leaf(varying: list[Any]) -> Any:
+            (result,) = run(varying)
+            result.stop_gradient = False
+            return result
+
+        if returns:
+            return lambda varying: returns(run(varying))
+        return leaf if self.creates and given["requires_grad"] else site.run_one
+
+    def _is_repeatable(
+        self, key: Any, keywords: dict[str, Any], taken: Sequence[Any], varying: list[Any]
+    ) -> bool:
+        """Whether the key says all, and `call` finds the operands in the function's own order."""
+        order, found = [self.aliases.get(name, name) for name in keywords], list(map(id, taken))
+        unmistakable = len(set(found)) == len(found) or order == [
+            name for name in self.defaults if name in order
+        ]
+        return NotImplemented not in key and found == list(map(id, varying)) and unmistakable
 
     def _check_options(self, given: dict[str, Any]) -> None:
         if not isinstance(given["name"], str | None):
@@ -162,7 +242,8 @@ class Operation:
         """The argument as a `Call` holds it."""
         plain = kind.removesuffix(" | None")
         if isinstance(value, TensorBase) and kind != "Tensors":
-            if kind.startswith(_HOLDING_TENSORS) or not (process.dynamic or plain in _PLAIN_TYPES):
+            at_hand = process.dynamic and value._is_at_hand()
+            if kind.startswith(_HOLDING_TENSORS) or not (at_hand or plain in _PLAIN_TYPES):
                 operands.append(value)
                 return slot(len(operands) - 1)
             if process.dynamic:  # an axis or a size, whose elements are at hand
@@ -199,13 +280,13 @@ class Operation:
         ):
             operands.append(Runtime("size", value))
             return slot(len(operands) - 1)
-        if value is not None and not isinstance(value, (*_NUMBERS, str, DType)):
+        if value is not None and not isinstance(value, (*NUMBERS, str, DType)):
             raise error(TypeError, self.name, f"{name!r} cannot be {type(value).__name__}")
         return value
 
     def _take_number(self, name: str, kind: str, value: Any, operands: list[Any]) -> Any:
         value = value.item() if isinstance(value, np.generic) else value
-        if not isinstance(value, _NUMBERS):
+        if not isinstance(value, NUMBERS):
             self._require_tensor(name, value)
         if isinstance(value, int) and not -(2**63) <= value < 2**63:
             value = float(value)
@@ -233,17 +314,18 @@ def operation(
     `view`: in Paddle its results share the memory of its first argument.
     `prepare`: checks or rewrites the user's arguments, by name, while numbers are still numbers.
     `writes`: arguments that it changes in place. It `returns` their new values first, for those
-        that are not None, and the caller gets the rest.
+        that are not None, and the caller gets the rest. No gradient passes through them.
     """
 
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
         call = Operation(body, aliases, tail, returns, creates, prepare, writes)
         if view:
             VIEWS.add(call.name)
+        run = call.call
 
         @functools.wraps(body)
         def function(*args: Any, **keywords: Any) -> Any:
-            return body(*args, **keywords) if thread.tracing else call(args, keywords)
+            return body(*args, **keywords) if thread.tracing else run(args, keywords)
 
         function.__dict__.update(__signature__=call.signature(), _operation=call)
         return function

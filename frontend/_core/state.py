@@ -21,6 +21,8 @@ class _Process:
 class _Thread(threading.local):
     grad_enabled = True
     tracing = False  # inside a Paddle function, whose calls of others are plain calls
+    capture: Any = None  # inside `to_static`, what notes the calls
+    saving: tuple[Any, ...] = ()  # the pairs of `saved_tensors_hooks`
 
 
 class Names:

@@ -43,3 +43,15 @@ class TensorBase:
     def _become(self, result: Any) -> None:
         """Stands for `result` from now on, as an `out=` argument does."""
         raise NotImplementedError
+
+    def _overwrite(self, result: Any) -> None:
+        """`_become`, which its base and its views follow."""
+        self._become(result)
+
+    def _become_view(self, result: Any) -> None:
+        """Stands for `result`, which is a view of it, and writes nothing."""
+        raise NotImplementedError
+
+    def _is_at_hand(self) -> bool:
+        """Whether Python can read its elements."""
+        return False

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from functools import wraps
+from heapq import heappop, heappush
 from inspect import isgeneratorfunction
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 
 from oarlock._core.lines import error
+from oarlock._core.operations import HOOKS
 from oarlock._core.state import thread
-from oarlock._eager.storage import Storage
+from oarlock._eager.hooks import Hooks
 from oarlock._eager.tape import Edge, Node, edge_of
-from oarlock._eager.tensor import Tensor
+from oarlock._eager.tensor import Tensor, fresh
 from oarlock.dialects.dtypes import encode
-from oarlock.runtime.gpu.arrays import gpu_of, moved
+from oarlock.runtime.gpu.arrays import moved
 
 
 class _GradMode:
@@ -97,82 +100,109 @@ def _as_tensors(callee: str, name: str, value: Any, allow_none: bool = False) ->
 def _seed(callee: str, output: Tensor, seed: Tensor | None) -> Tensor:
     if seed is None:
         ones = np.full(output.shape, encode(1, output.dtype))
-        return Tensor._over(Storage(moved(ones, gpu_of(output._storage.array))))
+        return fresh(moved(ones, output._gpu))
     if (seed.dtype, seed.shape) != (output.dtype, output.shape):
         expected, got = (f"{x.dtype.label}{x.shape}" for x in (output, seed))
         raise error(ValueError, callee, f"expected a gradient of type {expected}, but got {got}")
-    return seed
+    return seed._moved(output._gpu)
 
 
 def _nodes_behind(outputs: Sequence[Tensor]) -> list[Node]:
     """The oldest first."""
-    found = {output._origin[0] for output in outputs if output._origin}
+    found = {origin[0] for output in outputs if (origin := output._source())}
     stack = list(found)
     while stack:
         for source in stack.pop().sources.values():
-            if isinstance(source, tuple) and source[0] not in found:
+            if type(source) is tuple and source[0] not in found:
                 found.add(source[0])
                 stack.append(source[0])
-    return sorted(found, key=lambda node: node.time)
+    return sorted(found, key=attrgetter("time"))
 
 
 def _propagate(
-    seeds: Sequence[tuple[Tensor, Tensor]], goals: set[Edge], stops: set[Edge], retain: bool
-) -> dict[Edge, Tensor]:
-    """The gradients that arrive at `goals`."""
+    seeds: Sequence[tuple[Tensor, Tensor]],
+    goals: set[Edge] | None,
+    stops: set[Edge],
+    retain: bool,
+) -> tuple[dict[Edge, Tensor], dict[int, Tensor]]:
+    """The gradients that arrive at `goals`, or else at every leaf; and the leaves, by id."""
+    leaves = {id(output): output for output, _ in seeds if output._source() is None}
     useful: dict[Node, dict[int, Edge]] = {}
     for node in _nodes_behind([output for output, _ in seeds]):
-        edges = {
-            position: edge
-            for position, edge in node.edges().items()
-            if edge in goals
-            or (isinstance(edge, tuple) and edge[0] in useful and edge not in stops)
-        }
-        if edges:
+        edges: dict[int, Edge] = {}
+        for position, source in node.sources.items():
+            if type(source) is not tuple:
+                if not source._stop if goals is None else id(source) in goals:
+                    edges[position], leaves[id(source)] = id(source), source
+            elif goals is None or source in goals or (source[0] in useful and source not in stops):
+                edges[position] = source
+        if edges or goals is None:
             useful[node] = edges
     arrived: dict[Edge, Tensor] = {}
-    pending: dict[Node, dict[int, Tensor]] = {node: {} for node in useful}
+    pending: dict[Node, dict[int, Tensor]] = {}
+    queue: list[tuple[int, Node]] = []  # the youngest first
 
     def send(edge: Edge, gradient: Tensor) -> None:
-        passes_on = isinstance(edge, tuple) and edge[0] in pending and edge not in stops
-        earlier = pending[edge[0]].get(edge[1]) if passes_on else arrived.get(edge)  # type: ignore[index]
-        total = gradient if earlier is None else earlier + gradient
-        if passes_on:
-            pending[edge[0]][edge[1]] = total  # type: ignore[index]
-        if edge in goals:
-            arrived[edge] = total
+        totals: Any = arrived
+        key: Any = edge
+        if type(edge) is tuple:
+            node, key = edge
+            if (totals := pending.get(node)) is None:
+                totals = pending[node] = {}
+                heappush(queue, (-node.time, node))
+        totals[key] = totals[key] + gradient if key in totals else gradient
 
     for output, seed in seeds:
         send(edge_of(output), seed)
-    for node, edges in reversed(useful.items()):
-        if incoming := pending.pop(node):
-            for edge, gradient in zip(
-                edges.values(), node.backward(incoming, list(edges)), strict=True
-            ):
-                send(edge, gradient)
+    while queue:
+        node = heappop(queue)[1]
+        incoming = pending.pop(node)
+        if node.hooks:
+            for position in node.hooks.keys() & incoming.keys():
+                hooks: Hooks = node.hooks[position]
+                incoming[position] = hooks.applied(incoming[position])
+                if goals is None and (keeper := hooks.keeper()) is not None:
+                    _accumulate(keeper, incoming[position])
+        if goals is not None:
+            arrived |= {(node, k): x for k, x in incoming.items() if (node, k) in goals}
+            incoming = {k: x for k, x in incoming.items() if (node, k) not in stops}
+        if incoming and (edges := useful.get(node, {})):
+            for edge, gradient in zip(edges.values(), node.backward(incoming, tuple(edges))):  # noqa: B905
+                if gradient is not None:
+                    send(edge, gradient)
             if not retain:
-                node.saved = None
-    return arrived
+                node.release()
+    for key, leaf in leaves.items():
+        if leaf._hooks and key in arrived:
+            arrived[key] = leaf._hooks.applied(arrived[key])
+    return arrived, leaves
+
+
+def _accumulate(tensor: Tensor, gradient: Tensor) -> None:
+    if tensor._grad is None or tensor._grad._storage.form.shape != gradient._storage.form.shape:
+        tensor.grad = gradient
+    else:
+        HOOKS["accumulate"](tensor._grad, gradient)
+
+
+@contextmanager
+def _walking(callee: str, create_graph: bool) -> Iterator[None]:
+    """The tape is walked eagerly, even inside `to_static`."""
+    with (
+        thread.capture.paused(callee) if thread.capture else nullcontext(),
+        _GradMode(create_graph),
+    ):
+        yield
 
 
 def backward(tensors: Any, grad_tensors: Any = None, retain_graph: bool = False) -> None:
     """Adds the gradient of `tensors` to the `grad` of every leaf that they depend on."""
     outputs = _as_tensors("backward", "tensors", tensors)
-    seeds = _seeds("backward", outputs, grad_tensors)
-    sources = (x for node in _nodes_behind(outputs) for x in node.sources.values())
-    leaves = {
-        id(x): x
-        for x in (*outputs, *sources)
-        if isinstance(x, Tensor) and x.is_leaf and not x.stop_gradient
-    }
-    with no_grad():
-        for edge, gradient in _propagate(seeds, set(leaves), set(), retain_graph).items():
-            assert isinstance(edge, int)
-            leaf = leaves[edge]
-            if leaf.grad is None:
-                leaf.grad = gradient
-            else:
-                leaf.grad._become(leaf.grad + gradient)
+    with _walking("backward", create_graph=False):
+        seeds = _seeds("backward", outputs, grad_tensors)
+        arrived, leaves = _propagate(seeds, None, set(), retain_graph)
+        for key, gradient in arrived.items():
+            _accumulate(leaves[key], gradient)  # type: ignore[index]
 
 
 def _seeds(callee: str, outputs: list[Tensor], given: Any) -> list[tuple[Tensor, Tensor]]:
@@ -197,12 +227,15 @@ def grad(
     """The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad` changes."""
     if not only_inputs:
         raise error(NotImplementedError, "grad", "only_inputs=False is not supported")
-    seeds = _seeds("grad", _as_tensors("grad", "outputs", outputs), grad_outputs)
-    goals = list(map(edge_of, _as_tensors("grad", "inputs", inputs)))
-    frozen = [] if no_grad_vars is None else _as_tensors("grad", "no_grad_vars", no_grad_vars)
     retain = retain_graph is not False  # by default, as in Paddle, the graph lasts
-    with _GradMode(create_graph):
-        arrived = _propagate(seeds, set(goals), set(map(edge_of, frozen)), retain)
+    with _walking("grad", create_graph):
+        seeds = _seeds("grad", _as_tensors("grad", "outputs", outputs), grad_outputs)
+        goals = list(map(edge_of, _as_tensors("grad", "inputs", inputs)))
+        frozen = [] if no_grad_vars is None else _as_tensors("grad", "no_grad_vars", no_grad_vars)
+        arrived, _ = _propagate(seeds, set(goals), set(map(edge_of, frozen)), retain)
+        # A seed may arrive as it is, and the caller may write to what it gets.
+        given = {id(seed) for _, seed in seeds}
+        arrived = {edge: x.clone() if id(x) in given else x for edge, x in arrived.items()}
     for position, goal in enumerate(goals):
         if goal not in arrived and not allow_unused:
             text = f"the outputs do not depend on input {position}; allow_unused=True gives None"

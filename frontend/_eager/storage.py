@@ -2,45 +2,195 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-from weakref import WeakSet
+import math
+import sys
+from functools import cached_property, lru_cache
+from itertools import count
+from typing import TYPE_CHECKING, Any
 
-from oarlock._core.lines import error
-from oarlock.runtime.gpu.arrays import Array, gpu_of, moved
+import numpy as np
+
+from oarlock._core.views import Hop
+from oarlock.dialects.dtypes import BY_STORAGE
+from oarlock.runtime.buffers import ALIGNMENT
+from oarlock.runtime.gpu.arrays import Array, DeviceArray, DeviceWindow, copy_into
+from oarlock.runtime.gpu.devices import Device
+
+if TYPE_CHECKING:
+    from oarlock._eager.dispatch import Site
+
+times = count(1)  # orders writes and taped calls
+
+
+class Form:
+    """All that a call's code may depend on. It is a key by identity, which is quick to hash.
+
+    `values` are those of a small integer tensor that is known before it is computed.
+    """
+
+    def __init__(
+        self,
+        storage: np.dtype[Any],
+        shape: tuple[int, ...],
+        gpu: Device | None,
+        values: tuple[int | None, ...] | None = None,
+    ) -> None:
+        self.dtype, self.shape, self.gpu, self.values = BY_STORAGE[storage], shape, gpu, values
+        self.is_float = self.dtype.is_float
+
+    @cached_property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+
+    @cached_property
+    def hollow(self) -> np.ndarray:
+        """Stands in for an argument whose shape is needed, but not its elements."""
+        return np.broadcast_to(np.zeros((), self.dtype.storage), self.shape)
+
+
+form_of = lru_cache(maxsize=4096)(Form)
 
 
 class Storage:
-    """Shared by a tensor and those detached from it.
+    """A dense array that is no other storage's. A tensor shares it with those detached from it.
 
-    An array never changes once it is computed. A write replaces it, so the tape keeps the values
-    that it saw. What Paddle has as a view is a copy here, which is made again after each write to
-    its base.
+    `clock` is a list of its own, so that the tape can watch it without keeping the array alive.
+    It has the time of the last write, the number of in-place calls, and the time of the last of
+    those. Other writes, such as an optimizer's, leave the tape the elements that it saw.
     """
 
-    _base: Storage | None = None
-    _remake: Callable[[Array], Array]
-    _views: WeakSet[Storage] | None = None
+    parent: Storage | None = None
+    offset = 0
+    is_dense = True
 
     def __init__(self, array: Array) -> None:
         self.array = array
+        self.form = form_of(array.dtype, array.shape, getattr(array, "gpu", None))
+        self.clock = [0, 0, 0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Storage, (self.array,)
+        return _holding_copy, (self.array,)
 
-    def follow(self, base: Storage, remake: Callable[[Array], Array]) -> None:
-        self._base, self._remake = base, remake
-        if base._views is None:
-            base._views = WeakSet()
-        base._views.add(self)
+    @property
+    def root(self) -> Storage:
+        return self
 
-    def write(self, array: Array) -> None:
-        """The array has the same shape and dtype as the old one, and goes where that was."""
-        if self._base is not None:
-            text = "writing through a slice, a reshape or a transpose is not supported"
-            raise error(NotImplementedError, "assign", text)
-        self.array, changed = moved(array, gpu_of(self.array)), [self]
-        for base in changed:
-            for view in base._views or ():
-                view.array = view._remake(base.array)
-                changed.append(view)
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self.form.strides
+
+    @property
+    def memory(self) -> Array:
+        """Where a write goes, if the storage is dense."""
+        return self.array
+
+    def is_at_hand(self) -> bool:
+        return True
+
+    def late_shape(self) -> tuple[int, ...]:
+        """For a storage that `to_static` has yet to compute, whose form has a -1."""
+        return self.array.shape
+
+    def tick(self, in_place: bool = False) -> None:
+        clock = self.clock
+        clock[0] = next(times)
+        if in_place:
+            clock[1:] = clock[1] + 1, clock[0]
+
+    def unshare(self) -> None:
+        """Moves to a copy of the elements if anything else, such as the tape, holds the array."""
+        root = self.root
+        if root._holders() > _ALONE or type(getattr(root.array, "base", None)) is np.ndarray:
+            root.array = root.array.copy()
+            root.tick()
+
+    def _holders(self) -> int:
+        return sys.getrefcount(self.array)
+
+    def write(self, array: Array, in_place: bool) -> None:
+        """The storage is dense, and the array has its shape and dtype."""
+        if not in_place:
+            self.unshare()
+        copy_into(self.memory, array)
+        self.tick(in_place)
+
+    def hops_from(self, ancestor: Storage) -> list[Hop] | None:
+        """None if this is no view of that storage."""
+        hops, storage = [], self
+        while storage is not ancestor:
+            if not isinstance(storage, View):
+                return None
+            hops.append(Hop(storage.site.call, storage.site.constants, storage.position))
+            storage = storage.parent
+        return hops[::-1]
+
+
+_ALONE = Storage(np.empty(0))._holders()
+
+
+def _holding_copy(array: Array) -> Storage:
+    return Storage(array.copy())
+
+
+class Layout:
+    """Where a view lies in its root, in elements. The offset counts from its parent's."""
+
+    def __init__(self, form: Form, offset: int, strides: tuple[int, ...]) -> None:
+        self.form, self.offset, self.strides = form, offset, strides
+        steps = zip(form.shape, strides, form.strides, strict=True)
+        self.is_dense = 0 in form.shape or all(a == b for size, a, b in steps if size != 1)
+
+
+class View(Storage):
+    """Part of another storage. Kernels read dense arrays, so a strided view keeps a dense copy.
+
+    That copy is made when it is first read, and again after each write to the root.
+    """
+
+    parent: Storage
+    _copy: tuple[int, Array | None] = -1, None  # with the time of the write that it shows
+
+    def __init__(self, parent: Storage, site: Site, position: int, layout: Layout) -> None:
+        self.parent, self.site, self.position, self._layout = parent, site, position, layout
+        self.form, self.is_dense = layout.form, layout.is_dense
+        self._root, self.clock = parent.root, parent.clock
+        self.offset = parent.offset + layout.offset
+
+    @property
+    def root(self) -> Storage:
+        return self._root
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self._layout.strides
+
+    @property
+    def memory(self) -> Array:
+        whole, shape = self._root.array, self.form.shape
+        start = 0 if 0 in shape else self.offset * whole.dtype.itemsize
+        if isinstance(whole, DeviceArray):
+            return DeviceWindow(whole, start, shape)
+        return np.ndarray(shape, whole.dtype, whole, start)
+
+    @property
+    def array(self) -> Array:  # type: ignore[override]
+        time, array = self._copy
+        if time != self.clock[0] or array is None:
+            stale = [self]
+            while not (above := stale[-1]).is_dense and isinstance(above.parent, View):
+                if above.parent._copy[0] == self.clock[0]:
+                    break
+                stale.append(above.parent)
+            for view in reversed(stale):
+                array = view._read()
+                view._copy = self.clock[0], array
+            assert array is not None
+        return array
+
+    def _read(self) -> Array:
+        if not self.is_dense:
+            return self.site.compute(self.parent.array)[self.position]
+        window = self.memory
+        # A GPU's kernels count on aligned arguments.
+        unaligned = isinstance(window, DeviceArray) and window.address % ALIGNMENT
+        return window.copy() if unaligned else window

@@ -12,13 +12,16 @@ import numpy as np
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
 from oarlock._core.places import Place, numbered_gpu, place_of
-from oarlock._core.state import process, unique_name
+from oarlock._core.state import process, thread, unique_name
 from oarlock._core.tensor_base import TensorBase
-from oarlock._eager.storage import Storage
-from oarlock.dialects.dtypes import BY_STORAGE, DType, decode
+from oarlock._core.views import followed, written_back
+from oarlock._eager.storage import Form, Storage
+from oarlock.dialects.dtypes import DType, decode
 from oarlock.runtime.buffers import address
-from oarlock.runtime.gpu.arrays import Array, gpu_of, host_copy, moved, zeros
+from oarlock.runtime.gpu.arrays import Array, clear, host_copy, moved
 from oarlock.runtime.gpu.devices import Device
+
+_new = object.__new__
 
 
 class Size(list[int]):
@@ -35,12 +38,20 @@ class Size(list[int]):
 
 
 class Tensor(TensorBase):
-    """A computed tensor. `_origin` is the tape's node and result that made it, if one did."""
+    """A computed tensor. `_origin` is the tape's node and result that made it, if one did.
 
-    stop_gradient = True
+    A view has the tensor that it came from as its `_base`. A taped write gives the base a new
+    origin and counts in its `_edits`, from which a view sees that its own origin is out of date.
+    """
+
     persistable = False
+    _storage: Storage
+    _stop = True
     _grad: Tensor | None = None
     _origin: tuple[Any, int] | None = None
+    _base: Tensor | None = None
+    _edits = 0
+    _hooks: Any = None  # of a leaf
     _name: str | None = None
 
     def __init__(self, *args: Any) -> None:
@@ -60,11 +71,47 @@ class Tensor(TensorBase):
 
     @property
     def dtype(self) -> DType:
-        return BY_STORAGE[self._storage.array.dtype]
+        return self._storage.form.dtype
 
     @property
     def shape(self) -> list[int]:
-        return Size(self._storage.array.shape)
+        shape = self._storage.form.shape
+        return Size(shape if -1 not in shape else self._storage.late_shape())
+
+    @property
+    def ndim(self) -> int:
+        return len(self._storage.form.shape)
+
+    @property
+    def stop_gradient(self) -> bool:
+        if self._base is not None:
+            self._source()
+        return self._stop
+
+    @stop_gradient.setter
+    def stop_gradient(self, value: bool) -> None:
+        if bool(value) != self.stop_gradient:
+            self._stop, self._base = bool(value), None
+
+    def _source(self) -> tuple[Any, int] | None:
+        """Its origin, brought up to date."""
+        while self._base is not None and self._base._base is not None:
+            self._base = self._base._base
+        if (base := self._base) is not None and base._edits != self._edits:
+            hops = self._storage.hops_from(base._storage)
+            if hops is None:  # the base has been given other memory
+                self._base = None
+                return self._origin
+            outer, thread.grad_enabled = thread.grad_enabled, True
+            try:
+                twin = followed(base, hops)
+            finally:
+                thread.grad_enabled = outer
+            self._origin, self._stop, self._edits = twin._origin, twin._stop, base._edits
+        return self._origin
+
+    def _is_at_hand(self) -> bool:
+        return self._storage.root.is_at_hand()
 
     @property
     def place(self) -> Place:
@@ -72,10 +119,13 @@ class Tensor(TensorBase):
 
     @property
     def _gpu(self) -> Device | None:
-        return gpu_of(self._storage.array)
+        return self._storage.form.gpu
 
     def _on_host(self) -> np.ndarray:
         """Not to be changed, as it may be the tensor's own array."""
+        form = self._storage.form
+        if form.values is not None and None not in form.values:
+            return np.array(form.values, form.dtype.storage).reshape(form.shape)
         return np.asarray(self._storage.array)
 
     @property
@@ -89,7 +139,7 @@ class Tensor(TensorBase):
 
     @property
     def is_leaf(self) -> bool:
-        return self._origin is None
+        return self._source() is None
 
     @property
     def requires_grad(self) -> bool:
@@ -108,8 +158,8 @@ class Tensor(TensorBase):
         if value is not None and not isinstance(value, Tensor):
             raise error(ValueError, "grad", f"expected a Tensor, but got {type(value).__name__}")
         if value is not None:
-            array = self._fitting(value._storage.array, "grad")
-            value = Tensor._over(Storage(moved(array, self._gpu)))
+            self._require_like(value, "grad")
+            value = fresh(moved(value._storage.array, self._gpu).copy())
         self._grad = value
 
     def gradient(self) -> np.ndarray | None:
@@ -123,12 +173,38 @@ class Tensor(TensorBase):
     def data(self, value: Tensor) -> None:
         if not isinstance(value, Tensor):
             raise error(ValueError, "data", f"expected a Tensor, but got {type(value).__name__}")
-        self._storage = value._storage
+        self._storage, self._base = value._storage, None
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        array = self._storage.array
-        return address(array) if isinstance(array, np.ndarray) else array.address
+        array = self._storage.root.array
+        start = address(array) if isinstance(array, np.ndarray) else array.address
+        return start + self.offset
+
+    @property
+    def offset(self) -> int:
+        """In bytes, from the start of the memory that it shares."""
+        return self._storage.offset * self.dtype.itemsize
+
+    @property
+    def strides(self) -> list[int]:
+        """In elements."""
+        return list(self._storage.strides)
+
+    def stride(self, dim: int | None = None) -> Any:
+        return self.strides if dim is None else self.strides[dim]
+
+    def is_contiguous(self) -> bool:
+        return self._storage.is_dense
+
+    def contiguous(self) -> Tensor:
+        """The tensor itself if it is row-major without gaps, or else a copy."""
+        return self if self._storage.is_dense else self.clone()
+
+    @property
+    def inplace_version(self) -> int:
+        """How many in-place calls have written its memory."""
+        return self._storage.clock[1]
 
     def numpy(self) -> np.ndarray:
         """A copy. bfloat16 comes as its bits, in uint16."""
@@ -183,7 +259,12 @@ class Tensor(TensorBase):
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles leave the tape behind."""
-        return {key: value for key, value in self.__dict__.items() if key != "_origin"}
+        state = self.__dict__ | {"_stop": self.stop_gradient}
+        return {k: x for k, x in state.items() if k not in ("_origin", "_base", "_hooks")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
     def cpu(self) -> Tensor:
         """The tensor itself if it is on the CPU, or else a copy there, which is a leaf."""
@@ -196,7 +277,7 @@ class Tensor(TensorBase):
     def _moved(self, gpu: Device | None) -> Tensor:
         if gpu is self._gpu:
             return self
-        twin = Tensor._over(Storage(moved(self._storage.array, gpu)))
+        twin = fresh(moved(self._storage.array, gpu))
         twin.stop_gradient, twin.persistable = self.stop_gradient, self.persistable
         return twin
 
@@ -204,44 +285,107 @@ class Tensor(TensorBase):
         """The same storage, cut off from the tape."""
         return Tensor._over(self._storage)
 
+    def detach_(self) -> Tensor:
+        """Cuts it off from the tape."""
+        self._origin, self._base, self._stop = None, None, True
+        return self
+
+    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+        self.stop_gradient = not requires_grad
+        return self
+
     def set_value(self, value: Any) -> None:
         """Replaces the elements by others of the same shape and dtype."""
-        if isinstance(value, Tensor) and value._gpu:
-            array: Array = value._storage.array.copy()
-        else:
-            array = own_array(value, None if hasattr(value, "dtype") else self.dtype, "set_value")
-        self._storage.write(self._fitting(array, "set_value"))
+        if not isinstance(value, Tensor):
+            dtype = None if hasattr(value, "dtype") else self.dtype
+            value = fresh(own_array(value, dtype, "set_value"))
+        self._require_like(value, "set_value")
+        self._store(value)
 
-    def _fitting(self, array: Array, callee: str) -> Array:
-        if (array.dtype, array.shape) != (self.dtype.storage, self.shape):
-            got = f"{BY_STORAGE[array.dtype].label}{list(array.shape)}"
-            raise error(
-                ValueError, callee, f"expected {self.dtype.label}{self.shape}, but got {got}"
-            )
-        return array
+    def _store(self, value: Tensor, in_place: bool = False) -> None:
+        """Writes the elements of a tensor of its own type, and leaves the tape alone."""
+        storage = self._storage
+        if thread.capture is not None or not storage.is_dense:
+            if hops := storage.hops_from(storage.root):
+                value = written_back(Tensor._over(storage.root), hops, value.detach())
+            storage = storage.root
+        if thread.capture is not None:
+            thread.capture.write(storage, value, in_place)
+        else:
+            array = value._storage.array
+            overlaps = value._storage.root is storage.root
+            storage.write(array.copy() if overlaps else array, in_place)
+
+    def _require_like(self, value: Tensor, callee: str) -> None:
+        if not _agree(self._storage.form, value._storage.form):
+            expected, got = (f"{x.dtype.label}{x.shape}" for x in (self, value))
+            raise error(ValueError, callee, f"expected {expected}, but got {got}")
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
-        if self._grad is not None and set_to_zero:
-            old = self._grad._storage.array
-            self._grad._storage.write(zeros(old.shape, old.dtype, gpu_of(old)))
+        if self._grad is not None and set_to_zero and self._grad._storage.is_dense:
+            self._grad._storage.unshare()
+            clear(self._grad._storage.memory)
+            self._grad._storage.tick()
         else:
             self._grad = None
 
     clear_grad = clear_gradient
 
     def _become(self, result: Tensor) -> None:
-        if self.shape == result.shape and self.dtype is result.dtype:
-            self._storage.write(result._storage.array)
+        """Takes the elements of `result` and, where calls are taped, its place on the tape."""
+        origin, stop = result._source(), result._stop
+        self._source()
+        base = self._base
+        if not _agree(self._storage.form, result._storage.form):
+            self._storage, self._base = result.detach().clone()._storage, None
+        elif base is None or not thread.grad_enabled or (stop and base._stop):
+            self._store(result, in_place=True)
+        elif (hops := self._storage.hops_from(base._storage)) is None or _is_trained(base):
+            # As in Paddle, a write through a view of a leaf changes the leaf's elements alone.
+            self._store(result, in_place=True)
+            self._base = None
         else:
-            self._storage = Storage(result._storage.array)
-        if result._origin is not None or self._origin is not None:
-            self._origin, self.stop_gradient = result._origin, result.stop_gradient
+            return base._become(written_back(base, hops, result))
+        if thread.grad_enabled and (origin is not None or self._origin is not None):
+            self._origin, self._stop = origin, stop
+            self._edits += 1
+        return None
+
+    def _become_view(self, result: Tensor) -> None:
+        if result._base is self:  # its place as a base goes to a twin
+            result._base = twin = Tensor._over(self._storage)
+            twin._origin, twin._stop, twin._edits = self._origin, self._stop, self._edits
+        self._storage, self._base, self._edits = result._storage, result._base, result._edits
+        if thread.grad_enabled:
+            self._origin, self._stop = result._origin, result._stop
+        elif not self._stop:  # an older origin has the older shape
+            self._origin, self._base, self._stop = None, None, self._origin is not None
+
+
+def _is_trained(tensor: Tensor) -> bool:
+    return tensor._origin is None and not tensor._stop
+
+
+def _agree(a: Form, b: Form) -> bool:
+    """In dtype and shape, as far as that is known."""
+    if a is b:
+        return True
+    sizes = zip(a.shape, b.shape, strict=False)
+    fits = len(a.shape) == len(b.shape) and all(m == n or -1 in (m, n) for m, n in sizes)
+    return fits and a.dtype is b.dtype
+
+
+def fresh(array: Array) -> Tensor:
+    """A tensor that takes the array for its own."""
+    tensor = _new(Tensor)
+    tensor._storage = Storage(array)
+    return tensor
 
 
 class Parameter(Tensor):
     """A tensor that a Layer owns and an optimizer updates."""
 
-    stop_gradient = False
+    _stop = False
     persistable = True
 
     @property
@@ -255,7 +399,7 @@ class Parameter(Tensor):
     def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
         """A new parameter: it has a name of its own, and no gradient yet."""
         twin = copy.copy(self)
-        twin._storage, twin._grad = Storage(self._storage.array), None
+        twin._storage, twin._grad = Storage(self._storage.array.copy()), None
         twin.name = unique_name(f"{self.name}_deepcopy")
         return twin
 

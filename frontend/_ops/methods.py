@@ -16,6 +16,7 @@ from oarlock._ops import (
     creation,
     diagonals,
     indexing,
+    inplace,
     joining,
     logic,
     norms,
@@ -25,12 +26,14 @@ from oarlock._ops import (
     unary,
 )
 from oarlock._ops.kinds import Tensor, prim
+from oarlock._static import views  # noqa: F401
 from oarlock._static.program import Variable
 
 # The families whose functions are methods too.
 _FAMILIES: list[Any] = [arithmetic, diagonals, indexing, joining, logic, norms, products]
 _FAMILIES += [reductions, reshaping, unary]
 
+_OPERANDS = (TensorBase, float, int, np.generic)
 _REFLECTABLE = {
     "add": arithmetic.add,
     "sub": arithmetic.subtract,
@@ -58,16 +61,20 @@ _COMPARISONS = {
 
 
 def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
+    call = function._operation.call
+
     def method(self: Any, other: Any, *settings: Any) -> Any:
-        if isinstance(other, np.ndarray | list | tuple):
+        if isinstance(other, _OPERANDS):
+            pass
+        elif isinstance(other, np.ndarray | list | tuple):
             listed = self.dtype.is_float and not isinstance(other, np.ndarray)
             other = creation.to_tensor(other, self.dtype if listed else None)
         elif isinstance(other, complex):
             raise error(NotImplementedError, function.__name__, "complex numbers are not supported")
-        elif not isinstance(other, TensorBase | int | float | np.generic):
+        else:
             return NotImplemented
         operands = (other, self) if reflected else (self, other)
-        return function._operation((*operands, *settings), {}, strict=False)
+        return call(operands + settings, {}, False)
 
     return method
 
@@ -83,7 +90,7 @@ def _spread(function: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
-@operation()
+@operation(view=True)
 def _detach(x: Tensor) -> Tensor:
     return prim.stop_gradient(x)
 
@@ -93,10 +100,6 @@ def _detach_variable(self: Variable) -> Variable:
     result = _detach(self)
     result.stop_gradient = True
     return result
-
-
-def _refuse_setitem(self: Any, index: Any, value: Any) -> None:
-    raise error(NotImplementedError, "setitem", "writing through an index is not supported")
 
 
 _METHODS: dict[str, Any] = {
@@ -111,7 +114,7 @@ _METHODS: dict[str, Any] = {
     "__abs__": unary.abs,
     "__invert__": logic.bitwise_not,
     "__getitem__": indexing.getitem,
-    "__setitem__": _refuse_setitem,
+    "__setitem__": inplace.setitem_,
     "astype": unary.cast,
     "clone": creation.clone,
     "sigmoid": activations.sigmoid,
@@ -121,6 +124,7 @@ _METHODS: dict[str, Any] = {
 }
 for _name in ("shape", "add_n", "concat", "stack", "broadcast_tensors"):
     del _METHODS[_name]
-for _name, _method in _METHODS.items():
+IN_PLACE = inplace.forms_of(_METHODS)
+for _name, _method in (_METHODS | IN_PLACE).items():
     setattr(TensorBase, _name, _method)
 setattr(Variable, "detach", _detach_variable)  # noqa: B010

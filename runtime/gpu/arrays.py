@@ -61,6 +61,17 @@ class DeviceArray:
         return np.asarray(self).__reduce__()
 
 
+class DeviceWindow(DeviceArray):
+    """A stretch of another array's memory, from the byte `start` on."""
+
+    __slots__ = ("_whole",)
+
+    def __init__(self, whole: DeviceArray, start: int, shape: tuple[int, ...]) -> None:
+        self.gpu, self.shape, self.dtype, self._whole = whole.gpu, shape, whole.dtype, whole
+        self.nbytes = math.prod(shape) * whole.dtype.itemsize
+        self.address, self._block = whole.address + start, 0
+
+
 Array: TypeAlias = np.ndarray | DeviceArray
 
 
@@ -88,11 +99,28 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any], gpu: Device | None) -> A
     if gpu is None:
         return np.zeros(shape, dtype)
     array = DeviceArray(gpu, shape, dtype)
-    if array.nbytes:
-        with gpu as driver:
-            driver.clear(array.address, array.nbytes)
+    clear(array)
     return array
 
 
 def host_copy(array: Array) -> np.ndarray:
     return array.copy() if isinstance(array, np.ndarray) else np.asarray(array)
+
+
+def copy_into(target: Array, source: Array) -> None:
+    """They have one shape and dtype. On a GPU they must not overlap."""
+    if isinstance(target, np.ndarray):
+        target[...] = np.asarray(source)
+    elif target.nbytes:
+        there = moved(source, target.gpu)
+        assert isinstance(there, DeviceArray)
+        with target.gpu as driver:
+            driver.copy(target.address, there.address, target.nbytes)
+
+
+def clear(array: Array) -> None:
+    if isinstance(array, np.ndarray):
+        array.fill(0)
+    elif array.nbytes:
+        with array.gpu as driver:
+            driver.clear(array.address, array.nbytes)

@@ -43,6 +43,8 @@ def assert_all_close(actual, expected, tolerance=None):
 def test_every_function_has_an_entry():
     homes = "oarlock._ops."  # the optimizers' updates write in place, and have tests of their own
     ours = {name for name, x in TABLE.items() if x.__self__.body.__module__.startswith(homes)}
+    ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}
+    ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
     assert ours == {entry.name for entry in ENTRIES}
 
 

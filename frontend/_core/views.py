@@ -1,0 +1,41 @@
+"""A view is the calls that lead to it from its base. Every mode writes through one this way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from oarlock._core.calls import Call, slot
+from oarlock._core.operations import MODES
+from oarlock._core.state import process
+
+# These keep the order of the elements.
+RESHAPES = {"reshape", "flatten", "unflatten", "squeeze", "unsqueeze"}
+
+
+class Hop(NamedTuple):
+    """The result at `position` of a call whose operands are a tensor and the `rest`."""
+
+    call: Call
+    rest: Sequence[Any]
+    position: int
+
+
+def apply(function: str, **tensors: Any) -> Any:
+    """Calls a function of `_ops`, which this part cannot import."""
+    call = Call(function, tuple((name, slot(k)) for k, name in enumerate(tensors)))
+    return MODES[process.dynamic](call, list(tensors.values()), None)[0]
+
+
+def followed(base: Any, hops: Sequence[Hop]) -> Any:
+    for call, rest, position in hops:
+        base = MODES[process.dynamic](call, [base, *rest], None)[position]
+    return base
+
+
+def written_back(base: Any, hops: Sequence[Hop], value: Any) -> Any:
+    """A copy of `base`, with `value` in the place of the view."""
+    if all(hop.call.name in RESHAPES for hop in hops):
+        return apply("reshape_as", x=value, model=base)
+    positions = followed(apply("flat_positions", x=base), hops)
+    return apply("put_back", x=base, positions=positions, values=value)

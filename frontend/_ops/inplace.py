@@ -1,0 +1,237 @@
+"""Functions that write to their first argument."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from oarlock._core.lines import error
+from oarlock._core.operations import HOOKS, operation
+from oarlock._core.state import process, thread
+from oarlock._core.tensor_base import TensorBase
+from oarlock._core.views import RESHAPES
+from oarlock._eager import tensor as eager
+from oarlock._ops import creation, random
+from oarlock._ops.kinds import Scalar, Tensor, prim
+from oarlock._ops.promotion import as_tensor
+from oarlock._ops.reshaping import shape as shape_of
+from oarlock._ops.shapes import conformed, stretched
+from oarlock.dialects import guards
+
+# The functions that have an in-place form in Paddle, whether or not Oarlock has them.
+NAMES = """
+    abs acos acosh add addmm asin asinh atan atanh baddbmm bitwise_and bitwise_invert
+    bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift bitwise_xor cast ceil clamp clip
+    copysign cos cosh cumprod cumsum digamma div divide equal erf erfinv exp expm1 flatten floor
+    floor_divide floor_mod frac gcd greater_equal greater_than hypot i0 index_add index_fill
+    index_put lcm ldexp lerp less less_equal less_than lgamma log log10 log1p log2 logical_and
+    logical_not logical_or logical_xor logit masked_fill masked_scatter mod mul multiply nan_to_num
+    neg not_equal pow put_along_axis reciprocal remainder reshape round rsqrt scale scatter
+    scatter_add sigmoid sin sinc sinh sqrt square squeeze sub subtract t tan tanh transpose tril
+    triu trunc unsqueeze
+""".split()  # noqa: SIM905
+_ALIASES = {"clamp": "clip", "div": "divide", "mul": "multiply", "sub": "subtract"}
+_VIEWS = {*RESHAPES, "t", "transpose"}
+_WORTH_A_WINDOW = 4096  # elements
+
+
+@operation()
+def _reshape_as(x: Tensor, model: Tensor) -> Tensor:
+    guards.require_equal(x.numel, model.numel, "the numbers of elements differ")
+    return x.reshape(model.shape)
+
+
+@operation()
+def _flat_positions(x: Tensor) -> Tensor:
+    return prim.iota([x.numel], 0).reshape(x.shape)
+
+
+@operation()
+def _put_back(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
+    """`x` with `values` at these distinct flat positions."""
+    values, count = conformed(values, positions.shape, "the shapes differ"), positions.numel
+    if guards.equal(count, 0):
+        return x
+    ranks = prim.scatter_add(
+        prim.iota([count], 0) + 1, positions.reshape([count]), axis=0, size=x.numel
+    )
+    picked = prim.gather(values.reshape([count]), prim.where(ranks > 0, ranks - 1, 0), axis=0)
+    return prim.where(ranks > 0, picked, x.reshape([x.numel])).reshape(x.shape)
+
+
+@operation()
+def _revalued(x: Tensor, value: Tensor) -> Tensor:
+    """The elements of `value`, with a gradient that goes to `x`."""
+    value = prim.stop_gradient(conformed(value, x.shape, "the shapes differ"))
+    return prim.with_gradient(value, x, lambda g, y: g) if x.dtype.is_float else value
+
+
+@operation(returns=tuple, writes=("total",))
+def _accumulate(total: Tensor, part: Tensor) -> tuple[Tensor]:
+    return (total + conformed(part, total.shape, "the shapes differ"),)
+
+
+@operation()
+def _copied(x: Tensor, source: Tensor) -> Tensor:
+    if source.dtype is not x.dtype:
+        raise TypeError("the dtypes differ; cast the source")
+    return stretched(source, x.shape)
+
+
+@operation()
+def _fill_diagonal(x: Tensor, value: Scalar, offset: int = 0, wrap: bool = False) -> Tensor:
+    if x.ndim < 2:
+        raise ValueError("takes at least two axes")
+    row, width = prim.iota(x.shape, 0), x.shape[-1]
+    if x.ndim == 2:
+        row = row % (width + 1) if wrap else row
+        chosen = (row + offset).eq(prim.iota(x.shape, 1)) & (row < width)
+        return prim.where(chosen, as_tensor(value, x.dtype), x)
+    for size in x.shape:
+        guards.require_equal(size, width, "with more than two axes, all sizes must be equal")
+    chosen = (row + offset).eq(prim.iota(x.shape, x.ndim - 1))
+    for axis in range(1, x.ndim - 1):
+        chosen = chosen & row.eq(prim.iota(x.shape, axis))
+    return prim.where(chosen, as_tensor(value, x.dtype), x)
+
+
+def _writable(x: Any, callee: str) -> Any:
+    if not isinstance(x, TensorBase):
+        raise error(ValueError, callee, f"expected a Tensor, but got {type(x).__name__}")
+    if isinstance(x, eager.Tensor) and thread.grad_enabled and not x.stop_gradient and x.is_leaf:
+        text = "a leaf with stop_gradient=False cannot be written inplace, except under no_grad"
+        raise error(ValueError, callee, text)
+    return x
+
+
+def _wants_gradient(value: Any) -> bool:
+    return isinstance(value, eager.Tensor) and not value.stop_gradient
+
+
+def in_place(function: Callable[..., Any], name: str, at: int = 0) -> Callable[..., Any]:
+    """The form of `function` that writes its result to the argument at that position."""
+
+    def writer(*args: Any, **keywords: Any) -> Any:
+        if len(args) <= at:
+            given = [keywords.pop(key) for key in ("condition", "x", "input") if key in keywords]
+            args = (*args, *given, None)[: at + 1]
+        x = _writable(args[at], name)
+        if name[:-1] in _VIEWS:
+            x._become_view(function(*args, **keywords))
+            return x
+        if thread.grad_enabled and any(map(_wants_gradient, (*args, *keywords.values()))):
+            old = x.clone()  # which the gradient may read
+            args = tuple(old if item is x else item for item in args)
+            keywords = {key: old if item is x else item for key, item in keywords.items()}
+        result = function(*args, **keywords)
+        before, after = _declared(x), _declared(result)
+        pairs = zip(before, after, strict=False)
+        if len(before) != len(after) or any(a != b and -1 not in (a, b) for a, b in pairs):
+            text = f"a result of shape {after} cannot be written to a tensor of shape {before}"
+            raise error(ValueError, name, text)
+        x._overwrite(result)
+        return x
+
+    writer.__name__ = writer.__qualname__ = name
+    writer.__doc__ = f"`{name[:-1]}`, in place."
+    return writer
+
+
+def _declared(x: Any) -> list[int]:
+    return list(x._storage.form.shape) if isinstance(x, eager.Tensor) else x.shape
+
+
+def _cut_off(x: Any, callee: str, value: Any) -> Any:
+    """Writes what does not depend on `x`, whose gradient is then zero."""
+    _writable(x, callee)
+    if thread.grad_enabled and not x.stop_gradient:
+        value = creation.full_like(x, 0, "bool").where(x, value)
+    x._overwrite(value)
+    return x
+
+
+def _sizes(x: Any) -> Any:
+    return shape_of(x) if -1 in x.shape else x.shape
+
+
+def fill_(x: Any, value: Any) -> Any:
+    """Sets every element."""
+    return _cut_off(x, "fill_", creation.full_like(x, value))
+
+
+def zero_(x: Any) -> Any:
+    """Sets every element to zero."""
+    return _cut_off(x, "zero_", creation.full_like(x, 0))
+
+
+def uniform_(x: Any, min: Any = 0, max: Any = 1.0, seed: int = 0, name: Any = None) -> Any:
+    """Fills it with uniform numbers from [min, max)."""
+    return _cut_off(x, "uniform_", random.uniform(_sizes(x), x.dtype, min, max, seed))
+
+
+def normal_(x: Any, mean: Any = 0.0, std: Any = 1.0, name: Any = None) -> Any:
+    """Fills it with normal numbers."""
+    return _cut_off(x, "normal_", random.gaussian(_sizes(x), x.dtype, mean, std))
+
+
+def log_normal_(x: Any, mean: Any = 1.0, std: Any = 2.0, name: Any = None) -> Any:
+    """Fills it with numbers whose logarithms are normal."""
+    return _cut_off(x, "log_normal_", random.gaussian(_sizes(x), x.dtype, mean, std).exp())
+
+
+def bernoulli_(x: Any, p: Any = 0.5, name: Any = None) -> Any:
+    """Fills it with ones, each with probability `p`, and zeros."""
+    if isinstance(p, int | float) and not 0 <= p <= 1:
+        raise error(ValueError, "bernoulli_", f"p must be between 0 and 1, but is {p}")
+    return _cut_off(x, "bernoulli_", (random.rand(_sizes(x), "float32") < p).cast(x.dtype))
+
+
+def exponential_(x: Any, lam: float = 1.0, name: Any = None) -> Any:
+    """Fills it with exponential numbers of mean `1 / lam`."""
+    if not lam > 0:
+        raise error(ValueError, "exponential_", f"lam must be positive, but is {lam}")
+    draws = (-random.rand(_sizes(x), x.dtype.computed_as)).log1p() / -lam
+    return _cut_off(x, "exponential_", draws.cast(x.dtype))
+
+
+def copy_(x: Any, src: Any, blocking: bool = True) -> Any:
+    """Takes the elements of `src`, broadcast to its shape. No gradient passes, as in Paddle."""
+    value = _copied(x.detach(), src.detach() if isinstance(src, TensorBase) else src)
+    if isinstance(x, eager.Tensor):
+        x._store(value)
+    else:
+        x.detach()._overwrite(value)
+    return x
+
+
+def _is_basic(index: Any) -> bool:
+    items = index if isinstance(index, tuple) else (index,)
+    return all(x is None or x is ... or type(x) in (int, slice) for x in items)
+
+
+def setitem_(x: Any, index: Any, value: Any) -> None:
+    """`x[index] = value`. A dense part of a large tensor is written without reading the rest."""
+    _writable(x, "setitem")
+    if process.dynamic and thread.capture is None and _is_basic(index):
+        taped = thread.grad_enabled and (_wants_gradient(x) or _wants_gradient(value))
+        if not taped and x.size > _WORTH_A_WINDOW and (part := x[index]).is_contiguous():
+            x, index = part, ...
+    positions = _flat_positions(x)[index]
+    value = value if isinstance(value, TensorBase) else creation.to_tensor(value, x.dtype)
+    x._overwrite(_put_back(x, positions, value.cast(x.dtype).expand_as(positions)))
+
+
+def forms_of(functions: Mapping[str, Any]) -> dict[str, Any]:
+    """All the functions that write, given the pure ones."""
+    pure = {name: functions[name] for name in NAMES if name in functions}
+    pure |= {alias: functions[name] for alias, name in _ALIASES.items()}
+    pure["fill_diagonal"] = _fill_diagonal
+    own = [fill_, zero_, uniform_, normal_, log_normal_, bernoulli_, exponential_, copy_]
+    return {
+        **{f"{name}_": in_place(function, f"{name}_") for name, function in pure.items()},
+        **{function.__name__: function for function in own},
+        "where_": in_place(functions["where"], "where_", at=1),
+    }
+
+
+HOOKS["accumulate"] = _accumulate
