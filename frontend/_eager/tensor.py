@@ -322,6 +322,7 @@ class Tensor(TensorBase):
             raise error(ValueError, callee, f"expected {expected}, but got {got}")
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
+        set_to_zero = set_to_zero and not self._has_sparse_gradient  # zeros would touch every row
         if self._grad is not None and set_to_zero and self._grad._storage.is_dense:
             self._grad._storage.unshare()
             clear(self._grad._storage.memory)
@@ -387,6 +388,10 @@ class Parameter(Tensor):
 
     _stop = False
     persistable = True
+
+    def __init__(self, data: Any = (), requires_grad: bool = True) -> None:
+        super().__init__(data)
+        self.trainable = requires_grad
 
     @property
     def trainable(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,9 +14,20 @@ from oarlock._ops.arithmetic import checked, minimum, multiply, power_by, subtra
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.labels import alike, along, class_indices, reduced
 from oarlock._ops.norms import pairwise_distance
-from oarlock._ops.promotion import float_only, real
+from oarlock._ops.promotion import Body, float_only, real, result_type
 from oarlock._ops.shapes import broadcastable, conformed, dropped, stretched
 from oarlock.dialects.dtypes import DType
+
+
+def _of_pair(body: Body) -> Body:
+    """The loss has the wider of the float types of the input and the label."""
+
+    @functools.wraps(body)
+    def function(input: Tensor, label: Tensor, *args: Any, **keywords: Any) -> Tensor:
+        dtype = result_type(input, label) if label.dtype.is_float else input.dtype
+        return body(input.cast(dtype), label, *args, **keywords)
+
+    return function
 
 
 def _error(input: Tensor, label: Tensor) -> Tensor:
@@ -23,6 +35,7 @@ def _error(input: Tensor, label: Tensor) -> Tensor:
 
 
 @operation(aliases={"target": "label"})
+@_of_pair
 @real
 def mse_loss(input: Tensor, label: Tensor, reduction: str = "mean") -> Tensor:
     """`(input - label) ** 2`."""
@@ -36,6 +49,7 @@ def square_error_cost(input: Any, label: Any) -> Any:
 
 
 @operation(aliases={"target": "label"})
+@_of_pair
 @real
 def l1_loss(input: Tensor, label: Tensor, reduction: str = "mean") -> Tensor:
     """`abs(input - label)`."""
@@ -43,6 +57,7 @@ def l1_loss(input: Tensor, label: Tensor, reduction: str = "mean") -> Tensor:
 
 
 @operation(aliases={"target": "label"})
+@_of_pair
 @float_only
 def smooth_l1_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True
@@ -57,6 +72,7 @@ def smooth_l1_loss(
 
 
 @operation()
+@_of_pair
 @float_only
 def poisson_nll_loss(
     input: Tensor,

@@ -1,5 +1,6 @@
 """`paddle.nn`."""
 
+from oarlock._eager.tensor import Parameter
 from oarlock._layers.common import (
     CELU,
     ELU,
@@ -66,10 +67,14 @@ from oarlock._layers.losses import (
     TripletMarginLoss,
     TripletMarginWithDistanceLoss,
 )
-from oarlock.nn import functional, initializer, utils
+from oarlock.nn import functional, init, initializer, utils
 from oarlock.optimizer._clipping import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
+Module, ModuleDict, ModuleList = Layer, LayerDict, LayerList
+
 __all__ = [
+    "Module", "ModuleDict", "ModuleList",
+    "init", "Parameter",
     "HuberLoss",
     "BCELoss", "BCEWithLogitsLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "GaussianNLLLoss",
     "HingeEmbeddingLoss", "KLDivLoss", "L1Loss", "MarginRankingLoss", "MSELoss",

@@ -1,5 +1,15 @@
 """`paddle.nn.utils`."""
 
+from oarlock._layers.reparametrizing import (
+    parameters_to_vector,
+    remove_weight_norm,
+    spectral_norm,
+    vector_to_parameters,
+    weight_norm,
+)
 from oarlock.optimizer._clipping import clip_grad_norm_, clip_grad_value_
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+__all__ = [
+    "clip_grad_norm_", "clip_grad_value_", "parameters_to_vector", "remove_weight_norm",
+    "spectral_norm", "vector_to_parameters", "weight_norm",
+]  # fmt: skip

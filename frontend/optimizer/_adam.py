@@ -33,15 +33,19 @@ def _adam(
     parameter: Tensor, master: Tensor | None, mean: Tensor, mean_square: Tensor, power1: Tensor,
     power2: Tensor, gradient: Tensor, rate: Scalar, l1: Scalar | None, l2: Scalar | None,
     beta1: Scalar, beta2: Scalar, epsilon: Scalar, peak: Tensor | None = None,
-    decay: Scalar | None = None,
+    decay: Scalar | None = None, sparse: bool = False, lazy: bool = False,
 ) -> tuple[Tensor, ...]:  # fmt: skip
-    u = Update(parameter, master, gradient, l1, l2)
+    u = Update(parameter, master, gradient, l1, l2, lazy)
     first = u.average(mean, u.gradient, beta1)
     second = u.average(mean_square, u.gradient * u.gradient, beta2)
     highest = second if peak is None else second.maximum(u.moment(peak))
     # Both corrections of the bias are moved to the scalars.
-    root = prim.sqrt(1 - u.number(power2))
-    size = u.number(rate) * root / (1 - u.number(power1))
+    powers = [u.number(power1), u.number(power2)]
+    advanced = [powers[0] * u.number(beta1), powers[1] * u.number(beta2)]
+    # Paddle advances the powers before a sparse step, and after a dense one.
+    powers = advanced if sparse else powers
+    root = prim.sqrt(1 - powers[1])
+    size = u.number(rate) * root / (1 - powers[0])
     step = first / (prim.sqrt(highest) + u.number(epsilon) * root) * size
     kept = (
         u.weights if decay is None else u.weights - u.weights * (u.number(rate) * u.number(decay))
@@ -50,8 +54,8 @@ def _adam(
         kept - step,
         (mean, first),
         (mean_square, second),
-        (power1, u.number(power1) * u.number(beta1)),
-        (power2, u.number(power2) * u.number(beta2)),
+        (power1, advanced[0]),
+        (power2, advanced[1]),
         (peak, highest),
     )
 
@@ -81,6 +85,8 @@ class Adam(Optimizer):
         return _adam_moments(self._settings(parameter))
 
     def _update(self, settings: Settings, **operands: Any) -> None:
+        if operands["parameter"]._has_sparse_gradient:
+            operands |= {"sparse": True, "lazy": settings["lazy_mode"]}
         _adam(**operands, **picked(settings, "beta1", "beta2", "epsilon"))
 
 

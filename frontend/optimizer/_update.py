@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock._core.operations import operation
+from oarlock._ops.embedding import is_untouched
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.promotion import as_tensor, require_float
 from oarlock._ops.shapes import conformed
@@ -22,10 +23,17 @@ class Update:
     """The operands of one update, in the type that it computes in.
 
     `gradient` includes the penalty: `l1` times the weights' signs, or `l2` times the weights.
+    If it is `lazy`, the rows that a sparse gradient does not touch stay as they are.
     """
 
     def __init__(
-        self, parameter: Tensor, master: Tensor | None, gradient: Tensor, l1: Any, l2: Any
+        self,
+        parameter: Tensor,
+        master: Tensor | None,
+        gradient: Tensor,
+        l1: Any,
+        l2: Any,
+        lazy: bool = False,
     ) -> None:
         self._written = [parameter] if master is None else [parameter, master]
         self._dtype, self._shape = require_float(parameter).dtype.computed_as, parameter.shape
@@ -38,6 +46,7 @@ class Update:
             )
         complaint = "the gradient must have the parameter's shape"
         self.gradient = conformed(gradient, self._shape, complaint).cast(self._dtype)
+        self._idle = is_untouched(self.gradient) if lazy else None
         if l1 is not None:
             self.gradient += prim.sign(self.weights) * self.number(l1)
         if l2 is not None:
@@ -59,6 +68,9 @@ class Update:
     def results(self, weights: Tensor, *moments: tuple[Any, Any]) -> tuple[Tensor, ...]:
         """Each of `moments` pairs an argument, which may be None, with its new value."""
         pairs = [*((old, weights) for old in self._written), *moments]
-        return tuple(
-            new.reshape(old.shape).cast(old.dtype) for old, new in pairs if old is not None
-        )
+        return tuple(self._replacing(old, new) for old, new in pairs if old is not None)
+
+    def _replacing(self, old: Tensor, new: Tensor) -> Tensor:
+        if self._idle is not None and new.ndim:
+            new = prim.where(self._idle, self.moment(old), new)
+        return new.reshape(old.shape).cast(old.dtype)
