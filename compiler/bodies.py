@@ -129,9 +129,14 @@ class Body:
         wide = [op for op in self.accesses if self.along_row(op)] or self.accesses
         return most_contiguous(self.axes, [op.at for op in wide])
 
+    def alone(self, op: Operation, other: Operation) -> dict[str, Dim]:
+        """The parallel axes along which `op` varies and `other` does not."""
+        own = self.space[op] - self.space[other]
+        return {axis: extent for axis, extent in self.parallel.items() if axis in own}
+
     def contraction(self) -> tuple[Operation, Operation, str, str] | None:
-        """For a matrix product with an epilogue: its factors, and the axis each has alone."""
-        if len(self.reductions) != 1 or len(self.row) != 1 or self.serial:
+        """For a matrix product with an epilogue: its factors, and the last axis of each alone."""
+        if len(self.reductions) != 1 or self.serial:
             return None
         (reduce,) = self.reductions
         product = reduce.value.owner
@@ -142,8 +147,7 @@ class Body:
         if any(map(self.along_row, self.effects)):
             return None
         a, b = producers(product)
-        rows = [axis for axis in self.parallel if axis in self.space[a] - self.space[b]]
-        columns = [axis for axis in self.parallel if axis in self.space[b] - self.space[a]]
+        rows, columns = list(self.alone(a, b)), list(self.alone(b, a))
         if not (rows and columns and self.along_row(a) and self.along_row(b)):
             return None
         order = list(self.parallel)

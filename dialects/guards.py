@@ -139,6 +139,15 @@ def require_stretchable(size: Dim, goal: Dim) -> None:
     _record("zero", (size - goal) * (size - 1), f"{size} is {goal} or 1")
 
 
+def pinned(size: Dim) -> Dim:
+    """The example's value if there is one, for a size that makes much better code when known."""
+    value = _example(size)
+    if not isinstance(value, int):
+        return size
+    _record("zero", size - value)
+    return value
+
+
 def specialized(size: Dim) -> int:
     """The example's value, for a size that decides how many ops there are."""
     value = _example(size)

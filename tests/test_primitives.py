@@ -53,6 +53,16 @@ def picks(x, count):
     return (prim.iota(shape, 1) * 5 + prim.iota(shape, 0)) % 7
 
 
+def convolution(name, first, second, length):
+    """Of x [2, 1, 3, 5], w [1, 2, 3, 2] and y [2, 1, 2, 3], two give the third."""
+    geometry = {"before": (1,), "after": (0,), "strides": (2,), "dilations": (1,)}
+
+    def build(a, b):
+        return PRIMITIVES[name].of(alike(a, first), alike(b, second), shape=(length,), **geometry)
+
+    return Case(build, (first, second), "f")
+
+
 REPORT = {"error": "ValueError", "message": "never", "limit": 0, "call": 0}
 WINDOW = {"starts": (2, 1), "steps": (-1, 3)}
 
@@ -84,6 +94,12 @@ CASES |= {
         ),
         kinds="iuf",
     ),
+    "windows": Case(
+        lambda x: prim.windows_of(x, counts=(17,), taps=(2,), strides=(2,), dilations=(3,))
+    ),
+    "conv": convolution("conv", (2, 1, 3, 5), (1, 2, 3, 2), 3),
+    "conv_transpose": convolution("conv_transpose", (2, 1, 2, 3), (1, 2, 3, 2), 5),
+    "conv_weights": convolution("conv_weights", (2, 1, 3, 5), (2, 1, 2, 3), 2),
     "reduce_sum": reduction("sum", "iuf"),
     "reduce_prod": reduction("prod", "iuf"),
     "reduce_max": reduction("max", "biuf"),

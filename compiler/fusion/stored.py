@@ -15,6 +15,7 @@ from oarlock.dialects.prim.elementwise import Elementwise
 from oarlock.dialects.prim.placement import GatherOp
 from oarlock.dialects.prim.reductions import MatmulOp
 from oarlock.dialects.prim.views import BroadcastOp, FullOp, IotaOp, ReshapeOp, View
+from oarlock.dialects.prim.windows import WindowsOp
 from oarlock.dialects.syntax import spec_of
 
 _REPEATABLE_COST = 14  # instructions that are cheaper to repeat than a round trip through memory
@@ -53,7 +54,8 @@ def choose_stored(block: Block) -> set[SSAValue]:
             users[operand] = users.get(operand, 0) + (
                 users.get(op.result, 0) if isinstance(op, View) else 1
             )
-        if isinstance(op, BroadcastOp) or (isinstance(op, View) and op.result in stretched):
+        repeats = isinstance(op, BroadcastOp | WindowsOp)
+        if repeats or (isinstance(op, View) and op.result in stretched):
             stretched.add(op.operands[0])
         if isinstance(op, GatherOp):
             stored.add(beneath(op.operands[0], ReshapeOp))

@@ -33,7 +33,7 @@ def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
 
     So the parts of a `concat` share their code, however many there are.
     """
-    if not draft.piece or draft.stores[0].offset:
+    if not draft.piece or draft.stores[0].offset or draft.reductions:
         return draft, {}
     (store,), names = draft.stores, dict[Dim, str]()
 

@@ -13,7 +13,7 @@ from oarlock.compiler.gpu.elementwise_schedule import (
     TransposeSchedule,
     transposed_loads,
 )
-from oarlock.compiler.gpu.matmul_schedule import MatmulSchedule
+from oarlock.compiler.gpu.matmul_schedule import MatmulSchedule, as_matrices
 from oarlock.compiler.gpu.reduction_schedule import ReductionSchedule
 from oarlock.compiler.gpu.scatter_schedule import ScatterSchedule
 from oarlock.compiler.gpu.schedule import Schedule, Values
@@ -42,7 +42,7 @@ class LowerToBlocks(ModulePass):
         launches = kernel.launches_by_kernel(op)
         for func in kernel.kernels(op):
             if func.setting("blocks") is None:
-                _lower(Body(func), launches[func.setting("name")])
+                _lower(as_matrices(Body(func)), launches[func.setting("name")])
 
 
 def _lower(body: Body, launches: list[kernel.LaunchOp]) -> None:

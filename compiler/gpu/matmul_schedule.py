@@ -7,7 +7,7 @@ are added to the tile in shared memory, which then goes through the epilogue row
 
 from __future__ import annotations
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body, most_contiguous
@@ -23,7 +23,9 @@ from oarlock.compiler.gpu.schedule import (
     over_lanes,
     shared,
 )
+from oarlock.compiler.joined import Joined, sides_of
 from oarlock.dialects import kernel, scalar, sizes
+from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.gpu import THREAD, THREADS
 from oarlock.dialects.scalar import Scalar, dtype_of
 from oarlock.dialects.sizes import Dim
@@ -33,6 +35,34 @@ _LANES = 4  # the width of a patch
 _WIDTH = _PATCHES * _LANES
 _PADDING = 4  # spreads a panel's columns over the banks, and keeps its rows aligned
 _STRETCH = 512  # products that are summed in registers, before they join the tile
+_IN_FIRST_LINE = sizes.FUNCTIONS | {"floordiv": lambda a, b: 0}  # of axes that were joined
+
+
+def as_matrices(body: Body) -> Body:
+    """Rewrites a contraction so that its rows, its columns and its sum have one axis each."""
+    if (contraction := body.contraction()) is None:
+        return body
+    groups = [Joined(body.row), *sides_of(body, *contraction[:2], _WIDTH)]
+    if all(len(group.axes) == 1 for group in groups):
+        return body
+    index, extents = dict[str, Dim](), dict[str, Dim]()
+    for group in groups:
+        index |= group.at(sizes.symbol(group.last))
+        extents[group.last] = group.extent
+    block = Block(arg_types=body.func.block.arg_types)
+    with building(block):
+        body.compute(
+            body.effects, Values(zip(body.func.block.args, block.args, strict=True)), index
+        )
+    (reduce,) = (op for op in block.ops if isinstance(op, kernel.ReduceOp))
+    reduce.set(over=(sizes.symbol(groups[0].last),))
+    row = {groups[0].last: extents.pop(groups[0].last)}
+    parallel = {x: size for x, size in body.parallel.items() if x not in index} | extents
+    with building(body.func):
+        joined = kernel.FuncOp.define(body.func.setting("name"), block, parallel=parallel, row=row)
+        insert(joined)
+    erase(body.func)
+    return Body(joined)
 
 
 class MatmulSchedule(Schedule):
@@ -114,7 +144,7 @@ class MatmulSchedule(Schedule):
         """This thread's share of a panel, with its places. Past the contracted axis it is zero."""
         body, extents = self.body, {axis: self.sides[axis], self.k: self.depth}
         loads = [op.at for op in body.needs([factor]) if isinstance(op, kernel.LoadOp)]
-        inner = most_contiguous(extents, loads)
+        inner = most_contiguous(extents, [sizes.rebuild(at, {}, _IN_FIRST_LINE) for at in loads])
         (outer,) = set(extents) - {inner}
         panel = Space({outer: extents[outer], inner: extents[inner]})
         first, parts = panel.visit(f"fetch_{axis}", THREAD, 1).index, []

@@ -11,6 +11,7 @@ from oarlock.dialects.prim.elementwise import sign
 from oarlock.dialects.prim.gradients import with_gradient, with_gradients
 from oarlock.dialects.prim.reductions import MatmulOp, swap_last
 from oarlock.dialects.prim.views import narrow, replaced
+from oarlock.dialects.prim.windows import ConvOp, ConvTransposeOp, WindowsOp, overlap_add
 from oarlock.dialects.syntax import Setting, TensorType
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Number",
     "Value",
     "narrow",
+    "overlap_add",
     "replaced",
     "sign",
     "swap_last",
@@ -45,6 +47,7 @@ copy, stop_gradient = elementwise.CopyOp.of, elementwise.StopGradientOp.of
 slice, pad, concat = views.SliceOp.of, placement.PadOp.of, placement.ConcatOp.of
 gather, scatter_add = placement.GatherOp.of, placement.ScatterAddOp.of
 matmul = MatmulOp.of
+conv, conv_transpose, windows_of = ConvOp.of, ConvTransposeOp.of, WindowsOp.of
 
 
 def full(shape: Any, value: Any, dtype: DType) -> Value:

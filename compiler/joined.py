@@ -1,0 +1,75 @@
+"""Several axes that a schedule counts through as one, as the pixels of a convolution are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from xdsl.ir import Operation
+
+from oarlock.compiler import nests
+from oarlock.compiler.bodies import Body
+from oarlock.dialects import sizes
+from oarlock.dialects.sizes import Dim
+
+
+@dataclass(frozen=True)
+class Line:
+    """`count` positions along the last axis, from `index` on. `offset` positions came before."""
+
+    index: dict[str, Dim]
+    count: Dim
+    offset: Dim
+
+    def at(self, step: Dim) -> dict[str, Dim]:
+        *_, last = self.index
+        return self.index | {last: self.index[last] + step}
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Positions in row-major order."""
+
+    axes: dict[str, Dim]
+
+    @property
+    def extent(self) -> Dim:
+        return sizes.product(self.axes.values())
+
+    @property
+    def last(self) -> str:
+        return list(self.axes)[-1]
+
+    def at(self, position: Dim) -> dict[str, Dim]:
+        index = sizes.unflatten(position, tuple(self.axes.values()))
+        return dict(zip(self.axes, index, strict=True))
+
+    @contextmanager
+    def lines(self, start: Dim, count: Dim, var: str = "line") -> Iterator[Line]:
+        """Loops over a range of positions line by line, so that no element needs a division."""
+        outer = dict(self.axes)
+        length = outer.pop(self.last)
+        if not outer:
+            yield Line({self.last: start}, count, 0)
+            return
+        first = start // length
+        with nests.loop(var, 0, (start + count - 1) // length + 1 - first) as turn:
+            line = first + turn
+            begin = sizes.maximum(start, line * length)
+            end = sizes.minimum(start + count, (line + 1) * length)
+            index = Joined(outer).at(line) | {self.last: begin - line * length}
+            yield Line(index, end - begin, begin - start)
+
+
+def sides_of(body: Body, left: Operation, right: Operation, width: int) -> tuple[Joined, Joined]:
+    """A contraction's rows and columns. An axis that fills whole tiles needs no others."""
+    bounding = sizes.symbols(*body.axes.values())
+
+    def side(axes: dict[str, Dim]) -> Joined:
+        *_, last = axes
+        if sizes.multiple_of(axes[last], width) or not bounding.isdisjoint(axes):
+            return Joined({last: axes[last]})
+        return Joined(axes)
+
+    return side(body.alone(left, right)), side(body.alone(right, left))
