@@ -35,7 +35,9 @@ from oarlock._formats.compiling import compile_artifact
 from oarlock._layers.parameters import ParamAttr, create_parameter
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax
+from oarlock._ops.adaptive_pooling import *
 from oarlock._ops.arithmetic import *
+from oarlock._ops.convolutions import *
 from oarlock._ops.creation import *
 from oarlock._ops.diagonals import *
 from oarlock._ops.indexing import *
@@ -47,6 +49,7 @@ from oarlock._ops.products import *
 from oarlock._ops.random import *
 from oarlock._ops.reductions import *
 from oarlock._ops.reshaping import *
+from oarlock._ops.standardizing import *
 from oarlock._ops.unary import *
 from oarlock._static.executor import ir_stages
 from oarlock.autograd import grad

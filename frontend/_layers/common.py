@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from oarlock._core.lines import error
 from oarlock._core.operations import aliased
 from oarlock._core.places import on_device
 from oarlock._layers.initializers import Constant
@@ -145,6 +146,40 @@ class Flatten(Layer):
         return reshaping.flatten(input, self.start_axis, self.stop_axis)
 
 
+class PReLU(Layer):
+    """`leaky_relu` with slopes that are learned: one for all, or one for each channel."""
+
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        weight_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._num_parameters, self._init, self._data_format = num_parameters, init, data_format
+        self._weight = self.create_parameter(
+            [num_parameters], weight_attr, default_initializer=Constant(init)
+        )
+
+    def forward(self, x: Any) -> Any:
+        return activations.prelu(x, self._weight, self._data_format)
+
+    def extra_repr(self) -> str:
+        keys = "num_parameters", "data_format", "init", "dtype"
+        return listed({key: getattr(self, f"_{key}") for key in keys})
+
+
+def _softmax2d(x: Any, name: str | None = None) -> Any:
+    """`softmax` along the channels of an image, or of a batch of them."""
+    if x.ndim not in (3, 4):
+        raise error(ValueError, "Softmax2D", f"expected 3 or 4 axes, but got {list(x.shape)}")
+    return activations.softmax(x, -3, name=name)
+
+
+Softmax2D = layer_of("Softmax2D", _softmax2d)
+Maxout = layer_of("Maxout", activations.maxout)
 Unflatten = layer_of("Unflatten", reshaping.unflatten)
 CosineSimilarity = layer_of("CosineSimilarity", norms.cosine_similarity, 2)
 

@@ -4,20 +4,47 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.tensor_base import TensorBase
 from oarlock._layers.layer import Layer
+from oarlock._ops import activations, unary
 
 
 def listed(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
+def repeated(value: Any, count: int, callee: str, name: str) -> list[int]:
+    """A positive or zero integer for each of `count` axes, from one or from that many."""
+    items = list(value) if isinstance(value, list | tuple) else [value] * count
+    if len(items) != count or not all(isinstance(x, Integral) and x >= 0 for x in items):
+        raise error(ValueError, callee, f"{name} needs one integer or {count}, but is {value!r}")
+    return list(map(int, items))
+
+
+def activated(x: Any, name: str | None, callee: str) -> Any:
+    """`x` after the activation of that name, as the older layers take it."""
+    if name is None:
+        return x
+    function = getattr(activations, name.replace("hard_", "hard"), None) or getattr(
+        unary, name, None
+    )
+    if not (hasattr(function, "_operation") or function is activations.swish):
+        raise error(ValueError, callee, f"there is no activation called {name!r}")
+    return function(x)
+
+
 def layer_of(name: str, function: Callable[..., Any], inputs: int = 1) -> type[Layer]:
-    """It is called with the function's first arguments, and holds the others as attributes."""
+    """It is called with the function's first arguments, and holds the others as attributes.
+
+    `training` is the layer's own.
+    """
     parameters = [x for x in inspect.signature(function).parameters.values() if x.name != "out"]
+    follows_mode = any(x.name == "training" for x in parameters)
+    parameters = [x for x in parameters if x.name != "training"]
     settings = inspect.Signature(parameters[inputs:])
 
     def __init__(self: Any, *args: Any, **keywords: Any) -> None:
@@ -34,7 +61,8 @@ def layer_of(name: str, function: Callable[..., Any], inputs: int = 1) -> type[L
         return {key: getattr(self, key) for key in settings.parameters}
 
     def forward(self: Any, *tensors: Any, **named: Any) -> Any:
-        return function(*tensors, **named, **current(self))
+        mode = {"training": self.training} if follows_mode else {}
+        return function(*tensors, **named, **current(self), **mode)
 
     def extra_repr(self: Any) -> str:
         return listed(

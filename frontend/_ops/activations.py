@@ -9,7 +9,9 @@ from oarlock._core.operations import operation
 from oarlock._ops.joining import split
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
 from oarlock._ops.promotion import float_only, real, require_float
-from oarlock._ops.shapes import axis_of, reduced_axes
+from oarlock._ops.shapes import axis_of, conformed, reduced_axes
+from oarlock._ops.sliding import is_channels_last, per_channel
+from oarlock.dialects import guards
 
 
 def _between(x: Tensor, low: float, high: float) -> Tensor:
@@ -185,6 +187,48 @@ def glu(x: Tensor, axis: int = -1) -> Tensor:
     """The first half along the axis, times the sigmoid of the second."""
     values, gates = split(x, 2, axis)
     return values * sigmoid(gates)
+
+
+@operation()
+@float_only
+def swiglu(x: Tensor, y: Tensor | None = None) -> Tensor:
+    """`silu(x) * y`. Without `y`, they are the two halves of `x` along its last axis."""
+    gates, values = split(x, 2, -1) if y is None else (x, y)
+    return silu(gates) * conformed(values, gates.shape, "the shapes differ")
+
+
+@operation()
+@float_only
+def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW") -> Tensor:
+    """`leaky_relu` with slopes that are learned: one for all, or one for each channel."""
+    last = is_channels_last(data_format)
+    if weight.ndim > 1:
+        raise ValueError("the weight must be a vector")
+    if guards.equal(weight.numel, 1):
+        slopes = weight.reshape(()).cast(x.dtype)
+    elif x.ndim < 2:
+        raise ValueError("the input has no channels, so the weight must have one element")
+    else:
+        slopes = per_channel(weight, x, x.ndim - 1 if last else 1, "weight")
+    return prim.where(x > 0, x, x * slopes)
+
+
+@operation()
+def maxout(x: Tensor, groups: int, axis: int = 1) -> Tensor:
+    """The maximum of each `groups` neighbouring channels. The first of them gets the gradient."""
+    if require_float(x).ndim != 4 or axis not in (1, -1, 3) or groups < 1:
+        raise ValueError("takes four axes, with the channels along 1 or 3, and positive groups")
+    k, channels = axis % 4, x.shape[axis]
+    shape = prim.replaced(x.shape, k, channels // groups)
+    guards.require_equal(shape[k] * groups, channels, f"{groups} must divide {channels} channels")
+    sets = x.reshape([*shape[: k + 1], groups, *shape[k + 1 :]])
+    index = prim.iota(sets.shape, k + 1)
+
+    def vjp(g: Tensor, y: Tensor) -> Tensor:
+        first = prim.where(sets.eq(y), index, groups).reduce("min", [k + 1])
+        return prim.where(index.eq(first), g, 0)
+
+    return prim.with_gradient(sets.reduce("max", [k + 1]), sets, vjp).reshape(shape)
 
 
 def _shifted(x: Tensor, axis: int, dtype: Any) -> tuple[Tensor, Tensor, list[int]]:

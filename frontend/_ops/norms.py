@@ -19,6 +19,7 @@ from oarlock._ops.promotion import (
 )
 from oarlock._ops.reshaping import broadcast_tensors
 from oarlock._ops.shapes import axis_of, conformed, count_of, dropped, integers, reduced_axes
+from oarlock._ops.standardizing import standardized
 
 __all__ = ["norm", "dist"]
 
@@ -157,17 +158,11 @@ def layer_norm(
     axes = range(max(x.ndim - len(tail), 0), x.ndim)
     x = conformed(x, (*x.shape[: axes.start], *tail), f"the shape must end in {tail}")
     count = count_of(x, axes)
-    centred = x - x.sum(axes) / count
-    variance = (centred * centred).sum(axes) / count
-    scale = 1 / prim.sqrt(variance + as_tensor(epsilon, x.dtype).reshape(()))
-
-    def vjp(g: Tensor, y: Tensor) -> Tensor:
-        return (g - g.sum(axes) / count - y * ((g * y).sum(axes) / count)) * scale
 
     def per_element(parameter: Tensor, name: str) -> Tensor:
         flat = parameter.reshape([parameter.numel]).cast(x.dtype)
         return conformed(flat, [count], f"the {name} must have {count} elements").reshape(tail)
 
-    y = prim.with_gradient(centred * scale, x, vjp)
+    y, *_ = standardized(x, axes, epsilon)
     y = y if weight is None else multiply(y, per_element(weight, "weight"))
     return y if bias is None else y + per_element(bias, "bias")

@@ -72,10 +72,15 @@ def _unit(high: Tensor, low: Tensor, dtype: DType, bits: int) -> Tensor:
 _PRECISION = {DType.BFLOAT16: 8, DType.FLOAT16: 11, DType.FLOAT32: 24}
 
 
+def unit_uniform(key: Tensor, shape: Any, dtype: DType) -> Tensor:
+    """Uniform in [0, 1), in the type that `dtype` is computed in."""
+    high, low, *_ = _philox(key, shape)
+    return _unit(high, low, dtype, _PRECISION.get(dtype, 53))
+
+
 @operation(creates=True)
 def _uniform(key: Tensor, shape: Sizes, dtype: FloatByDefault, min: Scalar, max: Scalar) -> Tensor:
-    high, low, *_ = _philox(key, shape)
-    unit = _unit(high, low, dtype, _PRECISION.get(dtype, 53))
+    unit = unit_uniform(key, shape, dtype)
     least, most = (as_tensor(bound, unit.dtype).reshape(()) for bound in (min, max))
     result = (least + unit * (most - least)).cast(dtype)
     return prim.where(result.eq(most.cast(dtype)), least.cast(dtype), result)

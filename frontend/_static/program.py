@@ -15,6 +15,7 @@ from oarlock._core.operations import MODES
 from oarlock._core.state import process, thread, unique_name
 from oarlock._core.tensor_base import TensorBase
 from oarlock._static.graph import Node, Step, steps_behind
+from oarlock._static.inference_forms import inference_twins
 from oarlock.dialects.dtypes import BY_STORAGE, DType
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
 
@@ -83,17 +84,24 @@ class Program:
         self._parameters: dict[str, Variable] = {}
         self._updates: dict[Node, Node] = {}  # the latest value of each state that is written
         self._for_test = False
+        self._twins: dict[Node, Node] = {}  # what the original's nodes are in a clone for testing
         self._plans: dict[Any, Any] = {}  # the Executor's, by what is fetched
 
     def clone(self, for_test: bool = False) -> Program:
-        """A copy that shares its Variables with this one. For testing, it trains nothing."""
-        other = Program()
-        other._nodes, other._parameters = dict(self._nodes), dict(self._parameters)
+        """A copy that shares its Variables with this one.
+
+        For testing, it trains nothing, and batch norm and dropout work as they do in inference.
+        """
+        other, twins = Program(), inference_twins(self._nodes) if for_test else {}
+        other._nodes = dict.fromkeys(twins.get(node, node) for node in self._nodes)
+        other._twins = {node: twins.get(x, x) for node, x in self._twins.items()} | twins
+        other._parameters = dict(self._parameters)
         other._for_test = for_test or self._for_test
         other._updates = {
-            state: value
+            state: twins.get(value, value)
             for state, value in self._updates.items()
             if not (for_test and any(version.trained for version in value.versions()))
+            and twins.get(value) is not state
         }
         return other
 
@@ -140,7 +148,7 @@ class Program:
         """The node that a Variable stands for at this point of the Program."""
         if not isinstance(value, Variable):
             raise error(TypeError, callee, f"expected a Variable, but got {type(value).__name__}")
-        node = value._node
+        node = self._twins.get(value._node, value._node)
         if node.kind in ("state", "constant"):
             self._nodes.setdefault(node)
         elif node not in self._nodes:

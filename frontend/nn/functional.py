@@ -12,7 +12,9 @@ from oarlock._ops.activations import (
     leaky_relu,
     log_sigmoid,
     log_softmax,
+    maxout,
     mish,
+    prelu,
     relu,
     relu6,
     selu,
@@ -22,9 +24,38 @@ from oarlock._ops.activations import (
     softplus,
     softshrink,
     softsign,
+    swiglu,
     swish,
     tanhshrink,
     thresholded_relu,
+)
+from oarlock._ops.adaptive_pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    fractional_max_pool2d,
+    fractional_max_pool3d,
+)
+from oarlock._ops.convolutions import (
+    conv1d,
+    conv1d_transpose,
+    conv2d,
+    conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+)
+from oarlock._ops.dropout import (
+    alpha_dropout,
+    dropout,
+    dropout1d,
+    dropout2d,
+    dropout3d,
+    feature_alpha_dropout,
+    gumbel_softmax,
+    rrelu,
 )
 from oarlock._ops.embedding import embedding
 from oarlock._ops.entropies import (
@@ -58,8 +89,39 @@ from oarlock._ops.losses import (
     triplet_margin_with_distance_loss,
 )
 from oarlock._ops.norms import cosine_similarity, layer_norm, normalize, pairwise_distance
+from oarlock._ops.padding import pad, zeropad2d
+from oarlock._ops.patches import (
+    channel_shuffle,
+    fold,
+    pixel_shuffle,
+    pixel_unshuffle,
+    temporal_shift,
+    unfold,
+)
+from oarlock._ops.pooling import (
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    lp_pool1d,
+    lp_pool2d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+    max_unpool1d,
+    max_unpool2d,
+    max_unpool3d,
+)
 from oarlock._ops.products import bilinear, linear
+from oarlock._ops.resizing import interpolate, upsample
+from oarlock._ops.standardizing import (
+    batch_norm,
+    group_norm,
+    instance_norm,
+    local_response_norm,
+    rms_norm,
+)
 from oarlock._ops.unary import tanh
+from oarlock._ops.warping import affine_grid, grid_sample
 
 __all__ = [
     "cross_entropy", "softmax_with_cross_entropy", "nll_loss", "binary_cross_entropy",
@@ -73,4 +135,14 @@ __all__ = [
     "hardswish", "hardtanh", "leaky_relu", "log_sigmoid", "log_softmax", "mish", "relu", "relu6",
     "selu", "sigmoid", "silu", "softmax", "softplus", "softsign", "swish", "tanh", "glu",
     "hardshrink", "softshrink", "tanhshrink", "thresholded_relu", "cosine_similarity",
+    "maxout", "prelu", "swiglu", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d", "adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d",
+    "fractional_max_pool2d", "fractional_max_pool3d", "conv1d", "conv2d", "conv3d",
+    "conv1d_transpose", "conv2d_transpose", "conv3d_transpose", "dropout", "alpha_dropout",
+    "feature_alpha_dropout", "rrelu", "gumbel_softmax", "dropout1d", "dropout2d", "dropout3d",
+    "pad", "zeropad2d", "unfold", "fold", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle",
+    "temporal_shift", "max_pool1d", "max_pool2d", "max_pool3d", "avg_pool1d", "avg_pool2d",
+    "avg_pool3d", "max_unpool1d", "max_unpool2d", "max_unpool3d", "lp_pool1d", "lp_pool2d",
+    "interpolate", "upsample", "batch_norm", "instance_norm", "group_norm", "local_response_norm",
+    "rms_norm", "affine_grid", "grid_sample",
 ]  # fmt: skip

@@ -6,10 +6,11 @@ from helpers import Built, assert_close, run_eager
 
 import oarlock as paddle
 from oarlock._core.operations import TABLE
-from operators import draws, elementwise, layout, pairs, reductions
+from operators import draws, elementwise, images, layout, pairs, reductions
 from operators.spec import is_float, uniform
 
 ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x in family.ENTRIES]
+ENTRIES += images.ENTRIES
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 
 
@@ -155,7 +156,7 @@ def wants_a_tensor_first(entry):
 
 @each(list(filter(wants_a_tensor_first, ENTRIES)))
 def test_an_array_is_not_a_tensor(entry):
-    call = entry.samples[0]
+    call, *_ = *entry.samples, *entry.edges
     with pytest.raises(ValueError, match="must be a Tensor, but is ndarray"):
         call.apply(entry.function, call.arrays)
     paddle.enable_static()
