@@ -14,7 +14,7 @@ from oarlock.dialects import sizes
 from oarlock.dialects.prim.base import Primitive, Value, primitive, rule
 from oarlock.dialects.prim.elementwise import Gradients
 from oarlock.dialects.prim.placement import ScatterAddOp
-from oarlock.dialects.prim.views import IotaOp, View
+from oarlock.dialects.prim.views import IotaOp, View, window
 from oarlock.dialects.sizes import Shape
 from oarlock.dialects.syntax import Spec
 
@@ -161,7 +161,7 @@ class ConvTransposeOp(Convolution):
         x = _padded(np.zeros((*y.shape[:2], w.shape[2], *shape)), before, after)
         for tap, met in _taps(w.shape[3:], y.shape[3:], **steps):
             x[met] += np.einsum("bgm...,gmc->bgc...", y.astype(np.float64), w[tap])
-        return x[..., *(slice(start, start + n) for start, n in zip(before, shape, strict=True))]
+        return x[..., *window(shape, before, (1,) * len(shape))]
 
     @staticmethod
     def vjp(g: Value, x: Value, y: Value, w: Value, shape: Shape, **rest: Any) -> Gradients:

@@ -20,7 +20,7 @@ def listed(settings: dict[str, Any]) -> str:
 def repeated(value: Any, count: int, callee: str, name: str) -> list[int]:
     """A positive or zero integer for each of `count` axes, from one or from that many."""
     items = list(value) if isinstance(value, list | tuple) else [value] * count
-    if len(items) != count or not all(isinstance(x, Integral) and x >= 0 for x in items):
+    if len(items) != count or not all(isinstance(x, Integral) and int(x) >= 0 for x in items):
         raise error(ValueError, callee, f"{name} needs one integer or {count}, but is {value!r}")
     return list(map(int, items))
 
@@ -29,7 +29,7 @@ def activated(x: Any, name: str | None, callee: str) -> Any:
     """`x` after the activation of that name, as the older layers take it."""
     if name is None:
         return x
-    function = getattr(activations, name.replace("hard_", "hard"), None) or getattr(
+    function: Any = getattr(activations, name.replace("hard_", "hard"), None) or getattr(
         unary, name, None
     )
     if not (hasattr(function, "_operation") or function is activations.swish):

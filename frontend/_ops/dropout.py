@@ -88,7 +88,7 @@ def _check_rate(callee: str, p: Any) -> None:
     if not isinstance(p, TensorBase):
         if not isinstance(p, Real):
             raise error(TypeError, callee, f"p must be a number, but is {type(p).__name__}")
-        if not 0 <= p <= 1:
+        if not 0 <= float(p) <= 1:
             raise error(ValueError, callee, f"p must be from 0 to 1, but is {p}")
 
 

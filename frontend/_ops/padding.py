@@ -100,8 +100,8 @@ def pad(
     pairs = pairs_by_axis(integers(pad, "pad"), x.ndim, mode, data_format, pad_from_left_axis)
     if mode == "constant":
         return _filled(x, pairs, value)
-    for axis, pair in reversed(list(enumerate(pairs))):
-        x = x if pair == (0, 0) else _extended(x, axis, *pair, mode)
+    for axis, (before, after) in reversed(list(enumerate(pairs))):
+        x = x if before == after == 0 else _extended(x, axis, before, after, mode)
     return x
 
 

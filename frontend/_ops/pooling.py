@@ -189,7 +189,7 @@ def avg_pool(
     if divisor_override is not None:  # Paddle rescales the mean, also that of a window cut short
         if divisor_override == 0:
             raise ValueError("divisor_override cannot be 0")
-        y = y * (math.prod(pool.slide.taps) / divisor_override)
+        y = y * sizes.product(pool.slide.taps) / divisor_override
     return in_format(y, data_format)
 
 
