@@ -10,6 +10,7 @@ from typing import Any
 from oarlock._core.lines import error
 from oarlock._eager.autograd import no_grad
 from oarlock._layers.common import Linear
+from oarlock._layers.convolutions import Conv1DTranspose, Conv2DTranspose, Conv3DTranspose
 from oarlock._layers.initializers import Assign
 from oarlock._layers.layer import Layer
 from oarlock._ops.joining import concat
@@ -129,7 +130,7 @@ def spectral_norm(
     if n_power_iterations < 1:
         text = f"n_power_iterations must be positive, but is {n_power_iterations}"
         raise error(ValueError, "spectral_norm", text)
-    outputs_second = isinstance(layer, Linear) or getattr(layer, "_transposed", False)
+    outputs_second = isinstance(layer, Linear | Conv1DTranspose | Conv2DTranspose | Conv3DTranspose)
     axis = _axis(weight, int(outputs_second) if dim is None else dim, "spectral_norm")
     rows = weight.shape[axis]
     delattr(layer, name)

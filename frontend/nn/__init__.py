@@ -1,6 +1,7 @@
 """`paddle.nn`."""
 
 from oarlock._eager.tensor import Parameter
+from oarlock._layers.attention import MultiHeadAttention
 from oarlock._layers.common import (
     CELU,
     ELU,
@@ -145,6 +146,13 @@ from oarlock._layers.spatial import (
     ZeroPad2D,
     ZeroPad3D,
 )
+from oarlock._layers.transformer import (
+    Transformer,
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
+)
 from oarlock.nn import functional, init, initializer, utils
 from oarlock.optimizer._clipping import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
@@ -178,6 +186,8 @@ LPPool1d, LPPool2d, SiLU = LPPool1D, LPPool2D, Silu
 UpsamplingNearest2d, UpsamplingBilinear2d = UpsamplingNearest2D, UpsamplingBilinear2D
 
 __all__ = [
+    "MultiHeadAttention", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
+    "TransformerEncoder", "TransformerEncoderLayer",
     "Module", "ModuleDict", "ModuleList",
     "init", "Parameter",
     "HuberLoss",

@@ -39,6 +39,7 @@ from oarlock._ops.adaptive_pooling import (
     fractional_max_pool2d,
     fractional_max_pool3d,
 )
+from oarlock._ops.attention import scaled_dot_product_attention
 from oarlock._ops.convolutions import (
     conv1d,
     conv1d_transpose,
@@ -124,6 +125,7 @@ from oarlock._ops.unary import tanh
 from oarlock._ops.warping import affine_grid, grid_sample
 
 __all__ = [
+    "scaled_dot_product_attention",
     "cross_entropy", "softmax_with_cross_entropy", "nll_loss", "binary_cross_entropy",
     "binary_cross_entropy_with_logits", "sigmoid_focal_loss", "multi_label_soft_margin_loss",
     "log_loss", "kl_div", "npair_loss", "dice_loss", "mse_loss", "square_error_cost", "l1_loss",

@@ -49,7 +49,8 @@ class Call:
 class Entry:
     """`samples` are smooth and in float64, so their gradients are checked too. `edges` are not.
 
-    `bad` lists an exception, a pattern for its message, and a call.
+    `bad` lists an exception, a pattern for its message, and a call. A `brief` entry is for a
+    composition of what other entries test in full, and gets only some of the checks.
     """
 
     function: Callable
@@ -58,6 +59,7 @@ class Entry:
     edges: Sequence[Call] = ()
     bad: Sequence[tuple[type, str, Call]] = ()
     name: str = ""  # in `TABLE`, if that is not the function's
+    brief: bool = False
 
     def __post_init__(self):
         self.name = self.name or self.function.__name__.lstrip("_")

@@ -6,11 +6,13 @@ from helpers import Built, assert_close, run_eager
 
 import oarlock as paddle
 from oarlock._core.operations import TABLE
-from operators import draws, elementwise, images, layout, pairs, reductions
+from operators import draws, elementwise, images, layout, losses, networks, pairs, reductions
 from operators.spec import is_float, uniform
 
 ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x in family.ENTRIES]
 ENTRIES += images.ENTRIES
+ENTRIES += [x for family in (losses, networks) for x in family.ENTRIES]
+BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 
 
@@ -46,7 +48,8 @@ def test_every_function_has_an_entry():
     ours = {name for name, x in TABLE.items() if x.__self__.body.__module__.startswith(homes)}
     ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}
     ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
-    assert ours == {entry.name for entry in ENTRIES}
+    ours -= {"limit_rows"}  # test_embeddings.py has these, which write
+    assert ours == {entry.name for entry in ENTRIES + BRIEF}
 
 
 @each(ENTRIES)
@@ -147,6 +150,24 @@ def test_bad_calls_name_the_line(entry, device):
             run_eager(function, call.arrays)
         with pytest.raises(kind, match=message):
             Built(function, call.arrays).run()
+
+
+@each(BRIEF)
+def test_briefly(entry):
+    """Values and gradients in one Program with -1 sizes, and errors, all on the CPU."""
+    calls, smooth = [*entry.samples, *entry.edges], differentiable(entry)
+
+    def apply(call, tensors):
+        found = gradients(entry, call, tensors) if call in smooth else []
+        return call.apply(entry.function, tensors) + found
+
+    results = iter(together(calls, apply, symbolic=True).run())
+    for call in calls:
+        values = entry.expected(call)
+        slopes = finite_differences(entry, call) if call in smooth else []
+        assert_all_close([next(results) for _ in values], values)
+        assert_gradients_close([next(results) for _ in slopes], slopes)
+    test_bad_calls_name_the_line(entry, "cpu")
 
 
 def wants_a_tensor_first(entry):
