@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import insert
+from oarlock.dialects.ordered import SearchOp
 from oarlock.dialects.prim import PRIMITIVES
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Op
@@ -19,6 +20,7 @@ _COSTS = {
     math.SqrtOp: 8,
     arith.DivSIOp: 40,
     arith.DivUIOp: 40,
+    SearchOp: 60,
 }
 
 
@@ -72,6 +74,9 @@ class Body:
             own = sizes.symbols(op.setting("at", 0) if isinstance(op, Op) else 0) & set(self.axes)
             space = own.union(*(self.space[producer] for producer in producers(op)))
             self.space[op] = space - op.over if isinstance(op, kernel.ReduceOp) else space
+
+    def has(self, kind: type[Operation]) -> bool:
+        return any(isinstance(op, kind) for op in self.ops)
 
     def needs(
         self, roots: Iterable[Operation], given: Callable[[Operation], bool] = lambda op: False

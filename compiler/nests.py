@@ -10,7 +10,9 @@ from xdsl.ir import Attribute, Block, SSAValue
 
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
+from oarlock.dialects.dtypes import DType
 from oarlock.dialects.loop import ForOp, LetOp, PrefetchOp, ScratchOp
+from oarlock.dialects.scalar import Scalar, type_of
 from oarlock.dialects.sizes import Dim
 
 
@@ -58,13 +60,17 @@ def scratch(size: Dim, element: Attribute) -> SSAValue:
     return insert(ScratchOp.make([], [kernel.BufferType(element)], size=size)).result
 
 
-def load(buffer: SSAValue, at: Dim) -> SSAValue:
+def index(size: Dim) -> Scalar:
+    return Scalar(insert(kernel.IndexOp.make([], [type_of(DType.INT64)], at=size)).result)
+
+
+def load(buffer: SSAValue, at: Dim, *offset: SSAValue) -> SSAValue:
     assert isinstance(buffer.type, kernel.BufferType)
-    return insert(kernel.LoadOp.make([buffer], [buffer.type.data], at=at)).result
+    return insert(kernel.LoadOp.make([buffer, *offset], [buffer.type.data], at=at)).result
 
 
-def store(value: SSAValue, buffer: SSAValue, at: Dim, **settings: Any) -> None:
-    insert(kernel.StoreOp.make([value, buffer], at=at, **settings))
+def store(value: SSAValue, buffer: SSAValue, at: Dim, *offset: SSAValue, **settings: Any) -> None:
+    insert(kernel.StoreOp.make([value, buffer, *offset], at=at, **settings))
 
 
 def prefetch(buffer: SSAValue, at: Dim) -> None:

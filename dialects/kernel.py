@@ -192,7 +192,7 @@ class LoadOp(Access):
 
 @irdl_op_definition
 class StoreOp(Access):
-    """With `combine="sum"`, adds to what is there, in the order of the row axes."""
+    """With `combine`, such as "sum", it adds to what is there, in the order of the row axes."""
 
     name = "kernel.store"
     value = operand_def()

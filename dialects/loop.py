@@ -37,6 +37,7 @@ class ForOp(Op):
     `parallel`: the turns are independent, and the loop belongs to a kernel's outermost nest.
     `lanes`: the schedule wants `vectorize` to run this many turns at once.
     `tasks`: the turns are handed to the thread pool.
+    `doubling`: the variable doubles on each turn, instead of taking a step.
     `blocked`: its sums are short enough as they are.
     """
 

@@ -26,7 +26,13 @@ from oarlock._core.places import (
     is_compiled_with_xpu,
     set_device,
 )
-from oarlock._core.randomness import seed
+from oarlock._core.randomness import (
+    get_cuda_rng_state,
+    get_rng_state,
+    seed,
+    set_cuda_rng_state,
+    set_rng_state,
+)
 from oarlock._core.state import in_dynamic_mode
 from oarlock._core.tensor_base import TensorBase as _TensorBase
 from oarlock._eager.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
@@ -37,18 +43,26 @@ from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax
 from oarlock._ops.adaptive_pooling import *
 from oarlock._ops.arithmetic import *
+from oarlock._ops.contractions import *
 from oarlock._ops.convolutions import *
 from oarlock._ops.creation import *
+from oarlock._ops.cumulative import *
 from oarlock._ops.diagonals import *
+from oarlock._ops.gathering import *
 from oarlock._ops.indexing import *
 from oarlock._ops.joining import *
 from oarlock._ops.logic import *
 from oarlock._ops.methods import IN_PLACE as _IN_PLACE
 from oarlock._ops.norms import *
 from oarlock._ops.products import *
+from oarlock._ops.quantiles import *
 from oarlock._ops.random import *
 from oarlock._ops.reductions import *
 from oarlock._ops.reshaping import *
+from oarlock._ops.sampling import *
+from oarlock._ops.scattering import *
+from oarlock._ops.slicing import *
+from oarlock._ops.sorting import *
 from oarlock._ops.standardizing import *
 from oarlock._ops.unary import *
 from oarlock._static.executor import ir_stages

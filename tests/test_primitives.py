@@ -63,6 +63,21 @@ def convolution(name, first, second, length):
     return Case(build, (first, second), "f")
 
 
+def scatters(x):
+    def put(combine):
+        base, values = prim.narrow(x, 1, 20, 9), prim.narrow(x, 1, 0, 12)
+        return prim.scatter(base, picks(x, 12), values, axis=1, combine=combine)
+
+    combines = ["set", "sum", "prod", "max", "min"] if x.dtype.itemsize == 8 else ["set"]
+    return prim.concat(*map(put, combines), axis=0)
+
+
+def search(x):
+    x = x.cast(DType.INT32 if x.dtype.itemsize < 4 else x.dtype)
+    rows = prim.gather(x, prim.argsort(x, count=20, descending=False), axis=1)
+    return prim.search(rows, x, right=x.dtype.itemsize == 8)
+
+
 REPORT = {"error": "ValueError", "message": "never", "limit": 0, "call": 0}
 WINDOW = {"starts": (2, 1), "steps": (-1, 3)}
 
@@ -100,6 +115,19 @@ CASES |= {
     "conv": convolution("conv", (2, 1, 3, 5), (1, 2, 3, 2), 3),
     "conv_transpose": convolution("conv_transpose", (2, 1, 2, 3), (1, 2, 3, 2), 5),
     "conv_weights": convolution("conv_weights", (2, 1, 3, 5), (2, 1, 2, 3), 2),
+    "overwrite": Case(
+        lambda x: prim.overwrite(x, prim.narrow(x * x, 1, 5, 11), **WINDOW), kinds="iuf"
+    ),
+    "scatter": Case(scatters),
+    "argsort": Case(
+        lambda x: prim.argsort(x, count=x.shape[1] - 2, descending=x.dtype.kind == "f")
+    ),
+    "search": Case(search, kinds="iuf"),
+    "cumsum": Case(lambda x: prim.cumsum(x, axis=1), kinds="iuf"),
+    "cumprod": Case(lambda x: prim.cumprod(x, axis=0), kinds="iuf"),
+    "cummax": Case(lambda x: prim.cummax(x, axis=1), kinds="iuf"),
+    "logcumsumexp": Case(lambda x: prim.logcumsumexp(x, axis=0), ((3, 4),), "f"),
+    "recur": Case(lambda x: PRIMITIVES["recur"].of(prim.sin(x), x, axis=1), kinds="f"),
     "reduce_sum": reduction("sum", "iuf"),
     "reduce_prod": reduction("prod", "iuf"),
     "reduce_max": reduction("max", "biuf"),

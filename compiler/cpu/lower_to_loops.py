@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -11,9 +12,19 @@ from xdsl.passes import ModulePass
 
 from oarlock.compiler.bodies import Body
 from oarlock.compiler.cpu.matmul_schedule import MatmulSchedule
+from oarlock.compiler.cpu.ordered_schedules import AccumulateSchedule, SortSchedule
 from oarlock.compiler.cpu.row_schedule import RowSchedule
 from oarlock.dialects import kernel
 from oarlock.dialects.builder import building, erase, insert
+from oarlock.dialects.ordered import AccumulateOp, SortOp
+
+
+def _schedule_for(body: Body) -> Any:
+    if body.has(SortOp):
+        return SortSchedule
+    if body.has(AccumulateOp):
+        return AccumulateSchedule
+    return MatmulSchedule if body.contraction() else RowSchedule
 
 
 @dataclass(frozen=True)
@@ -33,12 +44,11 @@ class LowerToLoops(ModulePass):
         for func in kernel.kernels(op):
             if func.axes():
                 body, block = Body(func), Block(arg_types=func.block.arg_types)
-                schedule = MatmulSchedule if body.contraction() else RowSchedule
                 with building(block, func.location):
                     arguments = dict[SSAValue, SSAValue](
                         zip(func.block.args, block.args, strict=True)
                     )
-                    schedule(body, self.vector_bytes, self.registers).lower(arguments)
+                    _schedule_for(body)(body, self.vector_bytes, self.registers).lower(arguments)
                 with building(func):
                     insert(kernel.FuncOp.define(func.setting("name"), block))
                 erase(func)

@@ -29,7 +29,8 @@ class Node:
     """One scalar. `kind` is an elementwise primitive, or one of these:
 
     "constant" with `detail`; "index" with `at`; "load" with `buffer`, `at` and perhaps an offset;
-    "reduce" with the combiner as `detail`, along `over`.
+    "reduce" with the combiner as `detail`, along `over`; "accumulate" with the name of a cumulative
+    primitive as `detail`. A "load" with a length and a side as `detail` searches for its operand.
     """
 
     kind: Any
@@ -68,12 +69,13 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
 
 @dataclass(frozen=True)
 class Store:
-    """With an `offset`, the value is added at a place that depends on data."""
+    """With an `offset`, the value goes to a place that depends on data, as `combine` says."""
 
     buffer: Buffer
     at: Dim
     value: Node
     offset: Node | None = None
+    combine: str = "sum"
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,10 @@ class Draft:
     piece: bool = False
     # A matrix product, whose schedule has room for an epilogue and for nothing else.
     contraction: bool = False
-    scattered: frozenset[str] = frozenset()  # axes whose points may add to the same element
+    scattered: frozenset[str] = frozenset()  # axes whose points must run in their order
+    # A sort stores this many positions of its keys along those axes, and needs room for its work.
+    sorted: Dim | None = None
+    room: tuple[Buffer, ...] = ()
 
     @cached_property
     def nodes(self) -> list[Node]:

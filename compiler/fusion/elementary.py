@@ -3,25 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from xdsl.ir import SSAValue
 
 from oarlock.compiler.fusion.convolutions import ConvolutionDrafter
 from oarlock.compiler.fusion.draft import Buffer, Draft, Node, Store
-from oarlock.compiler.fusion.nodes import binary, number, reduced_by, space, sum_of_products
+from oarlock.compiler.fusion.nodes import (
+    accumulator,
+    binary,
+    cast,
+    number,
+    reduced_by,
+    space,
+    sum_of_products,
+)
 from oarlock.compiler.fusion.stored import beneath
 from oarlock.compiler.passes.legalize_broadcast import require_legal
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.errors import InternalError
 from oarlock.dialects.prim.base import Primitive
+from oarlock.dialects.prim.cumulative import Cumulative
 from oarlock.dialects.prim.elementwise import Elementwise, MaxOp, MinOp, MulOp
+from oarlock.dialects.prim.ordering import ArgsortOp, SearchOp, key_type
 from oarlock.dialects.prim.placement import ConcatOp, GatherOp, PadOp, ScatterAddOp
 from oarlock.dialects.prim.reductions import MatmulOp, Reduction
 from oarlock.dialects.prim.views import FullOp, IotaOp, ReshapeOp, SliceOp, View, replaced
 from oarlock.dialects.prim.windows import Convolution
+from oarlock.dialects.prim.writes import OverwriteOp, ScatterOp
 from oarlock.dialects.sizes import Shape
-from oarlock.dialects.syntax import spec_of
+from oarlock.dialects.syntax import Spec, spec_of
 
 
 def _offset(index: Node, shape: Shape, axis: int) -> Node:
@@ -94,7 +106,19 @@ class Drafter:
             if isinstance(op, PadOp):
                 yield self._window(op.operands[0], buffer, **op.settings)
             else:
-                yield self._scatter(op, buffer)
+                yield self._scatter(op, op.operands[0], buffer, "sum")
+        elif isinstance(op, OverwriteOp | ScatterOp):
+            yield replace(self.copy(op.operands[0], buffer), piece=True)
+            if isinstance(op, OverwriteOp):
+                yield self._window(op.operands[1], buffer, spec.shape, **op.settings)
+            else:
+                yield self._scatter(op, op.operands[2], buffer, op.setting("combine"))
+        elif isinstance(op, Cumulative):
+            yield self._accumulation(op, buffer)
+        elif isinstance(op, ArgsortOp):
+            yield self._sort(op, buffer)
+        elif isinstance(op, SearchOp):
+            yield Draft(axes, (Store(buffer, at, self._search(op, index)),), piece=True)
         else:
             yield Draft(axes, (Store(buffer, at, self._compute(value, index)),))
 
@@ -126,10 +150,36 @@ class Drafter:
         at = sizes.flatten(SliceOp.source(index, shape, starts, steps), shape)
         return Draft(axes, (Store(buffer, at, self.element(x, index)),), piece=True)
 
-    def _scatter(self, op: Primitive, buffer: Buffer) -> Draft:
-        (x, picks), axis, shape = op.operands, op.setting("axis"), spec_of(op.result).shape
+    def _scatter(self, op: Primitive, x: SSAValue, buffer: Buffer, combine: str) -> Draft:
+        picks, axis, shape = op.operands[1], op.setting("axis"), spec_of(op.result).shape
         axes, index = space(spec_of(x).shape)
         at = sizes.flatten(replaced(index, axis, 0), shape)
         offset = _offset(self.element(picks, index), shape, axis)
-        store = Store(buffer, at, self.element(x, index), offset)
+        store = Store(buffer, at, self.element(x, index), offset, combine)
         return Draft(axes, (store,), piece=True, scattered=sizes.symbols(index[axis]))
+
+    def _accumulation(self, op: Cumulative, buffer: Buffer) -> Draft:
+        spec, axis = spec_of(op.result), op.setting("axis")
+        axes, index = space(spec.shape, axis)
+        wide = DType.FLOAT64 if spec.dtype.is_float else accumulator(spec.dtype)
+        parts = tuple(cast(self.element(x, index), wide) for x in op.operands)
+        total = Node("accumulate", wide, parts, op.name.removeprefix("prim."))
+        store = Store(buffer, sizes.flatten(index, spec.shape), cast(total, spec.dtype))
+        return Draft(axes, (store,), piece=True, scattered=sizes.symbols(index[axis]))
+
+    def _sort(self, op: ArgsortOp, buffer: Buffer) -> Draft:
+        (x,), count = op.operands, op.setting("count")
+        *rows, length = spec_of(x).shape
+        axes, index = space(spec_of(x).shape, len(rows))
+        order = {"descending": op.setting("descending")}
+        key = Node(ArgsortOp, key_type(spec_of(x).dtype), (self.element(x, index),), order).shared()
+        room = tuple(Buffer(Spec(d, (*rows, 2, length + 1))) for d in (key.dtype, DType.INT64))
+        store = Store(buffer, sizes.flatten(index[:-1], rows) * count, key)
+        row = sizes.symbols(index[-1])
+        return Draft(axes, (store,), piece=True, scattered=row, sorted=count, room=room)
+
+    def _search(self, op: SearchOp, index: Shape) -> Node:
+        rows, values = op.operands
+        shape, buffer = spec_of(rows).shape, self.buffers[beneath(rows, ReshapeOp)]
+        at, how = sizes.flatten((*index[:-1], 0), shape), {"length": shape[-1], **op.settings}
+        return Node("load", DType.INT64, (self.element(values, index),), how, buffer, at).shared()

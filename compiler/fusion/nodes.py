@@ -11,10 +11,10 @@ from oarlock.dialects.prim.elementwise import CastOp, Elementwise, MaxOp, MinOp,
 from oarlock.dialects.sizes import Dim, Shape
 
 
-def space(shape: Shape) -> tuple[dict[str, Dim], Shape]:
-    """An axis for each size other than 1, and the index that they make."""
-    axes = {f"i{k}": size for k, size in enumerate(shape) if size != 1}
-    return axes, tuple(0 if size == 1 else sizes.symbol(f"i{k}") for k, size in enumerate(shape))
+def space(shape: Shape, row: int | None = None) -> tuple[dict[str, Dim], Shape]:
+    """An axis for the row and for each size other than 1, and the index that they make."""
+    axes = {f"i{k}": size for k, size in enumerate(shape) if size != 1 or k == row}
+    return axes, tuple(sizes.symbol(f"i{k}") if f"i{k}" in axes else 0 for k in range(len(shape)))
 
 
 def number(value: Any, dtype: DType) -> Node:
@@ -33,12 +33,12 @@ def binary(op: type[Elementwise], a: Node, b: Node) -> Node:
     return Node(op, a.dtype, (a, b), {}).shared()
 
 
-def _accumulator(dtype: DType) -> DType:
+def accumulator(dtype: DType) -> DType:
     return dtype.computed_as if dtype.is_float or dtype.itemsize >= 4 else DType.INT32
 
 
 def reduced_by(combine: str, x: Node, over: Shape, dtype: DType) -> Node:
-    result = cast(x, _accumulator(dtype))
+    result = cast(x, accumulator(dtype))
     if axes := sizes.symbols(*over):
         result = Node("reduce", result.dtype, (result,), combine, over=axes).shared()
     if combine in ("max", "min") and result.dtype is not dtype and not dtype.is_float:
@@ -49,5 +49,5 @@ def reduced_by(combine: str, x: Node, over: Shape, dtype: DType) -> Node:
 
 
 def sum_of_products(a: Node, b: Node, over: Shape, dtype: DType) -> Node:
-    wide = _accumulator(dtype)
+    wide = accumulator(dtype)
     return reduced_by("sum", binary(MulOp, cast(a, wide), cast(b, wide)), over, dtype)

@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.elementwise import Elementwise
+from oarlock.dialects.prim.ordering import SearchOp
 from oarlock.dialects.prim.placement import GatherOp
 from oarlock.dialects.prim.reductions import MatmulOp
 from oarlock.dialects.prim.views import BroadcastOp, FullOp, IotaOp, ReshapeOp, View
@@ -57,7 +58,7 @@ def choose_stored(block: Block) -> set[SSAValue]:
         repeats = isinstance(op, BroadcastOp | WindowsOp)
         if repeats or (isinstance(op, View) and op.result in stretched):
             stretched.add(op.operands[0])
-        if isinstance(op, GatherOp):
+        if isinstance(op, GatherOp | SearchOp):
             stored.add(beneath(op.operands[0], ReshapeOp))
         elif isinstance(op, MatmulOp):
             stored.update(beneath(x, View) for x in op.operands if _is_computed(x, View))

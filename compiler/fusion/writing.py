@@ -10,7 +10,7 @@ from xdsl.ir import Block, SSAValue
 
 from oarlock.compiler.fusion.draft import Buffer, Draft, Node
 from oarlock.compiler.fusion.merging import axis_groups
-from oarlock.dialects import kernel, scalar, sizes
+from oarlock.dialects import kernel, ordered, scalar, sizes
 from oarlock.dialects.builder import building, insert
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim.elementwise import CheckOp, SelectOp
@@ -65,7 +65,7 @@ def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
 def buffers_of(draft: Draft) -> list[Buffer]:
     """What it reads, then what it writes."""
     read = dict.fromkeys(load.buffer for load in draft.loads if load.buffer)
-    return [*read, *(store.buffer for store in draft.stores)]
+    return [*read, *(store.buffer for store in draft.stores), *draft.room]
 
 
 def structure(draft: Draft) -> Hashable:
@@ -77,8 +77,8 @@ def structure(draft: Draft) -> Hashable:
         (n.kind, n.dtype, repr(n.detail), n.at, n.over, *(number[x] for x in (n.buffer, *n.args)))
         for n in draft.nodes
     )
-    stores = tuple((s.at, number[s.value], number[s.offset]) for s in draft.stores)
-    return tuple(draft.axes.items()), draft.scattered, nodes, stores
+    stores = tuple((s.at, number[s.value], number[s.offset], s.combine) for s in draft.stores)
+    return tuple(draft.axes.items()), draft.scattered, draft.sorted, nodes, stores
 
 
 def write_kernel(name: str, draft: Draft) -> kernel.FuncOp:
@@ -94,11 +94,15 @@ def write_kernel(name: str, draft: Draft) -> kernel.FuncOp:
     with building(block):
         for store in draft.stores:
             operands = [values[store.value].ssa, arguments[store.buffer]]
-            if store.offset is None:
+            if draft.sorted is not None:
+                operands += [arguments[buffer] for buffer in draft.room]
+                insert(ordered.SortOp.make(operands, at=store.at, count=draft.sorted))
+            elif store.offset is None:
                 insert(kernel.StoreOp.make(operands, at=store.at))
             else:
                 operands.append(values[store.offset].ssa)
-                insert(kernel.StoreOp.make(operands, at=store.at, combine="sum"))
+                how = {} if store.combine == "set" else {"combine": store.combine}
+                insert(kernel.StoreOp.make(operands, at=store.at, **how))
     serial, row = axis_groups(draft)
     groups = {"parallel": set(draft.axes) - serial - row, "serial": serial, "row": row}
     extents = {
@@ -114,6 +118,11 @@ def _write_node(node: Node, args: list[Scalar], buffer: SSAValue | None) -> Scal
         return scalar.constant(node.detail, node.dtype)
     if node.kind == "index":
         return Scalar(insert(kernel.IndexOp.make([], types, at=node.at)).result)
+    if node.kind == "accumulate":
+        return Scalar(insert(ordered.AccumulateOp.make(operands, types, by=node.detail)).result)
+    if buffer is not None and node.detail is not None:
+        search = ordered.SearchOp.make([*operands, buffer], types, at=node.at, **node.detail)
+        return Scalar(insert(search).result)
     if buffer is not None:
         load = kernel.LoadOp.make([buffer, *operands], types, at=node.at)
         return Scalar(insert(load).result, node.dtype)

@@ -14,14 +14,20 @@ from oarlock.compiler.gpu.elementwise_schedule import (
     transposed_loads,
 )
 from oarlock.compiler.gpu.matmul_schedule import MatmulSchedule, as_matrices
+from oarlock.compiler.gpu.ordered_schedules import AccumulateSchedule, SortSchedule
 from oarlock.compiler.gpu.reduction_schedule import ReductionSchedule
 from oarlock.compiler.gpu.scatter_schedule import ScatterSchedule
 from oarlock.compiler.gpu.schedule import Schedule, Values
 from oarlock.dialects import kernel
 from oarlock.dialects.builder import building, erase, insert
+from oarlock.dialects.ordered import AccumulateOp, SortOp
 
 
 def schedule_for(body: Body) -> type[Schedule]:
+    if body.has(SortOp):
+        return SortSchedule
+    if body.has(AccumulateOp):
+        return AccumulateSchedule
     if body.reductions:
         return MatmulSchedule if body.contraction() else ReductionSchedule
     if body.row:
@@ -56,4 +62,4 @@ def _lower(body: Body, launches: list[kernel.LaunchOp]) -> None:
         insert(kernel.FuncOp.define(func.setting("name"), block)).set(blocks=blocks)
     erase(func)
     for launch in launches:
-        launch.give(schedule.given)
+        schedule.prepare(launch)

@@ -1,4 +1,4 @@
-"""The schedule for a kernel that adds at places which its data names."""
+"""The schedule for a kernel that writes at places which its data names."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ _GOLDEN = 0x9E3779B1  # 2**32 over the golden ratio, which spreads any stride ev
 class ScatterSchedule(Schedule):
     """Atomic additions would land in a different order on each run, so there are none.
 
-    A hash gives each place an owner. Every owner walks the whole row in order, and adds what is
-    its own. So the result is the CPU's, to the bit.
+    A hash gives each place an owner. Every owner walks the whole row in order, and writes what
+    is its own. So the result is the CPU's, to the bit.
     """
 
     def __init__(self, body: Body, in_place: bool) -> None:

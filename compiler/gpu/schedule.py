@@ -20,9 +20,8 @@ from oarlock.compiler.bodies import Body, cost
 from oarlock.compiler.gpu import vectors
 from oarlock.dialects import gpu, kernel, sizes
 from oarlock.dialects.builder import building, insert
-from oarlock.dialects.dtypes import DType
 from oarlock.dialects.loop import IfOp
-from oarlock.dialects.scalar import Scalar, type_of, where
+from oarlock.dialects.scalar import Scalar, where
 from oarlock.dialects.sizes import Dim
 
 Values = dict[SSAValue, SSAValue]
@@ -53,6 +52,10 @@ class Schedule(ABC):
         with nests.loop("tile", gpu.BLOCK, self.tiles, _MOST_BLOCKS) as tile:
             self.lower_tile(tile, values)
         return sizes.minimum(self.tiles, _MOST_BLOCKS)
+
+    def prepare(self, launch: kernel.LaunchOp) -> None:
+        """Gives a launch of the kernel what it needs."""
+        launch.give(self.given)
 
     def space(self, axes: Mapping[str, Dim]) -> Space:
         ordered = dict(sorted(axes.items(), key=lambda item: item[0] == self.axis))
@@ -125,8 +128,7 @@ def over_lanes(
     )
 
 
-def index(size: Dim) -> Scalar:
-    return Scalar(insert(kernel.IndexOp.make([], [type_of(DType.INT64)], at=size)).result)
+index = nests.index
 
 
 def inside(*rooms: Dim) -> Scalar | None:

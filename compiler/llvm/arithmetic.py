@@ -69,6 +69,17 @@ def combined(f: Function, combine: str, a: Operand, b: Operand) -> Operand:
     return f.value(type, f"select {is_nan}, {a}, {best}")
 
 
+def precedes(f: Function, a: Operand, b: Operand, or_equal: bool) -> Operand:
+    """`a < b` or `a <= b`, with NaN as the greatest."""
+    truth = Type(DType.BOOL, a.type.lanes)
+    if not a.type.dtype.is_float:
+        return f.value(truth, f"icmp {'sle' if or_equal else 'slt'} {a}, {b.text}")
+    ordered = f.value(truth, f"fcmp {'ole' if or_equal else 'ult'} {a}, {b.text}")
+    if or_equal:
+        return f.value(truth, f"or {ordered}, {f.let(f'fcmp uno {b}, {b.text}')}")
+    return f.value(truth, f"and {ordered}, {f.let(f'fcmp ord {a}, {a.text}')}")
+
+
 def _reduce_lanes(f: Function, op: vector.ReductionOp, x: Operand) -> Operand:
     kind = str(op.kind.data)
     combine = {"add": "sum", "mul": "prod"}.get(kind, kind[:3])

@@ -10,11 +10,18 @@ from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, SSAValue
 
 from oarlock.compiler.llvm import memory
-from oarlock.compiler.llvm.arithmetic import combined, emit_arithmetic, intrinsic, llvm_type
+from oarlock.compiler.llvm.arithmetic import (
+    combined,
+    emit_arithmetic,
+    intrinsic,
+    llvm_type,
+    precedes,
+)
 from oarlock.compiler.llvm.function import Function, Operand, Type, literal
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.loop import ForOp, IfOp, LetOp
+from oarlock.dialects.ordered import SearchOp
 from oarlock.dialects.scalar import dtype_of
 
 UNLIKELY = '!0 = !{!"branch_weights", i32 1, i32 1000}'
@@ -68,6 +75,8 @@ class BodyEmitter(ABC):
             return self._loop(op)
         if isinstance(op, kernel.RarelyOp):
             return self._rarely(op)
+        if isinstance(op, SearchOp):
+            return [self._search(op)]
         if isinstance(op, kernel.LoadOp):
             return [self._place(op, op.result, op.offset).load()]
         if isinstance(op, kernel.StoreOp):
@@ -119,7 +128,7 @@ class BodyEmitter(ABC):
             self._block(op.block)
             lasts = list(map(self._accumulate, op.combine, totals, kernel.yielded(op.block)))
             f.enter(latch)
-            following = f.let(f"add nsw i64 {var}, {op.step}")
+            following = f.let(f"add nsw i64 {var}, {var if op.setting('doubling') else op.step}")
             once = sizes.nonnegative(op.step - (op.stop - op.start))
             again = "false" if once else f.let(f"icmp slt i64 {following}, {stop}")
             f.line(f"br i1 {again}, label %{body}, label %{after}")
@@ -133,6 +142,36 @@ class BodyEmitter(ABC):
             ]
             f.label(after)
             return list(map(f.value, types, phis))
+
+    def _search(self, op: SearchOp) -> Operand:
+        """Halves the answers that are left, without a branch, so that all lanes keep in step."""
+        f, type, value = self.f, llvm_type(op.result.type), self.values[op.value]
+        before, body, after = (f.name(x) for x in ("before", "search", "after"))
+        answers, origin = f.formula(op.setting("length") + 1), literal(0, type)
+        least, left = Operand(type, f"%{f.name('least')}"), f"%{f.name('left')}"
+        with f.scope() as lines:
+            f.enter(before)
+            f.line(f"br i1 {f.let(f'icmp sgt i64 {answers}, 1')}, label %{body}, label %{after}")
+            f.label(body)
+            head, half = len(lines), f.value(Type(DType.INT64), f"lshr i64 {left}, 1")
+            step = half if type.lanes == 1 else f.splat(half, type.lanes)
+            further = f.value(type, f"add {least}, {step.text}")
+            probe = f.value(type, f"add {further}, {literal(-1, type).text}")
+            if op.offset is not None:
+                probe = f.value(type, f"add {probe}, {self.values[op.offset].text}")
+            self.values[op.result] = probe  # until the loop is done, as the load's offset
+            element = self._place(op, op.value, op.result).load()
+            passed = precedes(f, element, value, op.setting("right"))
+            found = f.let(f"select {passed}, {further}, {least}")
+            rest = f.let(f"sub i64 {left}, {half.text}")
+            f.line(f"br i1 {f.let(f'icmp sgt i64 {rest}, 1')}, label %{body}, label %{after}")
+            phi = f"phi {type} [{origin.text}, %{before}], [{found}, %{body}]"
+            lines[head:head] = [
+                f"  {least.text} = {phi}",
+                f"  {left} = phi i64 [{answers}, %{before}], [{rest}, %{body}]",
+            ]
+            f.label(after)
+            return f.value(type, phi)
 
     def _if(self, op: IfOp) -> None:
         f = self.f

@@ -180,7 +180,8 @@ def _fuse(program: func.FuncOp, names: dict[Hashable, str], schedule: _Schedule)
                 insert(writing.write_kernel(names[key], draft))
         with building(ends[0], group.location):
             operands = [tensor(buffer) for buffer in writing.buffers_of(draft)]
-            launch = kernel.LaunchOp.make(operands, kernel=names[key], writes=len(draft.stores))
+            writes = len(draft.stores) + len(draft.room)
+            launch = kernel.LaunchOp.make(operands, kernel=names[key], writes=writes)
             insert(launch).give(given)
     with building(ends[0]):
         for buffer, (end, position) in outputs.items():

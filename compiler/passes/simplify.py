@@ -35,6 +35,7 @@ from oarlock.dialects.prim.placement import ConcatOp, PadOp, ScatterAddOp
 from oarlock.dialects.prim.program import programs
 from oarlock.dialects.prim.reductions import MatmulOp, Reduction
 from oarlock.dialects.prim.views import FullOp, ReshapeOp, SliceOp, TransposeOp, View
+from oarlock.dialects.prim.writes import OverwriteOp
 from oarlock.dialects.sizes import Size
 
 
@@ -182,6 +183,7 @@ _RULES: list[tuple[Any, Callable[..., Value | None]]] = [
     (ReshapeOp, _reshapes),
     (TransposeOp, _transposes),
     (SliceOp | PadOp, _whole_window),
+    (OverwriteOp, lambda op, y, x, part: _whole_window(op, y, part)),
     (ConcatOp, lambda op, y, *parts: parts[0] if len(parts) == 1 else None),
     (Reduction, lambda op, y, x: x if x.spec == y.spec else None),
     (MulOp, lambda op, y, a, b: a if _is(b, 1) else b if _is(a, 1) else None),

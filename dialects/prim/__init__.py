@@ -7,11 +7,14 @@ from xdsl.ir import Dialect
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim import elementwise, functions, gradients, placement, program, views
 from oarlock.dialects.prim.base import PRIMITIVES, Number, Value, where
+from oarlock.dialects.prim.cumulative import CumMaxOp, CumProdOp, CumSumOp, LogCumSumExpOp
 from oarlock.dialects.prim.elementwise import sign
 from oarlock.dialects.prim.gradients import with_gradient, with_gradients
+from oarlock.dialects.prim.ordering import ArgsortOp, SearchOp
 from oarlock.dialects.prim.reductions import MatmulOp, swap_last
 from oarlock.dialects.prim.views import narrow, replaced
 from oarlock.dialects.prim.windows import ConvOp, ConvTransposeOp, WindowsOp, overlap_add
+from oarlock.dialects.prim.writes import OverwriteOp, ScatterOp
 from oarlock.dialects.syntax import Setting, TensorType
 
 __all__ = [
@@ -45,6 +48,8 @@ erf, i0, i1 = functions.ErfOp.of, functions.I0Op.of, functions.I1Op.of
 floor, round = elementwise.FloorOp.of, elementwise.RoundOp.of
 copy, stop_gradient = elementwise.CopyOp.of, elementwise.StopGradientOp.of
 slice, pad, concat = views.SliceOp.of, placement.PadOp.of, placement.ConcatOp.of
+overwrite, scatter, argsort, search = OverwriteOp.of, ScatterOp.of, ArgsortOp.of, SearchOp.of
+cumsum, cumprod, cummax, logcumsumexp = CumSumOp.of, CumProdOp.of, CumMaxOp.of, LogCumSumExpOp.of
 gather, scatter_add = placement.GatherOp.of, placement.ScatterAddOp.of
 matmul = MatmulOp.of
 conv, conv_transpose, windows_of = ConvOp.of, ConvTransposeOp.of, WindowsOp.of

@@ -16,7 +16,7 @@ from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec
 
 
-def _agree_off_axis(a: Spec, b: Spec, axis: int) -> None:
+def agree_off_axis(a: Spec, b: Spec, axis: int) -> None:
     rule(0 <= axis < len(a.shape), f"there is no axis {axis}")
     agree = replaced(a.shape, axis, 0) == replaced(b.shape, axis, 0)
     rule(agree, f"{list(a.shape)} and {list(b.shape)} differ off axis {axis}")
@@ -53,7 +53,7 @@ class ConcatOp(Primitive):
         rule(parts, "there is nothing to join")
         for part in parts:
             rule(part.dtype is parts[0].dtype, "the dtypes differ")
-            _agree_off_axis(part, parts[0], axis)
+            agree_off_axis(part, parts[0], axis)
         length = sizes.total(part.shape[axis] for part in parts)
         return Spec(parts[0].dtype, replaced(parts[0].shape, axis, length))
 
@@ -81,7 +81,7 @@ class GatherOp(Primitive):
     @staticmethod
     def infer(x: Spec, index: Spec, axis: int) -> Spec:
         rule(index.dtype is DType.INT64, "takes int64 indices")
-        _agree_off_axis(x, index, axis)
+        agree_off_axis(x, index, axis)
         return Spec(x.dtype, index.shape)
 
     @staticmethod

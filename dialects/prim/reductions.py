@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,7 +28,7 @@ class Reduction(Primitive):
         return Spec(x.dtype, tuple(1 if k in axes else size for k, size in enumerate(x.shape)))
 
 
-def _widest(x: np.ndarray) -> np.ndarray:
+def widest(x: np.ndarray) -> np.ndarray:
     return x.astype(np.float64 if x.dtype.kind == "f" else np.int64)
 
 
@@ -38,7 +39,7 @@ class ReduceSumOp(Reduction):
 
     @staticmethod
     def reference(x: np.ndarray, axes: Axes) -> Any:
-        return _widest(x).sum(axes, keepdims=True)
+        return widest(x).sum(axes, keepdims=True)
 
     @staticmethod
     def vjp(g: Value, y: Value, x: Value, axes: Axes) -> Gradients:
@@ -52,24 +53,33 @@ class ReduceProdOp(Reduction):
 
     @staticmethod
     def reference(x: np.ndarray, axes: Axes) -> Any:
-        return _widest(x).prod(axes, keepdims=True)
+        return widest(x).prod(axes, keepdims=True)
 
     @staticmethod
     def vjp(g: Value, y: Value, x: Value, axes: Axes) -> Gradients:
-        # The product of all the others, without dividing by a zero. The factor that the other
-        # zeros make up is written with their sum, which keeps the second derivative right.
-        def spread(value: Value, combine: str) -> Value:
-            return value.reduce(combine, axes).broadcast(x.shape)
+        def spread(parts: list[Value], combine: str) -> list[Value]:
+            return [parts[0].reduce(combine, axes).broadcast(x.shape)]
 
-        is_zero = x.eq(0)
-        nonzero, zeros, count = (
-            where(is_zero, 1, x),
-            where(is_zero, x, 0),
-            is_zero.cast(DType.INT64),
-        )
-        others = spread(count, "sum") - count
-        vanishing = where(others.eq(0), 1, where(others.eq(1), spread(zeros, "sum") - zeros, 0))
-        return (g.broadcast(x.shape) * (spread(nonzero, "prod") / nonzero) * vanishing,)
+        return (g.broadcast(x.shape) * product_of_others([x], spread)[0],)
+
+
+def product_of_others(factors: list[Value], spread: Callable[..., list[Value]]) -> list[Value]:
+    """For each factor, without dividing by a zero. `spread` gives each its whole group's total.
+
+    What the other zeros make up is written as their sum, which keeps the second derivative right.
+    """
+    nonzero, zeros = (
+        [where(x.eq(0), 1, x) for x in factors],
+        [where(x.eq(0), x, 0) for x in factors],
+    )
+    counts = [x.eq(0).cast(DType.INT64) for x in factors]
+    totals = spread(nonzero, "prod"), spread(zeros, "sum"), spread(counts, "sum")
+    results = []
+    for k, (product, all_zeros, count) in enumerate(zip(*totals, strict=True)):
+        others = count - counts[k]
+        vanishing = where(others.eq(0), 1, where(others.eq(1), all_zeros - zeros[k], 0))
+        results.append(product / nonzero[k] * vanishing)
+    return results
 
 
 class Extremum(Reduction):
@@ -132,7 +142,7 @@ class MatmulOp(Primitive):
 
     @staticmethod
     def reference(a: np.ndarray, b: np.ndarray) -> Any:
-        return _widest(a) @ _widest(b)
+        return widest(a) @ widest(b)
 
     @staticmethod
     def vjp(g: Value, y: Value, a: Value, b: Value) -> Gradients:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import secrets
 import threading
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,3 +28,20 @@ def next_key() -> np.ndarray:
         key = STATE.copy()
         STATE[1] += 1
     return key
+
+
+def get_rng_state(device: Any = None) -> list[np.ndarray]:
+    """What `set_rng_state` needs to go on from here. All devices share one generator."""
+    return [STATE.copy()]
+
+
+def set_rng_state(state_list: Sequence[Any], device: Any = None) -> None:
+    """Makes the random numbers that follow those that followed `get_rng_state`."""
+    states = [np.asarray(state) for state in state_list]
+    if [(x.dtype, x.shape) for x in states] != [(STATE.dtype, STATE.shape)]:
+        raise error(ValueError, "set_rng_state", "expected a list that get_rng_state returned")
+    with _lock:
+        STATE[:] = states[0]
+
+
+get_cuda_rng_state, set_cuda_rng_state = get_rng_state, set_rng_state

@@ -1,4 +1,9 @@
-"""Slices, and picking by index."""
+"""`x[index]`, for reading and for writing.
+
+Integers, slices and None come first, and leave a window of `x`. Tensors and masks then pick from
+that, and broadcast together. Their axes take the place of those that they index if those adjoin,
+and otherwise go first.
+"""
 
 from __future__ import annotations
 
@@ -12,224 +17,161 @@ from oarlock._core.lines import error
 from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import tensor as eager
-from oarlock._ops.arithmetic import checked
+from oarlock._ops import slicing
 from oarlock._ops.creation import to_tensor
-from oarlock._ops.kinds import Index, Sizes, Tensor, prim
-from oarlock._ops.shapes import (
-    axis_of,
-    broadcast_shapes,
-    dropped,
-    greater,
-    integer,
-    integers,
-    lesser,
-    stretched,
-)
-from oarlock.dialects import guards, sizes
+from oarlock._ops.gathering import positions, select
+from oarlock._ops.kinds import Index, Scalar, Tensor, Tensors, prim
+from oarlock._ops.promotion import as_tensor, require_same_dtype
+from oarlock._ops.scattering import dealt, put, slices_shape
+from oarlock._ops.shapes import as_index_error, broadcast_shapes, conformed, stretched
+from oarlock._ops.slicing import Span
+from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.sizes import Dim
 
-__all__ = ["slice", "strided_slice", "gather", "index_select", "take_along_axis", "narrow"]
-
-
-def _from_front(position: Dim, size: Dim) -> Dim:
-    return position if guards.at_least(position, 0) else position + size
+__all__ = ["index_put"]
 
 
-def _sliced(x: Tensor, axis: int, start: Any, stop: Any, step: Any) -> Tensor:
-    """Python's `start:stop:step` along one axis."""
-    step = 1 if step is None else integer(step, "the step")
-    if not isinstance(step, int):
-        raise NotImplementedError("a step that is not known when the program is built")
-    if step == 0:
-        raise ValueError("the step cannot be 0")
-    size = x.shape[axis]
-    low, high = (0, size) if step > 0 else (-1, size - 1)
-
-    def bound(given: Any, default: Dim) -> Dim:
-        if given is None:
-            return default
-        position = integer(given, "a slice's bound")
-        return (
-            lesser(position, high)
-            if guards.at_least(position, 0)
-            else greater(position + size, low)
-        )
-
-    first = bound(start, low if step > 0 else high)
-    end = bound(stop, high if step > 0 else low)
-    span = greater(end - first if step > 0 else first - end, 0)
-    return prim.narrow(x, axis, first, sizes.ceildiv(span, abs(step)), step)
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, prim.Value) and item.dtype is DType.BOOL
 
 
-@operation(view=True)
-def strided_slice(x: Tensor, axes: Any, starts: Sizes, ends: Sizes, strides: Any) -> Tensor:
-    """`start:end:stride` along each of the axes."""
-    lists = [integers(item, "each list") for item in (axes, starts, ends, strides)]
-    if len(set(map(len, lists))) > 1:
-        raise ValueError("axes, starts, ends and strides must have the same length")
-    for axis, start, end, stride in zip(*lists, strict=True):
-        x = _sliced(x, axis_of(axis, x.ndim), start, end, stride)
-    return x
+def _axes_taken(item: Any) -> int:
+    return item.ndim if _is_mask(item) else int(not isinstance(item, bool | str | None))
 
 
-@operation(tail=(), view=True)
-def slice(input: Tensor, axes: Any, starts: Sizes, ends: Sizes) -> Tensor:
-    """`start:end` along each of the axes."""
-    return strided_slice(input, axes, starts, ends, [1] * len(axes))
+class _Window:
+    """The `part` of `x` that an index leaves, and the `picks` from it, by its axes.
+
+    In the index, a slice comes as its start and stop, with its step in `steps`, and an ellipsis as
+    "...". The axes under a mask become one.
+    """
+
+    def __init__(self, x: Tensor, index: Sequence[Any], steps: Sequence[Any]) -> None:
+        items, strides = list(index), iter(steps)
+        spare = x.ndim - sum(map(_axes_taken, items))
+        if spare < 0 or items.count("...") > 1:
+            raise IndexError("there are more indices than axes" if spare < 0 else "two ellipses")
+        self.picks: dict[int, Tensor] = {}
+        self.spans: list[Span] = []
+        rest, whole, kept = list(x.shape), list[Any](), list[Any]()
+        for item in items + ["..."] * ("..." not in items):
+            for _ in range(spare if item == "..." else 1):
+                covered = [rest.pop(0) for _ in range(1 if item == "..." else _axes_taken(item))]
+                size = sizes.product(covered)
+                span = Span(0, size)
+                if isinstance(item, tuple):
+                    span = slicing.span_of(size, item[0], item[1], next(strides))
+                elif isinstance(item, bool):  # a mask over a new axis
+                    self.picks[len(kept)] = prim.full([int(item)], 0, DType.INT64)
+                elif isinstance(item, prim.Value):
+                    self.picks[len(kept)] = _flat_mask(item, covered) if _is_mask(item) else item
+                elif item not in (None, "..."):
+                    span = slicing.span_at(size, item)
+                whole.append(size)
+                self.spans.append(span)
+                kept += [] if type(item) in (int, sizes.Size) else [span.length]
+        self.whole = x.reshape(whole)
+        self.part = slicing.read(self.whole, self.spans).reshape(kept)
 
 
-@operation(aliases={"x": "input", "axis": "dim"}, tail=(), view=True)
-def narrow(input: Tensor, dim: int, start: Sizes, length: Sizes) -> Tensor:
-    """`length` elements along an axis, from `start` on."""
-    k = _axis_to_pick(input, dim)
-    first, count = _from_front(integer(start, "start"), input.shape[k]), integer(length, "length")
-    for margin in (first, count, input.shape[k] - first - count):
-        guards.require_at_least(margin, 0, f"axis {k} has no {count} elements from {start} on")
-    return prim.narrow(input, k, first, count)
+def _flat_mask(mask: Tensor, covered: Sequence[Any]) -> Tensor:
+    complaint = f"a mask of shape {list(mask.shape)} does not fit {covered}"
+    with as_index_error():
+        return conformed(mask, covered, complaint).reshape([sizes.product(covered)])
 
 
-def _positions(index: Tensor, size: Dim, failure: type[Exception] = IndexError) -> Tensor:
-    """Checked indices into an axis, counted from the front."""
-    if index.dtype.kind not in "iu":
-        raise TypeError(f"indices must be integers, but are {index.dtype.label}")
-    index = index.cast(DType.INT64)
-    message = "index {value} is out of range for an axis of size {limit}"
-    index = checked(index, (index >= -size) & (index < size), failure, message, size)
-    return prim.where(index < 0, index + size, index)
+class _Picked:
+    """`x` with the axes that are picked from `joined` into one, at `axis`."""
+
+    def __init__(self, x: Tensor, picks: dict[int, Tensor]) -> None:
+        self.lengths, self.picks = [x.shape[axis] for axis in picks], list(picks.values())
+        others = [axis for axis in range(x.ndim) if axis not in picks]
+        # A 0-d tensor is like an integer: it neither parts the others nor leads them.
+        before = {sum(k < axis for k in others) for axis, pick in picks.items() if pick.ndim}
+        self.axis = k = 0 if len(before) > 1 else min(before, default=min(picks))
+        self.order = [*others[:k], *picks, *others[k:]]
+        self.moved = moved = x.transpose(self.order)
+        shape = (*moved.shape[:k], sizes.product(self.lengths), *moved.shape[k + len(picks) :])
+        self.joined = moved.reshape(shape)
+
+    def places(self) -> Tensor:
+        pairs = zip(self.picks, self.lengths, strict=True)
+        picks = [where_true(x) if _is_mask(x) else positions(x, size) for x, size in pairs]
+        *shapes, common = broadcast_shapes(*(pick.shape for pick in picks))
+        flat, *others = (pick.reshape(shape) for pick, shape in zip(picks, shapes, strict=True))
+        for pick, size in zip(others, self.lengths[1:], strict=True):
+            flat = flat * size + pick
+        return flat.reshape(common)
+
+    def written(self, value: Tensor, combine: str) -> Tensor:
+        """`x` with the new value."""
+        if len(self.picks) == 1 and _is_mask(self.picks[0]):
+            new = _masked(self.joined, self.picks[0], value, self.axis, combine)
+        else:
+            places = self.places()
+            value = _trimmed(value, len(slices_shape(self.joined, places, self.axis)))
+            new = put(self.joined, places, value, self.axis, combine)
+        back = [self.order.index(axis) for axis in range(len(self.order))]
+        return new.reshape(self.moved.shape).transpose(back)
 
 
-def _picked(x: Tensor, positions: Tensor, axis: int) -> Tensor:
-    try:
-        reach = x.shape[axis] - sizes.minimum(positions.shape[axis], 1)
-        guards.require_at_least(reach, 0, "")
-    except guards.SizeError:
-        raise IndexError("cannot pick from an axis of size 0") from None
-    return prim.gather(x, positions, axis=axis)
+def where_true(mask: Tensor) -> Tensor:
+    raise NotImplementedError("a mask gives a size that depends on data")
 
 
-def _select(x: Tensor, positions: Tensor, axis: int) -> Tensor:
-    """Puts the axes of `positions` in the place of `axis`."""
-    before, after, count = x.shape[:axis], x.shape[axis + 1 :], positions.numel
-    flat = positions.reshape([count, *[1] * len(after)]).broadcast([*before, count, *after])
-    return _picked(x, flat, axis).reshape([*before, *positions.shape, *after])
+def _trimmed(value: Tensor, rank: int) -> Tensor:
+    """Without the leading 1s that it has beyond `rank` axes."""
+    extra = max(value.ndim - rank, 0)
+    shape = (1,) * extra + value.shape[extra:]
+    return conformed(value, shape, "the value has too many axes").reshape(shape[extra:])
 
 
-def _axis_to_pick(x: Tensor, axis: Any) -> int:
-    if not x.ndim:
-        raise ValueError("a 0-d tensor has no axis to pick from")
-    return axis_of(axis, x.ndim)
-
-
-def _slices_at(x: Tensor, index: Tensor, axis: Any, failure: type[Exception]) -> Tensor:
-    if index.ndim == 2 and guards.equal(index.shape[1], 1):
-        index = index.reshape(index.shape[:1])
-    if index.ndim > 1:
-        raise ValueError("the index must be a vector")
-    k = _axis_to_pick(x, axis)
-    return _select(x, _positions(index, x.shape[k], failure), k)
-
-
-@operation()
-def index_select(x: Tensor, index: Tensor, axis: int = 0) -> Tensor:
-    """The slices along an axis at the given indices."""
-    return _slices_at(x, index, axis, ValueError)
-
-
-@operation(aliases=None, tail=("name", "out"))
-def _gather(x: Tensor, index: Tensor, axis: Any = None) -> Tensor:
-    return _slices_at(x, index, 0 if axis is None else axis, IndexError)
-
-
-def _gather_elements(input: Any, dim: int, index: Any, *, out: Any = None) -> Any:
-    return take_along_axis(input, index, dim, broadcast=False, out=out)
-
-
-def gather(*args: Any, **keywords: Any) -> Any:
-    """`gather(x, index, axis=0)` picks slices, and `gather(input, dim, index)` picks elements."""
-    by_element = "dim" in keywords or (len(args) > 1 and isinstance(args[1], int))
-    return (_gather_elements if by_element else _gather)(*args, **keywords)
-
-
-@operation(aliases={"input": "arr"}, tail=())
-def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
-    """Picks one element along the axis for each element of `indices`."""
-    if arr.ndim != indices.ndim:
-        raise ValueError("arr and indices must have the same number of axes")
-    k = _axis_to_pick(arr, axis)
-    if broadcast:
-        shapes = (prim.replaced(side.shape, k, 1) for side in (arr, indices))
-        common = broadcast_shapes(*shapes)[-1]
-        arr, indices = (stretched(x, prim.replaced(common, k, x.shape[k])) for x in (arr, indices))
-    else:
-        for other in (other for other in range(arr.ndim) if other != k):
-            complaint = f"indices is longer than arr at axis {other}"
-            guards.require_at_least(arr.shape[other], indices.shape[other], complaint)
-            arr = prim.narrow(arr, other, 0, indices.shape[other])
-    return _picked(arr, _positions(indices, arr.shape[k]), k)
-
-
-def _element(x: Tensor, axis: int, index: Dim) -> Tensor:
-    size = x.shape[axis]
-    position = _from_front(index, size)
-    try:
-        guards.require_at_least(position, 0, "")
-        guards.require_at_least(size - 1, position, "")
-    except guards.SizeError:
-        raise IndexError(f"index {index} is out of range for an axis of size {size}") from None
-    return dropped(prim.narrow(x, axis, position, 1), [axis], False)
-
-
-def _pick(x: Tensor, picks: dict[int, Tensor], in_place: bool) -> Tensor:
-    """Indexing by tensors, which broadcast together. Their axes go first unless they adjoin."""
-    *shapes, common = broadcast_shapes(*(index.shape for index in picks.values()))
-    flat = prim.full(common, 0, DType.INT64)
-    for (axis, index), shape in zip(picks.items(), shapes, strict=True):
-        flat = flat * x.shape[axis] + _positions(index, x.shape[axis]).reshape(shape)
-    others, place = [k for k in range(x.ndim) if k not in picks], min(picks) if in_place else 0
-    moved = x.transpose([*others[:place], *picks, *others[place:]])
-    joined = sizes.product(x.shape[axis] for axis in picks)
-    shape = (*moved.shape[:place], joined, *moved.shape[place + len(picks) :])
-    return _select(moved.reshape(shape), flat, place)
-
-
-def _takes_an_axis(item: Any) -> bool:
-    return not isinstance(item, bool | str | None)
+def _masked(x: Tensor, mask: Tensor, value: Tensor, axis: int, combine: str) -> Tensor:
+    """One mask needs no positions, and so no size that depends on data."""
+    value = _trimmed(value, x.ndim)
+    value = value.reshape((1,) * (x.ndim - value.ndim) + value.shape)
+    if value.shape[axis] != 1:
+        value = dealt(mask, value, axis, exactly=True)
+    value = stretched(value, x.shape)
+    if combine == "sum":
+        value = x | value if x.dtype is DType.BOOL else x + value
+    return prim.where(mask.reshape(prim.replaced((1,) * x.ndim, axis, x.shape[axis])), value, x)
 
 
 @operation(view=True)
 def _getitem(x: Tensor, index: Index, steps: Sequence[Any]) -> Tensor:
-    """A slice comes as its start and stop, with its step in `steps`. An ellipsis is "..."."""
-    items, strides = list(index), iter(steps)
-    spare = x.ndim - sum(map(_takes_an_axis, items))
-    if spare < 0 or items.count("...") > 1:
-        raise IndexError("there are more indices than axes" if spare < 0 else "two ellipses")
-    picks: dict[int, Tensor] = {}
-    axis = 0
-    for item in items:
-        if isinstance(item, bool | None):
-            x = x.reshape([*x.shape[:axis], 1, *x.shape[axis:]])
-            if item is not None:  # a mask over the new axis
-                picks[axis] = prim.full([int(item)], 0, DType.INT64)
-        elif isinstance(item, tuple):
-            x = _sliced(x, axis, item[0], item[1], next(strides))
-        elif isinstance(item, prim.Value):
-            if item.dtype is DType.BOOL:
-                raise NotImplementedError("a mask gives a size that depends on data")
-            picks[axis] = item
-        elif item != "...":
-            x = _element(x, axis, item)
-            continue
-        axis += spare if item == "..." else 1
-    # As in NumPy, an integer between two tensors does not part them, and one further off does.
-    picking = [
-        k for k, item in enumerate(items) if not (item in (None, "...") or type(item) is tuple)
-    ]
-    return _pick(x, picks, picking[-1] - picking[0] < len(picking)) if picks else x
+    window = _Window(x, index, steps)
+    if not window.picks:
+        return window.part
+    picked = _Picked(window.part, window.picks)
+    return select(picked.joined, picked.places(), picked.axis)
 
 
-def getitem(x: Any, index: Any) -> Any:
-    """`x[index]`, with integers, slices, None, an ellipsis, and lists, arrays or tensors."""
+def _written(x: Tensor, window: _Window, value: Any, combine: str) -> Tensor:
+    part, value = window.part, as_tensor(value, x.dtype)
+    if window.picks:
+        new = _Picked(part, window.picks).written(value, combine)
+    else:
+        new = stretched(_trimmed(value, part.ndim), part.shape)
+    return slicing.write(window.whole, window.spans, new).reshape(x.shape)
+
+
+@operation()
+def _setitem(x: Tensor, index: Index, steps: Sequence[Any], value: Scalar) -> Tensor:
+    return _written(x, _Window(x, index, steps), value, "set")
+
+
+@operation(aliases={"values": "value"})
+def index_put(x: Tensor, indices: Tensors, value: Tensor, accumulate: bool = False) -> Tensor:
+    """`x` after `x[indices] = value`. With `accumulate` each value is added instead."""
+    require_same_dtype(x, value)
+    if not indices:
+        raise ValueError("there are no indices")
+    return _written(x, _Window(x, indices, ()), value, "sum" if accumulate else "set")
+
+
+def _parsed(x: Any, index: Any, callee: str) -> tuple[list[Any], list[Any]]:
+    """The index and the steps, as `_Window` takes them."""
     items: list[Any] = []
     steps = []
     for item in index if isinstance(index, tuple) else (index,):
@@ -244,15 +186,29 @@ def getitem(x: Any, index: Any) -> Any:
         elif isinstance(item, bool | np.bool_):
             items.append(bool(item))
         elif isinstance(item, np.ndarray) and item.dtype == bool:
-            items += _mask_positions(x, item, items, index)
+            items += (
+                _mask_positions(x, item, items, index) if callee == "getitem" else [to_tensor(item)]
+            )
         elif isinstance(item, np.ndarray | list | tuple):
             unsigned = isinstance(item, np.ndarray) and item.dtype.kind == "u"
             items.append(to_tensor(np.asarray(item, np.int64) if unsigned else item))
         elif item is None or item is ... or isinstance(item, int | np.integer | TensorBase):
             items.append("..." if item is ... else item)
         else:
-            raise error(ValueError, "getitem", f"{type(item).__name__} cannot be an index")
-    return _getitem(x, items, steps)
+            raise error(ValueError, callee, f"{type(item).__name__} cannot be an index")
+    return items, steps
+
+
+def getitem(x: Any, index: Any) -> Any:
+    """`x[index]`, with integers, slices, None, an ellipsis, and lists, arrays or tensors."""
+    return _getitem(x, *_parsed(x, index, "getitem"))
+
+
+def setitem(x: Any, index: Any, value: Any) -> Any:
+    """What `x` would be after `x[index] = value`. At a repeated index the last value stays."""
+    if isinstance(value, np.ndarray | list | tuple):
+        value = to_tensor(value, x.dtype)
+    return _setitem(x, *_parsed(x, index, "setitem"), value)
 
 
 def _mask_positions(x: Any, mask: np.ndarray, before: list[Any], index: Any) -> list[Any]:
@@ -263,7 +219,7 @@ def _mask_positions(x: Any, mask: np.ndarray, before: list[Any], index: Any) -> 
         is_mask = maskable and np.asarray(item).dtype == bool
         return np.ndim(item) if is_mask else int(item is not None and item is not ...)
 
-    axis = sum(map(_takes_an_axis, before))
+    axis = sum(not isinstance(item, bool | str | None) for item in before)
     if any(isinstance(item, str) for item in before):
         axis += x.ndim - sum(map(width, index))
     covered = x.shape[axis : axis + mask.ndim]

@@ -11,10 +11,11 @@ from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.views import RESHAPES
 from oarlock._eager import tensor as eager
-from oarlock._ops import creation, random
+from oarlock._ops import creation, indexing, random
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor
 from oarlock._ops.reshaping import shape as shape_of
+from oarlock._ops.scattering import put
 from oarlock._ops.shapes import conformed, stretched
 from oarlock.dialects import guards
 
@@ -49,14 +50,8 @@ def _flat_positions(x: Tensor) -> Tensor:
 @operation()
 def _put_back(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
     """`x` with `values` at these distinct flat positions."""
-    values, count = conformed(values, positions.shape, "the shapes differ"), positions.numel
-    if guards.equal(count, 0):
-        return x
-    ranks = prim.scatter_add(
-        prim.iota([count], 0) + 1, positions.reshape([count]), axis=0, size=x.numel
-    )
-    picked = prim.gather(values.reshape([count]), prim.where(ranks > 0, ranks - 1, 0), axis=0)
-    return prim.where(ranks > 0, picked, x.reshape([x.numel])).reshape(x.shape)
+    values = conformed(values, positions.shape, "the shapes differ")
+    return put(x.reshape([x.numel]), positions, values, 0).reshape(x.shape)
 
 
 @operation()
@@ -216,9 +211,7 @@ def setitem_(x: Any, index: Any, value: Any) -> None:
         taped = thread.grad_enabled and (_wants_gradient(x) or _wants_gradient(value))
         if not taped and x.size > _WORTH_A_WINDOW and (part := x[index]).is_contiguous():
             x, index = part, ...
-    positions = _flat_positions(x)[index]
-    value = value if isinstance(value, TensorBase) else creation.to_tensor(value, x.dtype)
-    x._overwrite(_put_back(x, positions, value.cast(x.dtype).expand_as(positions)))
+    x._overwrite(indexing.setitem(x, index, value))
 
 
 def forms_of(functions: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,16 +13,24 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._ops import (
     activations,
     arithmetic,
+    contractions,
     creation,
+    cumulative,
     diagonals,
+    gathering,
     indexing,
     inplace,
     joining,
     logic,
     norms,
     products,
+    quantiles,
     reductions,
     reshaping,
+    sampling,
+    scattering,
+    slicing,
+    sorting,
     unary,
 )
 from oarlock._ops.kinds import Tensor, prim
@@ -32,8 +40,10 @@ from oarlock._static.program import Variable
 # The families whose functions are methods too.
 _FAMILIES: list[Any] = [arithmetic, diagonals, indexing, joining, logic, norms, products]
 _FAMILIES += [reductions, reshaping, unary]
+_FAMILIES += [contractions, cumulative, gathering, quantiles, scattering, slicing, sorting]
 
 _OPERANDS = (TensorBase, float, int, np.generic)
+
 _REFLECTABLE = {
     "add": arithmetic.add,
     "sub": arithmetic.subtract,
@@ -116,13 +126,14 @@ _METHODS: dict[str, Any] = {
     "__getitem__": indexing.getitem,
     "__setitem__": inplace.setitem_,
     "astype": unary.cast,
+    "multinomial": sampling.multinomial,
     "clone": creation.clone,
     "sigmoid": activations.sigmoid,
     "softmax": activations.softmax_by_rank,
     "T": property(lambda self: reshaping.transpose(self, range(self.ndim)[::-1])),
     "mT": property(reshaping.matrix_transpose),
 }
-for _name in ("shape", "add_n", "concat", "stack", "broadcast_tensors"):
+for _name in ("shape", "add_n", "concat", "stack", "broadcast_tensors", "einsum", "scatter_nd"):
     del _METHODS[_name]
 IN_PLACE = inplace.forms_of(_METHODS)
 for _name, _method in (_METHODS | IN_PLACE).items():

@@ -30,7 +30,9 @@ def as_tensor(x: Any, dtype: DType) -> Tensor:
     return prim.Value(x.ssa).cast(dtype) if isinstance(x, prim.Value) else prim.full((), x, dtype)
 
 
-def _wider(a: DType, b: DType) -> DType:
+def common_type(a: DType, b: DType) -> DType:
+    if a is b:
+        return a
     if _RANKS[a.kind] != _RANKS[b.kind]:
         return max(a, b, key=lambda dtype: _RANKS[dtype.kind])
     if a.itemsize == b.itemsize:
@@ -51,7 +53,7 @@ def result_type(x: Any, y: Any) -> DType:
         return x.dtype
     if strong.ndim and not (x.dtype.is_float and y.dtype.is_float):
         raise TypeError(f"cannot promote {x.dtype.label} with {y.dtype.label}; cast one of them")
-    return _wider(x.dtype, y.dtype)
+    return common_type(x.dtype, y.dtype)
 
 
 def promoted(x: Any, y: Any, dtype: DType | None = None) -> list[Tensor]:
@@ -62,6 +64,13 @@ def promoted(x: Any, y: Any, dtype: DType | None = None) -> list[Tensor]:
 def floating(x: Tensor) -> Tensor:
     """Functions of real numbers take integers as float32."""
     return x if x.dtype.is_float else x.cast(DType.FLOAT32)
+
+
+def roomy(x: Tensor) -> Tensor:
+    """In a type of at least 32 bits that holds the same numbers."""
+    return (
+        x if x.dtype.itemsize >= 4 else x.cast(DType.FLOAT32 if x.dtype.is_float else DType.INT32)
+    )
 
 
 def require_float(x: Tensor) -> Tensor:

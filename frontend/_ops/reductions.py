@@ -8,7 +8,7 @@ from typing import Any
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
 from oarlock._ops.promotion import real
-from oarlock._ops.shapes import axis_of, count_of, dropped, reduced_axes, unsized_for
+from oarlock._ops.shapes import axis_of, count_of, dropped, index_type, reduced_axes, unsized_for
 from oarlock.dialects import guards
 from oarlock.dialects.dtypes import DType
 
@@ -124,15 +124,13 @@ def any(x: Tensor, axis: Any = None, keepdim: bool = False) -> Tensor:
 
 
 def _position(combine: str, x: Tensor, axis: Any, keepdim: bool, dtype: DType) -> Tensor:
-    if dtype not in (DType.INT32, DType.INT64):
-        raise TypeError(f"the dtype must be int32 or int64, but is {dtype.label}")
     if axis is None or not x.ndim:
         flat = _position(combine, x.reshape([x.numel]), axis or 0, False, dtype)
         return flat.reshape((1,) * x.ndim if keepdim else ())
     x, k = unsized_for(x, axis), axis_of(axis, x.ndim)
     found = x.eq(_extremum(combine, x, k, True)) | x.ne(x)
     first = prim.where(found, prim.iota(x.shape, k), x.shape[k]).reduce("min", [k])
-    return dropped(first.cast(dtype), [k], keepdim)
+    return dropped(first.cast(index_type(dtype)), [k], keepdim)
 
 
 @operation()

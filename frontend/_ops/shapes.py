@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any
 
 from oarlock._ops.kinds import Tensor, known_values, prim
 from oarlock.dialects import guards, sizes
+from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Dim, Shape
 
 
@@ -64,6 +66,21 @@ def reduced_axes(value: Any, rank: int) -> list[int]:
     """None and an empty list mean every axis."""
     axes = [] if value is None else axes_of(value, rank)
     return sorted(axes) if axes and rank else list(range(rank))
+
+
+@contextmanager
+def as_index_error() -> Iterator[None]:
+    """Around requirements on sizes whose failure is an index out of range."""
+    try:
+        yield
+    except guards.SizeError as failure:
+        raise IndexError(str(failure)) from None
+
+
+def index_type(dtype: DType) -> DType:
+    if dtype not in (DType.INT32, DType.INT64):
+        raise TypeError(f"the dtype must be int32 or int64, but is {dtype.label}")
+    return dtype
 
 
 def dropped(x: Tensor, axes: Sequence[int], keepdim: bool) -> Tensor:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oarlock._ops import random
-from operators.spec import Call, Entry, i64
+from oarlock._ops import random, sampling
+from operators.spec import Call, Entry, f32, i64
 
 WORD = 2**32 - 1
 KEY = i64([2**40 + 17, 3])
@@ -50,7 +50,41 @@ def randint(key, low, high, shape, dtype):
     return (low + (a << 31 ^ b) % (high - low)).astype(dtype)
 
 
+def units(key, *shape):
+    return unit(*words(key, shape)[:2], "float64")
+
+
+def multinomial(key, weights, count, replacement):
+    if replacement:
+        return weights.cumsum().searchsorted(units(key, count) * weights.sum())
+    return np.argsort(weights / np.log1p(-units(key, len(weights))))[:count]
+
+
+WEIGHTS = f32([0.2, 0, 1, 0.7, 0.5])
+
 ENTRIES = [
+    Entry(
+        sampling._randperm,
+        lambda key, n, _: units(key, n).argsort(),
+        [Call(KEY, 9, "int64")],
+        brief=True,
+    ),
+    Entry(
+        sampling._bernoulli,
+        lambda key, p: (units(key, len(p)) < p) * 1.0,
+        [],
+        [Call(KEY, WEIGHTS)],
+        [(IndexError, "between 0 and 1", Call(KEY, WEIGHTS * 2))],
+        brief=True,
+    ),
+    Entry(
+        sampling._multinomial,
+        multinomial,
+        [],
+        [Call(KEY, WEIGHTS, 9, True), Call(KEY, WEIGHTS, 3, False)],
+        [(ValueError, "at least 5 positive", Call(KEY, WEIGHTS, 5, False))],
+        brief=True,
+    ),
     Entry(random._next_key, lambda key: key + [0, 1], [Call(KEY, fixed=True)]),
     Entry(
         random._uniform,

@@ -6,12 +6,23 @@ from helpers import Built, assert_close, run_eager
 
 import oarlock as paddle
 from oarlock._core.operations import TABLE
-from operators import draws, elementwise, images, layout, losses, networks, pairs, reductions
+from operators import (
+    draws,
+    elementwise,
+    images,
+    indexed,
+    layout,
+    losses,
+    networks,
+    orders,
+    pairs,
+    reductions,
+)
 from operators.spec import is_float, uniform
 
 ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x in family.ENTRIES]
 ENTRIES += images.ENTRIES
-ENTRIES += [x for family in (losses, networks) for x in family.ENTRIES]
+ENTRIES += [x for family in (losses, networks, indexed, orders) for x in family.ENTRIES]
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 
@@ -49,6 +60,7 @@ def test_every_function_has_an_entry():
     ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}
     ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
     ours -= {"limit_rows"}  # test_embeddings.py has these, which write
+    ours -= {"poisson", "standard_gamma"}  # test_random.py checks their distributions
     assert ours == {entry.name for entry in ENTRIES + BRIEF}
 
 
@@ -145,7 +157,7 @@ def test_bad_calls_name_the_line(entry, device):
         def function(*tensors, call=call):
             return call.apply(entry.function, tensors)
 
-        message = rf"(spec|layout)\.py:\d+: \w+: .*{pattern}"
+        message = rf"(spec|layout|indexed)\.py:\d+: \w+: .*{pattern}"
         with pytest.raises(kind, match=message):
             run_eager(function, call.arrays)
         with pytest.raises(kind, match=message):

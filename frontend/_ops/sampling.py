@@ -1,0 +1,194 @@
+"""Random draws whose distribution, or shape, comes from a tensor."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from oarlock._core.dtypes import as_dtype
+from oarlock._core.operations import aliased, operation
+from oarlock._core.tensor_base import TensorBase
+from oarlock._ops import random
+from oarlock._ops.arithmetic import checked
+from oarlock._ops.creation import full_like
+from oarlock._ops.kinds import DTypeLike, Sizes, Tensor, prim
+from oarlock._ops.promotion import require_float
+from oarlock._ops.reshaping import shape as shape_of
+from oarlock._ops.shapes import integer, new_shape
+from oarlock.dialects import guards
+from oarlock.dialects.dtypes import DType
+
+__all__ = [
+    "rand_like", "randn_like", "randint_like", "log_normal", "randperm", "bernoulli",
+    "multinomial", "poisson", "standard_gamma",
+]  # fmt: skip
+
+_TRIES = 16  # of a rejection method; they all fail for fewer than one element in a billion
+_SMALL_RATE, _MOST_EVENTS = 10, 40  # below that rate, more events have a chance under 1e-12
+
+
+def _sizes(x: Any) -> Any:
+    return shape_of(x) if -1 in x.shape else x.shape
+
+
+def rand_like(input: Any, name: str | None = None, *, dtype: Any = None, **options: Any) -> Any:
+    """`rand` in the shape of a tensor."""
+    return random.rand(_sizes(input), dtype or input.dtype, name, **options)
+
+
+@aliased(input="x")
+def randn_like(x: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
+    """`randn` in the shape of a tensor."""
+    return random.randn(_sizes(x), dtype or x.dtype, name, **options)
+
+
+@aliased(input="x")
+def randint_like(
+    x: Any, low: int = 0, high: int | None = None, dtype: Any = None, name: str | None = None
+) -> Any:
+    """`randint` in the shape of a tensor, and by default in its dtype."""
+    draws = random.randint(low, high, _sizes(x), None, name)
+    return draws.cast(as_dtype(dtype or x.dtype, "randint_like"))
+
+
+def log_normal(mean: Any = 1.0, std: Any = 2.0, shape: Any = None, name: str | None = None) -> Any:
+    """The exponential of `normal`."""
+    return random.normal(mean, std, shape, name).exp()
+
+
+def _unit(key: Tensor, shape: Any) -> Tensor:
+    return random.unit_uniform(key, shape, DType.FLOAT64)
+
+
+def _tries(key: Tensor, x: Tensor) -> list[Tensor]:
+    """Four tensors, uniform in (0, 1), with a last axis of tries for each element of `x`."""
+    words = random._philox(key, (*x.shape, _TRIES))
+    return [(word.cast(DType.FLOAT64) + 0.5) * 2.0**-32 for word in words]
+
+
+def _parameter(x: Tensor) -> Tensor:
+    return prim.stop_gradient(require_float(x)).cast(DType.FLOAT64)
+
+
+@operation(creates=True)
+def _randperm(key: Tensor, n: Sizes, dtype: DTypeLike) -> Tensor:
+    (count,) = shape = new_shape([integer(n, "n")])
+    return prim.argsort(_unit(key, shape), count=count, descending=False).cast(dtype)
+
+
+def randperm(n: int, dtype: Any = "int64", name: str | None = None, **options: Any) -> Any:
+    """The integers below `n`, in a random order."""
+    return _randperm(random._key(), n, dtype or DType.INT64, name, **options)
+
+
+@operation()
+def _bernoulli(key: Tensor, x: Tensor) -> Tensor:
+    p = _parameter(x)
+    hits = (_unit(key, x.shape) < p).cast(DType.INT32)
+    message = "each probability must be between 0 and 1"
+    return checked(hits, (p >= 0) & (p <= 1), IndexError, message).cast(x.dtype)
+
+
+@aliased(input="x")
+def bernoulli(x: Any, p: Any = None, name: str | None = None, *, out: Any = None) -> Any:
+    """Ones with the probabilities `x`, or `p` in the shape of `x`, and zeros."""
+    chances = x if p is None else p.expand_as(x) if isinstance(p, TensorBase) else full_like(x, p)
+    return _bernoulli(random._key(), chances, name, out=out).detach()
+
+
+@operation()
+def _multinomial(key: Tensor, x: Tensor, num_samples: Sizes, replacement: bool) -> Tensor:
+    if x.ndim not in (1, 2):
+        raise ValueError("takes a vector or a matrix of weights")
+    weights, count, last = _parameter(x), integer(num_samples, "num_samples"), x.ndim - 1
+    guards.require_at_least(count, 1, "num_samples must be positive")
+    needed = 1 if replacement else count
+    few = f"a row needs at least {needed} positive weights"
+    guards.require_at_least(x.shape[last], needed, few)
+    if replacement or count == 1:
+        bounds = prim.cumsum(weights, axis=last)
+        total = prim.narrow(bounds, last, x.shape[last] - 1, 1)
+        drawn = prim.search(bounds, _unit(key, (*x.shape[:-1], count)) * total, right=True)
+    else:  # the first to arrive, in a race of exponential times
+        speeds = weights / -prim.log1p(-_unit(key, x.shape))
+        drawn = prim.argsort(prim.where(weights > 0, speeds, 0), count=count, descending=True)
+    valid = ((weights >= 0) & (weights < math.inf)).reduce("min", [last])
+    positive = (weights > 0).cast(DType.INT64).sum([last])
+    drawn = checked(drawn, valid, ValueError, "the weights must be finite, and not negative")
+    few = "a row needs at least {limit} positive weights"
+    return checked(drawn, positive >= needed, ValueError, few, needed)
+
+
+@aliased(input="x")
+def multinomial(
+    x: Any,
+    num_samples: int = 1,
+    replacement: bool = False,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """Indices into each row, drawn in proportion to its weights."""
+    return _multinomial(random._key(), x, num_samples, replacement, name, out=out)
+
+
+def _first_accepted(candidates: Tensor, accepted: Tensor) -> Tensor:
+    """Of the tries along the last axis."""
+    last = candidates.ndim - 1
+    turn = prim.iota(candidates.shape, last)
+    first = prim.where(accepted, turn, _TRIES).reduce("min", [last])
+    return prim.where(turn.eq(first), candidates, 0).sum([last]).reshape(candidates.shape[:-1])
+
+
+def _log_factorial(k: Tensor) -> Tensor:
+    """By Stirling's series, from far enough up that it is within 3e-7."""
+    z = k + 5
+    series = (z - 0.5) * prim.log(z) - z + (1 / 12 - 1 / (360 * z * z)) / z
+    return series + math.log(2 * math.pi) / 2 - prim.log((k + 1) * (k + 2) * (k + 3) * (k + 4))
+
+
+def _many_events(u: Tensor, v: Tensor, rate: Tensor) -> Tensor:
+    """By transformed rejection (Hörmann, 1993)."""
+    b = 0.931 + 2.53 * prim.sqrt(rate)
+    a, margin = -0.059 + 0.02483 * b, 0.5 - abs(u - 0.5)
+    k = prim.floor((2 * a / margin + b) * (u - 0.5) + rate + 0.43)
+    height = prim.log(v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b))
+    return _first_accepted(k, (k >= 0) & (height <= k * prim.log(rate) - rate - _log_factorial(k)))
+
+
+@operation()
+def _poisson(key: Tensor, x: Tensor) -> Tensor:
+    rate = _parameter(x)
+    u, v, *_ = _tries(key, x)
+    rest, chance = prim.narrow(u, x.ndim, 0, 1).reshape(x.shape), prim.exp(-rate)
+    few = rate.like(0)
+    for k in range(1, _MOST_EVENTS):
+        rest, chance = rest - chance, chance * rate * (1 / k)
+        few = prim.where((rest >= 0) & (rate > 0), k, few)
+    many = _many_events(u, v, rate.reshape([*x.shape, 1]))
+    return prim.where(rate >= _SMALL_RATE, many, few).cast(x.dtype)
+
+
+@aliased(input="x")
+def poisson(x: Any, name: str | None = None) -> Any:
+    """Counts of events that come at the rates `x`."""
+    return _poisson(random._key(), x, name)
+
+
+@operation()
+def _standard_gamma(key: Tensor, x: Tensor) -> Tensor:
+    """By the method of Marsaglia and Tsang. A shape under 1 is drawn for one more, and shrunk."""
+    alpha = _parameter(x)
+    d = (prim.where(alpha < 1, alpha + 1, alpha) - 1 / 3).reshape([*x.shape, 1])
+    radius, angle, u, shrink = _tries(key, x)
+    z = prim.sqrt(-2 * prim.log(radius)) * prim.cos(2 * math.pi * angle)
+    root = 1 + z / prim.sqrt(9 * d)
+    v = root * root * root
+    draw = _first_accepted(d * v, prim.log(u) < z * z / 2 + d - d * v + d * prim.log(v))
+    factor = prim.narrow(shrink, x.ndim, 0, 1).reshape(x.shape) ** (1 / alpha)
+    return prim.where(alpha < 1, draw * factor, draw).cast(x.dtype)
+
+
+def standard_gamma(x: Any, name: str | None = None) -> Any:
+    """Gamma numbers with the shape parameters `x`, and scale 1."""
+    return _standard_gamma(random._key(), x, name)
