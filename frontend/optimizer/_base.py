@@ -51,8 +51,13 @@ class _ProgramRate:
         self._array = moved(self._array, gpu)
         return self._array
 
+    def saved(self) -> np.ndarray:
+        """Rounded, as Paddle has it."""
+        return np.array(self._optimizer.get_lr(), process.default_dtype.computed_as.storage)
+
     def restore(self, array: np.ndarray) -> None:
-        if not isinstance(self._optimizer._learning_rate, LRScheduler):
+        scheduled = isinstance(self._optimizer._learning_rate, LRScheduler)
+        if not scheduled and array.item() != self.saved().item():
             self._optimizer.set_lr(array.item())
 
 
