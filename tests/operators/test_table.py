@@ -60,7 +60,7 @@ def test_every_function_has_an_entry():
     ours = {name for name, x in TABLE.items() if x.__self__.body.__module__.startswith(homes)}
     ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}
     ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
-    ours -= {"limit_rows"}  # test_embeddings.py has these, which write
+    ours -= {"limit_rows", "rows_and_values", "spread_rows"}  # test_embeddings.py has these
     ours -= {"poisson", "standard_gamma"}  # test_random.py checks their distributions
     assert ours == {entry.name for entry in ENTRIES + BRIEF}
 
