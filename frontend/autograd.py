@@ -12,9 +12,16 @@ from oarlock._eager.autograd import (
     no_grad,
     set_grad_enabled,
 )
+from oarlock._eager.hooks import saved_tensors_hooks
+from oarlock._eager.py_layer import PyLayer, PyLayerContext
 from oarlock._static.backward import gradients as _gradients
 
-__all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "Function", "PyLayer", "PyLayerContext", "backward", "enable_grad", "grad", "is_grad_enabled",
+    "no_grad", "saved_tensors_hooks", "set_grad_enabled",
+]  # fmt: skip
+
+Function = PyLayer
 
 
 def grad(

@@ -22,6 +22,7 @@ class _Thread(threading.local):
     grad_enabled = True
     tracing = False  # inside a Paddle function, whose calls of others are plain calls
     capture: Any = None  # inside `to_static`, what notes the calls
+    convert: Any = None  # inside `to_static`, what rewrites a function's control flow
     saving: tuple[Any, ...] = ()  # the pairs of `saved_tensors_hooks`
 
 

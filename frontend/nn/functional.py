@@ -72,6 +72,7 @@ from oarlock._ops.entropies import (
     sigmoid_focal_loss,
     softmax_with_cross_entropy,
 )
+from oarlock._ops.inplace import in_place as _in_place
 from oarlock._ops.labels import label_smooth, one_hot, sequence_mask
 from oarlock._ops.losses import (
     cosine_embedding_loss,
@@ -124,8 +125,14 @@ from oarlock._ops.standardizing import (
 from oarlock._ops.unary import tanh
 from oarlock._ops.warping import affine_grid, grid_sample
 
+elu_, hardtanh_, leaky_relu_, relu_, softmax_, tanh_, thresholded_relu_ = (
+    _in_place(function, f"{function.__name__}_")
+    for function in (elu, hardtanh, leaky_relu, relu, softmax, tanh, thresholded_relu)
+)
+
 __all__ = [
     "scaled_dot_product_attention",
+    "elu_", "hardtanh_", "leaky_relu_", "relu_", "softmax_", "tanh_", "thresholded_relu_",
     "cross_entropy", "softmax_with_cross_entropy", "nll_loss", "binary_cross_entropy",
     "binary_cross_entropy_with_logits", "sigmoid_focal_loss", "multi_label_soft_margin_loss",
     "log_loss", "kl_div", "npair_loss", "dice_loss", "mse_loss", "square_error_cost", "l1_loss",

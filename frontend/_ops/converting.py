@@ -1,0 +1,65 @@
+"""Methods that give a tensor another dtype, device or shape, without a copy if they can."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oarlock._core.dtypes import as_dtype
+from oarlock._core.lines import error
+from oarlock._core.places import Place, as_gpu
+from oarlock._core.state import process, thread
+from oarlock._core.tensor_base import TensorBase
+from oarlock._eager.tape import Passage
+from oarlock._eager.tensor import Tensor
+from oarlock._ops.reshaping import shape
+from oarlock.dialects.dtypes import DType
+from oarlock.runtime.gpu.devices import Device
+
+
+def _sent(x: Tensor, gpu: Device | None) -> Tensor:
+    """On that device, with a gradient that goes back."""
+    if gpu is (home := x._gpu):
+        return x
+    twin = x.detach()._moved(gpu)
+    if thread.grad_enabled and not x.stop_gradient:
+        passage = Passage(x._source() or x, lambda gradient: _sent(gradient, home))
+        twin._origin, twin._stop = (passage, 0), False
+    return twin
+
+
+def to(x: Any, *args: Any, **keywords: Any) -> Any:
+    """Takes a device, a dtype, both, or a tensor that has them. `copy=True` always copies."""
+    known = {"device", "dtype", "other", "blocking", "non_blocking", "copy"}
+    if unknown := sorted(keywords.keys() - known):
+        raise error(TypeError, "to", f"got an unexpected keyword argument {unknown[0]!r}")
+    if not args and not keywords:
+        raise error(TypeError, "to", "needs a device, a dtype or a Tensor")
+    device, dtype = keywords.get("device"), keywords.get("dtype")
+    for item in (*args, keywords.get("other")):
+        if isinstance(item, TensorBase):
+            device, dtype = item.place if isinstance(item, Tensor) else None, item.dtype
+        elif isinstance(item, Place) or str(item).lower().startswith(("cpu", "gpu", "cuda", "xpu")):
+            device = item
+        elif not isinstance(item, bool | None):
+            dtype = item
+    wanted = x.dtype if dtype is None else as_dtype(dtype, "to")
+    result = x if wanted is x.dtype else x.cast(wanted)
+    if device is not None and process.dynamic:
+        result = _sent(result, as_gpu(device, "to"))
+    return x.clone() if result is x and keywords.get("copy") else result
+
+
+def view(x: Any, *args: Any, **keywords: Any) -> Any:
+    """`reshape`. The shape may also come as separate integers."""
+    keywords.pop("name", None)
+    given = (*args, *keywords.values())
+    if len(given) == 1 and isinstance(given[0], DType | str):
+        if as_dtype(given[0], "view") is x.dtype:
+            return x[...]
+        raise error(NotImplementedError, "view", "a view with another dtype is not supported")
+    return x.reshape(given[0] if len(given) == 1 and not isinstance(given[0], int) else given)
+
+
+def view_as(x: Any, other: Any, name: str | None = None) -> Any:
+    """`reshape` to the shape of `other`."""
+    return x.reshape(shape(other) if -1 in other.shape else other.shape)
