@@ -6,10 +6,14 @@ from typing import Any as _Any
 import oarlock._ops
 import oarlock.autograd as autograd
 import oarlock.base as base
+import oarlock.callbacks as callbacks
 import oarlock.device as device
 import oarlock.framework as framework
+import oarlock.hapi as hapi
 import oarlock.inference as inference
+import oarlock.io as io
 import oarlock.linalg as linalg
+import oarlock.metric as metric
 import oarlock.nn as nn
 import oarlock.optimizer as optimizer
 import oarlock.regularizer as regularizer
@@ -37,6 +41,7 @@ from oarlock._core.state import in_dynamic_mode
 from oarlock._core.tensor_base import TensorBase as _TensorBase
 from oarlock._eager.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock._eager.tensor import Size, Tensor
+from oarlock._formats.checkpoints import load, save
 from oarlock._formats.compiling import compile_artifact
 from oarlock._layers.parameters import ParamAttr, create_parameter
 from oarlock._ops.activations import sigmoid
@@ -70,6 +75,7 @@ from oarlock._static.executor import ir_stages
 from oarlock.autograd import grad
 from oarlock.dialects.dtypes import BY_LABEL as _BY_LABEL
 from oarlock.dialects.dtypes import DType as dtype
+from oarlock.hapi import Model, summary
 
 globals().update(_BY_LABEL | _IN_PLACE)
 

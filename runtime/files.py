@@ -4,19 +4,30 @@ from __future__ import annotations
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
-def staged(path: Path, chunks: Iterable[bytes | memoryview]) -> Iterator[None]:
-    """Writes beside `path` on entry, and moves the file into place on a clean exit."""
+def staged(
+    path: Path, chunks: Iterable[bytes | memoryview], durable: bool = False
+) -> Iterator[None]:
+    """Writes beside `path` on entry, and moves the file into place on a clean exit.
+
+    A `durable` file is on the disk before that, so it is whole even after a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("wb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
             file.writelines(chunks)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         yield
         os.replace(draft, path)
     finally:

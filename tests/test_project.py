@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import oarlock
 from oarlock._cli.opt import PASSES
 
 ROOT = Path(__file__).parent.parent
@@ -69,6 +71,15 @@ def blocks(page, language):
 def test_the_training_example_learns(tmp_path):
     answer = run_script(ROOT / "examples/train_and_serve.py", tmp_path).split()[-1]
     assert float(answer) == pytest.approx(0.84, abs=0.1)
+
+
+@pytest.mark.parametrize("mode", ["dygraph", "static"])
+def test_the_digits_example_reads_held_out_digits(mode, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "paddle", oarlock)
+    main, startup = oarlock.static.Program(), oarlock.static.Program()
+    with oarlock.static.program_guard(main, startup):
+        runpy.run_path(ROOT / f"examples/digits_{mode}.py")
+    assert float(capsys.readouterr().out.split()[-1]) > 0.97
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/gpu.md"])

@@ -34,6 +34,9 @@ class PlanMemory(ModulePass):
         for program in programs(op):
             _place_state(program, kernels)
             _place_temporaries(program)
+        launches = (x for p in programs(op) for x in p.walk() if isinstance(x, kernel.LaunchOp))
+        for name in kernels.keys() - {x.setting("kernel") for x in launches}:
+            erase(kernels[name])
 
 
 def bytes_of(value: SSAValue) -> Dim:
@@ -66,6 +69,9 @@ def _place_state(program: func.FuncOp, kernels: dict[str, kernel.FuncOp]) -> Non
         ):
             value.replace_all_uses_with(state)
             erase(allocation)
+            # A write to part of the state starts from a copy of it, which is now there already.
+            if writer and _copies_onto_itself(kernels[writer.setting("kernel")], writer):
+                erase(writer)
         else:
             name = f"copy{len(kernels)}"
             with building(program, update.location):
@@ -90,6 +96,12 @@ def _reads_in_step(
     return index is not None and sizes.symbols(index) & set(func.axes()) == set(
         func.axes("parallel")
     )
+
+
+def _copies_onto_itself(func: kernel.FuncOp, launch: kernel.LaunchOp) -> bool:
+    """For a launch that `_reads_in_step`."""
+    kinds = list(map(type, func.block.ops))
+    return kinds == [kernel.LoadOp, kernel.StoreOp] and len(set(launch.operands)) == 1
 
 
 def _copy_kernel(name: str, tensor: SSAValue) -> kernel.FuncOp:

@@ -16,6 +16,7 @@ from oarlock._core.lines import error
 from oarlock._core.operations import HOOKS
 from oarlock._core.state import thread
 from oarlock._eager.hooks import Hooks
+from oarlock._eager.rows import in_parts
 from oarlock._eager.tape import Edge, Node, edge_of
 from oarlock._eager.tensor import Tensor, fresh
 from oarlock.dialects.dtypes import encode
@@ -179,7 +180,9 @@ def _propagate(
 
 
 def _accumulate(tensor: Tensor, gradient: Tensor) -> None:
-    if tensor._grad is None or tensor._grad._storage.form.shape != gradient._storage.form.shape:
+    if in_parts(gradient) and (tensor._grad is None or in_parts(tensor._grad)):
+        tensor._grad = gradient if tensor._grad is None else tensor._grad + gradient
+    elif tensor._grad is None or tensor._grad._storage.form.shape != gradient._storage.form.shape:
         tensor.grad = gradient
     else:
         HOOKS["accumulate"](tensor._grad, gradient)

@@ -14,6 +14,7 @@ from oarlock._core.lines import error, user_line
 from oarlock._core.operations import MODES
 from oarlock._core.state import process, thread, unique_name
 from oarlock._core.tensor_base import TensorBase
+from oarlock._static import stored
 from oarlock._static.graph import Node, Step, steps_behind
 from oarlock._static.inference_forms import inference_twins
 from oarlock.dialects.dtypes import BY_STORAGE, DType
@@ -123,6 +124,8 @@ class Program:
 
     def all_parameters(self) -> list[Variable]:
         return list(self._parameters.values())
+
+    state_dict, set_state_dict = stored.state_dict, stored.set_state_dict
 
     def list_vars(self) -> list[Variable]:
         return list(map(Variable, self._nodes))

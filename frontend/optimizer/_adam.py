@@ -84,6 +84,9 @@ class Adam(Optimizer):
     def _moments(self, parameter: Any) -> dict[str, Moment]:
         return _adam_moments(self._settings(parameter))
 
+    def _spares_idle_rows(self, parameter: Any, settings: Settings) -> bool:
+        return bool(settings["lazy_mode"])
+
     def _update(self, settings: Settings, **operands: Any) -> None:
         if operands["parameter"]._has_sparse_gradient:
             operands |= {"sparse": True, "lazy": settings["lazy_mode"]}

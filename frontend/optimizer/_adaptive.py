@@ -43,6 +43,9 @@ class Adagrad(Optimizer):
     def _moments(self, parameter: Any) -> dict[str, Moment]:
         return {"total": Moment("moment", self._settings(parameter)["initial_accumulator_value"])}
 
+    def _spares_idle_rows(self, parameter: Any, settings: Settings) -> bool:
+        return self._penalty(parameter, settings) is None
+
     def _update(self, settings: Settings, **operands: Any) -> None:
         _adagrad(**operands, epsilon=settings["epsilon"])
 

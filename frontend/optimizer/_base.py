@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from oarlock._core.lines import error
 from oarlock._core.state import process, unique_name
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.autograd import no_grad
+from oarlock._eager.rows import in_parts
 from oarlock._static.backward import append_backward
 from oarlock._static.graph import Node
 from oarlock._static.program import (
@@ -23,6 +25,7 @@ from oarlock._static.program import (
 from oarlock.dialects.dtypes import DType
 from oarlock.optimizer._clipping import ClipGradBase, Pairs
 from oarlock.optimizer._moments import Moment, Moments, identity
+from oarlock.optimizer._rows import merged, narrowed
 from oarlock.optimizer.lr import LRScheduler
 from oarlock.regularizer import L1Decay, L2Decay
 from oarlock.runtime.gpu.arrays import Array, moved
@@ -51,8 +54,13 @@ class _ProgramRate:
         self._array = moved(self._array, gpu)
         return self._array
 
+    def saved(self) -> np.ndarray:
+        """Rounded, as Paddle has it."""
+        return np.array(self._optimizer.get_lr(), process.default_dtype.computed_as.storage)
+
     def restore(self, array: np.ndarray) -> None:
-        if not isinstance(self._optimizer._learning_rate, LRScheduler):
+        scheduled = isinstance(self._optimizer._learning_rate, LRScheduler)
+        if not scheduled and array.item() != self.saved().item():
             self._optimizer.set_lr(array.item())
 
 
@@ -214,16 +222,20 @@ class Optimizer:
     def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Any]:
         """Clips and updates: now in dygraph mode, and on each run in a Program."""
         by_group: dict[int, Pairs] = {}
-        for pair in params_grads:
-            if pair[1] is not None:
-                by_group.setdefault(id(self._settings(pair[0])), []).append(pair)
+        rows: dict[int, Any] = {}
+        for parameter, gradient in params_grads:
+            settings = self._settings(parameter)
+            if in_parts(gradient) and self._spares_idle_rows(parameter, settings):
+                rows[id(parameter)], gradient = merged(gradient)
+            if gradient is not None:
+                by_group.setdefault(id(settings), []).append((parameter, gradient))
         rate = self.get_lr() if process.dynamic else self._rate_variable()
         with no_grad():
             for pairs in by_group.values():
                 settings = self._settings(pairs[0][0])
                 clip = settings["grad_clip"]
                 for parameter, gradient in clip(pairs) if clip else pairs:
-                    self._apply(parameter, gradient, rate, settings)
+                    self._apply(parameter, gradient, rate, settings, rows.get(id(parameter)))
         return []
 
     def minimize(
@@ -245,23 +257,35 @@ class Optimizer:
             self._program_rate = Variable(node)
         return self._program_rate
 
-    def _apply(self, parameter: Any, gradient: Any, rate: Any, settings: Settings) -> None:
-        factor = getattr(parameter, "optimize_attr", {}).get("learning_rate", 1.0)
+    def _penalty(self, parameter: Any, settings: Settings) -> L1Decay | L2Decay | None:
         penalty = getattr(parameter, "regularizer", None)
         if penalty is None and self._penalizes:
             penalty = settings["weight_decay"]
         if not isinstance(penalty, L1Decay | L2Decay | None):
             text = f"the regularizer {type(penalty).__name__} of {parameter.name} is not supported"
             raise self._error(NotImplementedError, text)
+        return penalty
+
+    def _spares_idle_rows(self, parameter: Any, settings: Settings) -> bool:
+        """Whether a step changes only the rows that a sparse gradient touches."""
+        return False
+
+    def _apply(
+        self, parameter: Any, gradient: Any, rate: Any, settings: Settings, rows: Any
+    ) -> None:
+        """Unless `rows` is None, the gradient is for those rows alone."""
+        factor = getattr(parameter, "optimize_attr", {}).get("learning_rate", 1.0)
+        penalty = self._penalty(parameter, settings)
         written = {"parameter": parameter, **self._state.of(parameter)}
-        self._update(
-            settings,
-            **written,
-            gradient=gradient,
-            rate=rate if factor == 1 else rate * factor,
-            l1=penalty._coeff if isinstance(penalty, L1Decay) else None,
-            l2=penalty._coeff if isinstance(penalty, L2Decay) else None,
-        )
+        with nullcontext(written) if rows is None else narrowed(written, rows) as state:
+            self._update(
+                settings,
+                **state,
+                gradient=gradient,
+                rate=rate if factor == 1 else rate * factor,
+                l1=penalty._coeff if isinstance(penalty, L1Decay) else None,
+                l2=penalty._coeff if isinstance(penalty, L2Decay) else None,
+            )
         if not process.dynamic:
             program = default_main_program()
             for variable in (x for x in written.values() if x is not None):

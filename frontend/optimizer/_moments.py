@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
+from oarlock._core.renaming import match_names
 from oarlock._core.state import unique_name
 from oarlock._layers.initializers import Constant
 from oarlock._ops.creation import to_tensor
@@ -17,7 +18,6 @@ from oarlock._static.graph import Node
 from oarlock._static.program import Variable
 from oarlock._static.scope import global_scope
 from oarlock.dialects.dtypes import DType
-from oarlock.optimizer._matching import match_names
 
 Fitted = list[tuple[Any, dict[str, np.ndarray]]]
 

@@ -37,6 +37,9 @@ class SGD(Optimizer):
             learning_rate, parameters, weight_decay, grad_clip, multi_precision=multi_precision,
         )  # fmt: skip
 
+    def _spares_idle_rows(self, parameter: Any, settings: Settings) -> bool:
+        return self._penalty(parameter, settings) is None
+
     def _update(self, settings: Settings, **operands: Any) -> None:
         _sgd(**operands)
 

@@ -3,9 +3,11 @@
 from oarlock._core.places import cpu_places, cuda_places
 from oarlock._core.state import name_scope
 from oarlock._formats.loading import load_inference_model
+from oarlock._formats.program_state import load, load_program_state, save, set_program_state
 from oarlock._formats.saving import save_inference_model
 from oarlock._layers.parameters import create_parameter
 from oarlock._ops.indexing import setitem
+from oarlock._ops.metrics import accuracy
 from oarlock._static.backward import append_backward, gradients
 from oarlock._static.executor import Executor
 from oarlock._static.input_spec import InputSpec
@@ -25,4 +27,5 @@ __all__ = [
     "cuda_places", "data", "default_main_program", "default_startup_program", "global_scope",
     "gradients", "load_inference_model", "name_scope", "program_guard", "save_inference_model",
     "scope_guard", "InputSpec",
+    "accuracy", "load", "load_program_state", "save", "set_program_state",
 ]  # fmt: skip

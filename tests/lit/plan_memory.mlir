@@ -4,6 +4,11 @@ kernel.func @copy(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) parallel=[[d
   %v = kernel.load %x[d0] : f32
   kernel.store %v, %y[d0]
 }
+kernel.func @double(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) parallel=[[d0, 16*n]] {
+  %v = kernel.load %x[d0] : f32
+  %sum = arith.addf %v, %v : f32
+  kernel.store %sum, %y[d0]
+}
 kernel.func @reverse(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) parallel=[[d0, 16*n]] {
   %v = kernel.load %x[16*n - d0 - 1] : f32
   kernel.store %v, %y[d0]
@@ -27,8 +32,17 @@ func.func @a_dead_temporary_makes_room(%x: !prim.tensor<f32[n, 16]>) -> !prim.te
 }
 
 // CHECK-LABEL: @state_is_updated_in_place
-// CHECK-NEXT:  kernel.launch %w, %w kernel="copy"
+// CHECK-NEXT:  kernel.launch %w, %w kernel="double"
 func.func @state_is_updated_in_place(%w: !prim.tensor<f32[n, 16]>) {
+  %new = kernel.alloc : f32[n, 16]
+  kernel.launch %w, %new kernel="double" writes=1
+  prim.update %w, %new
+  return
+}
+
+// CHECK-LABEL: @and_is_not_copied_onto_itself
+// CHECK-NEXT:  prim.update %w, %w
+func.func @and_is_not_copied_onto_itself(%w: !prim.tensor<f32[n, 16]>) {
   %new = kernel.alloc : f32[n, 16]
   kernel.launch %w, %new kernel="copy" writes=1
   prim.update %w, %new

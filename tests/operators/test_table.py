@@ -13,6 +13,7 @@ from operators import (
     indexed,
     layout,
     losses,
+    metrics,
     networks,
     orders,
     pairs,
@@ -22,7 +23,7 @@ from operators.spec import is_float, uniform
 
 ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x in family.ENTRIES]
 ENTRIES += images.ENTRIES
-ENTRIES += [x for family in (losses, networks, indexed, orders) for x in family.ENTRIES]
+ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x in family.ENTRIES]
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 
@@ -59,7 +60,7 @@ def test_every_function_has_an_entry():
     ours = {name for name, x in TABLE.items() if x.__self__.body.__module__.startswith(homes)}
     ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}
     ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
-    ours -= {"limit_rows"}  # test_embeddings.py has these, which write
+    ours -= {"limit_rows", "rows_and_values", "spread_rows"}  # test_embeddings.py has these
     ours -= {"poisson", "standard_gamma"}  # test_random.py checks their distributions
     assert ours == {entry.name for entry in ENTRIES + BRIEF}
 

@@ -38,6 +38,17 @@ def match_names(shapes: Shapes, parameters: Sequence[Any]) -> dict[str, Any]:
     return found
 
 
+def renamed(saved: Shapes, own: Shapes) -> dict[str, str] | None:
+    """The saved name for each of `own`, if all of them differ from those in their numbers alone."""
+    families = _families(saved)
+    found: dict[str, str] = {}
+    for stem, names in _families(own).items():
+        if [own[name] for name in names] != [saved[name] for name in families.get(stem, [])]:
+            return None
+        found.update(zip(names, families[stem], strict=True))
+    return found
+
+
 def _families(names: Iterable[str]) -> dict[str, list[str]]:
     """Names that differ only in their numbers, in the order of those."""
     families: dict[str, list[str]] = {}

@@ -1,0 +1,32 @@
+"""`paddle.io`."""
+
+from oarlock.io import dataloader
+from oarlock.io._datasets import (
+    ChainDataset,
+    ComposeDataset,
+    ConcatDataset,
+    Dataset,
+    IterableDataset,
+    Subset,
+    TensorDataset,
+    random_split,
+)
+from oarlock.io._loader import DataLoader
+from oarlock.io._samplers import (
+    BatchSampler,
+    DistributedBatchSampler,
+    RandomSampler,
+    Sampler,
+    SequenceSampler,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+)
+from oarlock.io._workers import get_worker_info
+from oarlock.io.dataloader.collate import default_collate_fn
+
+__all__ = [
+    "BatchSampler", "ChainDataset", "ComposeDataset", "ConcatDataset", "DataLoader", "Dataset",
+    "DistributedBatchSampler", "IterableDataset", "RandomSampler", "Sampler", "SequenceSampler",
+    "Subset", "SubsetRandomSampler", "TensorDataset", "WeightedRandomSampler", "dataloader",
+    "default_collate_fn", "get_worker_info", "random_split",
+]  # fmt: skip

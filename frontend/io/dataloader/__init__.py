@@ -1,0 +1,5 @@
+"""`paddle.io.dataloader`."""
+
+from oarlock.io.dataloader import collate
+
+__all__ = ["collate"]
