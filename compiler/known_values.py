@@ -2,12 +2,13 @@
 
 Axes and shapes may come as tensors. Their elements are found by walking back to constants, sizes
 and arguments, so `paddle.shape` arithmetic stays symbolic and a fed axis becomes a guard.
+What the walk cannot follow is data, which becomes late symbols if a size is wanted of it.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,10 +18,12 @@ from typing import Any
 import numpy as np
 from xdsl.ir import BlockArgument, OpResult, SSAValue
 
-from oarlock.dialects import sizes
+from oarlock.dialects import guards, sizes
+from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim.base import Primitive, Value
 from oarlock.dialects.prim.gradients import WithGradientOp
 from oarlock.dialects.prim.placement import ConcatOp
+from oarlock.dialects.prim.regions import sizes_from
 from oarlock.dialects.prim.views import IotaOp, View
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec, spec_of
@@ -80,9 +83,28 @@ class Knowledge:
             self._found.setdefault(stack.pop(), None)
         return self._found[value]
 
+    def read(self, value: SSAValue) -> np.ndarray:
+        """`elements`, with late symbols for the data in them, which hold in the current region."""
+        if (known := self.elements(value)) is not None:
+            return known
+        found = guards.memo()
+        stack = [value]
+        while stack:
+            top = stack[-1]
+            if top not in found and (known := self.elements(top)) is not None:
+                found[top] = known
+            elif top not in found:
+                sources = _sources(top) if _is_followed(top) else ()
+                if waiting := [x for x in sources if x not in found]:
+                    stack += waiting
+                    continue
+                known = _as_stored(_combined(top, found), spec_of(top)) if sources else None
+                found[top] = _late(Value(top)) if known is None else known
+            stack.pop()
+        return found[value]
+
     def _compute(self, value: SSAValue) -> np.ndarray | None:
         shape: Any = spec_of(value).shape
-        op = value.owner
         if isinstance(value, BlockArgument):
             if value in self.late:
                 raise NotImplementedError(
@@ -93,23 +115,45 @@ class Knowledge:
                 return None
             self.used[value] = self.given[value]
             return np.array(self.given[value], object).reshape(shape)
-        found = [self._found[source] for source in _sources(value)]
-        operands = [x for x in found if x is not None]
-        if len(operands) < len(found) or not isinstance(op, Primitive | WithGradientOp):
-            return None
-        if op.name == "prim.full":
-            element = op.setting("value")
-            return np.full(shape, int(element) if isinstance(element, float) else element, object)
-        if op.name in _PASSING_ON:
-            return operands[0]
-        assert isinstance(op, Primitive)
-        if op.name in _ON_SIZES:
-            return np.array(np.frompyfunc(_ON_SIZES[op.name], len(operands), 1)(*operands), object)
-        if op.name in _REDUCERS:
-            return np.array(_REDUCERS[op.name](operands[0], op.setting("axes"))).reshape(shape)
-        if issubclass(type(op), _MOVERS) and not sizes.symbols(*op.setting("starts", ())):
-            return np.array(type(op).reference(*operands, **op.settings), object)
+        return _combined(value, self._found)
+
+
+def _is_followed(value: SSAValue) -> bool:
+    op = value.owner
+    if not isinstance(op, Primitive | WithGradientOp):
+        return False
+    has_rule = op.name in (*_PASSING_ON, *_ON_SIZES, *_REDUCERS) or isinstance(op, ConcatOp)
+    return (has_rule or isinstance(op, View)) and all(is_small(spec_of(x)) for x in _sources(value))
+
+
+def _combined(value: SSAValue, known: Mapping[SSAValue, np.ndarray | None]) -> np.ndarray | None:
+    """A result's elements, from those of its op's operands."""
+    shape: Any = spec_of(value).shape
+    op, found = value.owner, [known[source] for source in _sources(value)]
+    operands = [x for x in found if x is not None]
+    if len(operands) < len(found) or not isinstance(op, Primitive | WithGradientOp):
         return None
+    if op.name == "prim.full":
+        element = op.setting("value")
+        return np.full(shape, int(element) if isinstance(element, float) else element, object)
+    if op.name in _PASSING_ON:
+        return operands[0]
+    assert isinstance(op, Primitive)
+    if op.name in _ON_SIZES:
+        return np.array(np.frompyfunc(_ON_SIZES[op.name], len(operands), 1)(*operands), object)
+    if op.name in _REDUCERS:
+        return np.array(_REDUCERS[op.name](operands[0], op.setting("axes"))).reshape(shape)
+    if issubclass(type(op), _MOVERS) and not sizes.symbols(*op.setting("starts", ())):
+        return np.array(type(op).reference(*operands, **op.settings), object)
+    return None
+
+
+def _late(data: Value) -> np.ndarray:
+    """No symbol is negative, so each element is one symbol less another."""
+    row = data.cast(DType.INT64).reshape((1, data.numel))
+    symbols = np.array(sizes_from(ConcatOp.of(row, -row, axis=0).maximum(0)), object)
+    above, below = symbols.reshape(2, -1)
+    return (above - below).reshape(data.shape)
 
 
 def _sources(value: SSAValue) -> Sequence[SSAValue]:
@@ -151,12 +195,12 @@ def as_sizes(tensor: Value) -> list[Dim]:
     elements = knowledge.elements(tensor.ssa)
     if elements is not None:
         return list(elements.flat)
-    if knowledge.lenient and is_small(tensor.spec):
+    if not is_small(tensor.spec):
+        text = f"a fixed number of integers, at most {MOST_GUARDED_VALUES}"
+        raise NotImplementedError(f"a shape or a list of axes must be {text}")
+    if knowledge.lenient:
         return [knowledge.unknown() for _ in range(sizes.estimate(tensor.numel))]
-    raise NotImplementedError(
-        f"a size or an axis must be a fixed number of integers (at most {MOST_GUARDED_VALUES}) "
-        "that are constant, fed or taken from shapes; one computed from data is not supported"
-    )
+    return list(knowledge.read(tensor.ssa).flat)
 
 
 def may_guess() -> bool:

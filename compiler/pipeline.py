@@ -29,6 +29,7 @@ from oarlock.compiler.passes.expand_math import ExpandMath
 from oarlock.compiler.passes.fuse import Fuse
 from oarlock.compiler.passes.hoist import Hoist
 from oarlock.compiler.passes.legalize_broadcast import LegalizeBroadcast
+from oarlock.compiler.passes.lower_control import LowerControl
 from oarlock.compiler.passes.plan_memory import PlanMemory
 from oarlock.compiler.passes.simplify import Simplify
 from oarlock.compiler.passes.split_reductions import SplitReductions
@@ -46,6 +47,7 @@ def tensor_passes(table: Table) -> list[ModulePass]:
 
 def cpu_passes(target: Target) -> list[ModulePass]:
     return [
+        LowerControl(),
         Fuse(),
         SplitReductions(),
         PlanMemory(),
@@ -61,6 +63,7 @@ def cpu_passes(target: Target) -> list[ModulePass]:
 
 def gpu_passes() -> list[ModulePass]:
     return [
+        LowerControl(),
         Fuse(enough_rows=256),
         SplitReductions(enough_rows=1024, strip=32, unknown_rows_are_few=True),
         PlanMemory(),

@@ -8,10 +8,11 @@ from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
 from oarlock.compiler.passes.plan_memory import bytes_of
-from oarlock.dialects import kernel, sizes
+from oarlock.dialects import flow, kernel, sizes
+from oarlock.dialects.prim.control import AssertOp
 from oarlock.dialects.prim.program import GuardOp, GuardValuesOp
 from oarlock.dialects.sizes import Dim
-from oarlock.dialects.syntax import spec_of
+from oarlock.dialects.syntax import Op, spec_of
 from oarlock.runtime.artifact import Formula, Signature
 
 
@@ -27,7 +28,23 @@ def results_of(program: func.FuncOp) -> list[SSAValue]:
 
 
 def launches_of(program: func.FuncOp) -> list[kernel.LaunchOp]:
-    return [op for op in program.body.ops if isinstance(op, kernel.LaunchOp)]
+    return [op for op in program.walk() if isinstance(op, kernel.LaunchOp)]
+
+
+def late_symbols_of(program: func.FuncOp) -> list[str]:
+    ops = (op for op in program.walk() if isinstance(op, flow.DefineOp | flow.ReadOp))
+    return list(dict.fromkeys(name for op in ops for name in op.names))
+
+
+def cell_of(value: SSAValue) -> int | None:
+    return value.owner.setting("cell") if isinstance(value.owner, Op) else None
+
+
+def code_of(op: AssertOp, reports: list[Any]) -> int:
+    """Adds its report to those of the kernels' checks."""
+    report = {key: value for key, value in op.settings.items() if key != "holds"}
+    reports.append(report | {"limit": 0, "sizes": list(map(formula, report["sizes"]))})
+    return len(reports)
 
 
 def formula(size: Dim) -> Formula:
@@ -47,11 +64,13 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
     def tensor(value: SSAValue) -> tuple[str, list[Formula]]:
         return spec_of(value).dtype.storage.name, list(map(formula, spec_of(value).shape))
 
-    ops, launches = list(program.body.ops), launches_of(program)
+    ops, launches = list(program.walk()), launches_of(program)
     read = {value for op in launches for value in op.read}
     written = {value for op in launches for value in op.written}
     temporaries = [op for op in ops if isinstance(op, kernel.AllocOp) and "offset" in op.attributes]
     ends = dict.fromkeys(op.setting("offset") + bytes_of(op.result) for op in temporaries)
+    cells = [number for op in ops for x in op.results if (number := cell_of(x)) is not None]
+    returned, late = map(cell_of, results_of(program)), late_symbols_of(program)
     return Signature(
         symbols=symbols_of(program),
         arguments=list(map(tensor, program.args)),
@@ -74,5 +93,8 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
         launches=sum(
             op.setting("when", ("zero",))[0] == "zero" for op in launches
         ),  # twins are one
+        late_symbols=late,
+        cells=1 + max(cells, default=0) if late else 0,
+        late_results=[(k, number) for k, number in enumerate(returned) if number is not None],
         **of_target,
     )

@@ -16,15 +16,28 @@ _place: ContextVar[tuple[Block | Operation, LocationAttr | None]] = ContextVar("
 
 
 @contextmanager
-def building(place: Block | Operation, location: LocationAttr | None = None) -> Iterator[None]:
-    """Puts new ops at the end of a block, or before an op, and gives them the user's line."""
-    if location is None and isinstance(place, Operation):
+def building(
+    place: Block | Operation | None, location: LocationAttr | None = None
+) -> Iterator[None]:
+    """Puts new ops at the end of a block, or before an op, and gives them the user's line.
+
+    Without a place, they go where they would have gone.
+    """
+    if place is None:
+        place = _place.get()[0]
+    elif location is None and isinstance(place, Operation):
         location = place.location
     token = _place.set((place, location or _place.get((None, None))[1]))
     try:
         yield
     finally:
         _place.reset(token)
+
+
+def current_block() -> Block:
+    place = _place.get()[0]
+    assert isinstance(place, Block)
+    return place
 
 
 def insert(op: OpT) -> OpT:

@@ -4,14 +4,20 @@ A question that the symbols leave open is answered for the example sizes, and th
 a guard: the compiled code is reused for as long as its guards hold. Without examples, a question
 gets the answer for large, distinct sizes, and a requirement is assumed. Code that is compiled
 ahead has to cover both answers, so it is traced once for each `Case`.
+
+No guard can speak of a late symbol, or hold only inside a branch. There a requirement is checked
+when the run gets to it, and so is the likelier answer to a question.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
 
 from oarlock.dialects import sizes
 from oarlock.dialects.cases import Case, Relation
@@ -29,11 +35,20 @@ class SizeError(RuleError):
 
 @dataclass
 class Guards:
-    """What a trace has assumed. A relation that is hard to read maps to its meaning in words."""
+    """What a trace has assumed. A relation that is hard to read maps to its meaning in words.
+
+    `defer` leaves a check of a relation in the code, with the error to raise. `memo` holds what is
+    settled in the current region and those around it.
+    """
 
     examples: Mapping[str, int] | None = None
     relations: dict[Relation, str] = field(default_factory=dict)
     case: Case | None = None
+    defer: Callable[[Relation, Exception], None] | None = None
+    late: Iterator[sizes.Size] = field(
+        default_factory=lambda: (sizes.symbol(f"r{number}") for number in count())
+    )
+    memo: ChainMap[Any, Any] = field(default_factory=ChainMap)
 
     def example(self, size: Dim) -> Dim:
         return sizes.rebuild(size, self.examples or {})
@@ -64,6 +79,40 @@ def recording(guards: Guards) -> Iterator[Guards]:
         _current.reset(token)
 
 
+@contextmanager
+def region() -> Iterator[None]:
+    """Around the tracing of code that may not run."""
+    guards = _current.get()
+    guards.memo = guards.memo.new_child()
+    try:
+        yield
+    finally:
+        guards.memo = guards.memo.parents
+
+
+def memo() -> ChainMap[Any, Any]:
+    return _current.get().memo
+
+
+def late_symbol() -> sizes.Size:
+    return next(_current.get().late)
+
+
+def _defer(relation: Relation, error: Exception) -> None:
+    guards = _current.get()
+    if guards.defer and relation not in guards.memo:
+        guards.memo[relation] = True
+        guards.defer(relation, error)
+
+
+def _require(relation: str, size: Dim, complaint: str, meaning: str = "") -> None:
+    may_not_run = len(memo().maps) > 1 and not specializes()
+    if sizes.late(size) or (may_not_run and not isinstance(size, int)):
+        _defer((relation, size), ValueError(complaint))
+    else:
+        _record(relation, size, meaning)
+
+
 def _record(relation: str, size: Dim, meaning: str = "") -> None:
     if not isinstance(size, int):
         _current.get().relations[relation, size] = meaning
@@ -73,16 +122,22 @@ def _example(size: Dim) -> Dim:
     return size if isinstance(size, int) else _current.get().example(size)
 
 
-def specializes() -> bool:
+def specializes(*involved: Dim) -> bool:
     """Whether to settle by a guard what a formula could leave open, for faster code."""
     guards = _current.get()
-    return guards.examples is not None or (guards.case is not None and guards.case.shortcut)
+    shortcut = guards.case is not None and guards.case.shortcut
+    return (guards.examples is not None or shortcut) and not sizes.late(*involved)
 
 
 def _decide(yes: Relation, no: Relation, by_example: bool) -> bool:
     if isinstance(yes[1], int):
         return by_example
     guards = _current.get()
+    if sizes.late(yes[1]):
+        answer = yes in guards.memo or (by_example and no not in guards.memo)
+        text = "it would do something else for this size, which is known only at run time"
+        _defer(yes if answer else no, NotImplementedError(f"{text}; that is not supported"))
+        return answer
     if guards.case is not None:
         return guards.case.decide(yes, no, guards.relations, guards.solutions())
     _record(*(yes if by_example else no))
@@ -103,16 +158,18 @@ def at_least(a: Dim, b: Dim) -> bool:
 def require_equal(a: Dim, b: Dim, complaint: str) -> Dim:
     """Returns the simpler of two sizes that must agree."""
     if isinstance(gap := _example(a - b), int) and gap:
+        _record("nonzero", a - b)  # in a branch, the failure becomes part of the code
         raise SizeError(complaint, a, b)
-    _record("zero", a - b)
-    return b if isinstance(b, int) else a
+    _require("zero", a - b, complaint)
+    return b if isinstance(b, int) or (sizes.late(a) and not sizes.late(b)) else a
 
 
 def require_at_least(a: Dim, b: Dim, complaint: str) -> None:
     if isinstance(gap := _example(a - b), int) and gap < 0:
+        _record("nonnegative", b - a - 1)
         raise SizeError(complaint, a, b)
     if not sizes.nonnegative(a - b):
-        _record("nonnegative", a - b)
+        _require("nonnegative", a - b, complaint)
 
 
 def broadcast(a: Dim, b: Dim, complaint: str) -> tuple[Dim, Dim]:
@@ -122,21 +179,25 @@ def broadcast(a: Dim, b: Dim, complaint: str) -> tuple[Dim, Dim]:
     """
     if a == b or a == 1 or b == 1:
         return a, b
-    if sizes.symbols(a, b) and not specializes():
-        _record("zero", (a - b) * (a - 1) * (b - 1), f"{a} and {b} are equal or one is 1")
+    if sizes.symbols(a, b) and not specializes(a, b):
+        meaning = f"{a} and {b} are equal or one is 1"
+        _require("zero", (a - b) * (a - 1) * (b - 1), complaint, meaning)
         return a, b
     # Equality is tried first, so that a first batch of one serves every later batch.
     if _example(a) != _example(b) and 1 in (_example(a), _example(b)):
         if _example(a) == 1:
             return require_equal(a, 1, complaint), b
         return a, require_equal(b, 1, complaint)
+    if isinstance(gap := _example(a - b), int) and gap:  # it fails, but would not for a 1
+        _record("nonzero", (a - 1) * (b - 1))
     common = require_equal(a, b, complaint)
     return common, common
 
 
 def require_stretchable(size: Dim, goal: Dim) -> None:
     """For a broadcast that stayed undecided, but may go one way only."""
-    _record("zero", (size - goal) * (size - 1), f"{size} is {goal} or 1")
+    complaint = f"cannot broadcast a size of {size} to {goal}"
+    _require("zero", (size - goal) * (size - 1), complaint, f"{size} is {goal} or 1")
 
 
 def pinned(size: Dim) -> Dim:
@@ -152,7 +213,7 @@ def specialized(size: Dim) -> int:
     """The example's value, for a size that decides how many ops there are."""
     value = _example(size)
     if not isinstance(value, int):
-        if _current.get().case is not None:
+        if _current.get().case is not None or sizes.late(size):
             raise NotImplementedError("a -1 size that decides the number of results")
         raise SizeError("the size must be known when the program is built", size)
     _record("zero", size - value)

@@ -340,7 +340,10 @@ class RarelyOp(Op):
 
 @irdl_op_definition
 class AllocOp(Op):
-    """Memory for a tensor. Unless it is returned, `plan-memory` gives it an arena `offset`."""
+    """Memory for a tensor. Unless the caller has it, `plan-memory` gives it an arena `offset`.
+
+    If it is moved or has a late size, it gets a `cell` instead, in which the run makes room here.
+    """
 
     name = "kernel.alloc"
     result = result_def(TensorType)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from xdsl.ir import Dialect, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, var_operand_def, var_result_def
+from xdsl.irdl import irdl_op_definition, operand_def, region_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -121,4 +121,26 @@ class GradOp(Gradient):
     name = "pd.grad"
 
 
-Pd = Dialect("pd", [CallOp, CaseOp, ExampleOp, GradOp])
+@irdl_op_definition
+class IfOp(Op):
+    """What its first region yields if `flag`, which has one element, is true; else its second."""
+
+    name = "pd.if"
+    flag = operand_def(TensorType)
+    outputs = var_result_def(TensorType)
+    if_true = region_def("single_block")
+    if_false = region_def("single_block")
+
+
+@irdl_op_definition
+class WhileOp(Op):
+    """While `flag` is true, the region takes the carries, and yields the next flag and carries."""
+
+    name = "pd.while"
+    flag = operand_def(TensorType)
+    carries = var_operand_def(TensorType)
+    outputs = var_result_def(TensorType)
+    body = region_def("single_block")
+
+
+Pd = Dialect("pd", [CallOp, CaseOp, ExampleOp, GradOp, IfOp, WhileOp])

@@ -120,6 +120,11 @@ def symbols(*sizes: Dim) -> frozenset[str]:
     return frozenset().union(*(size.symbols for size in sizes if isinstance(size, Size)))
 
 
+def late(*sizes: Dim) -> frozenset[str]:
+    """Their symbols that get a value only during a run: `r0`, `r1` and so on."""
+    return frozenset(name for name in symbols(*sizes) if name[0] == "r" and name[1:].isdigit())
+
+
 def terms(size: Dim) -> dict[Monomial, int]:
     return size.terms if isinstance(size, Size) else {(): size} if size else {}
 

@@ -247,8 +247,8 @@ class PlainOp(Operation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         operands, settings = parse_operands(parser), parse_settings(parser)
-        types, region = parse_types(parser), parser.parse_optional_region()
-        return cls.make(operands, types, [] if region is None else [region], **settings)
+        types, regions = parse_types(parser), list(iter(parser.parse_optional_region, None))
+        return cls.make(operands, types, regions, **settings)
 
 
 class Op(PlainOp, IRDLOperation):

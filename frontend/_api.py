@@ -71,6 +71,7 @@ from oarlock._ops.slicing import *
 from oarlock._ops.sorting import *
 from oarlock._ops.standardizing import *
 from oarlock._ops.unary import *
+from oarlock._static.control_flow import increment
 from oarlock._static.executor import ir_stages
 from oarlock.autograd import grad
 from oarlock.dialects.dtypes import BY_LABEL as _BY_LABEL

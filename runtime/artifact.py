@@ -45,6 +45,18 @@ class Slot(IntEnum):
     SYMBOLS = 5  # the symbols' values; then the addresses of the arguments and of the results
 
 
+class Ledger(IntEnum):
+    """The words at the status's address, in a program that has late symbols."""
+
+    THREADS = 2
+    SYMBOLS = 3  # their values; then two words for each cell, its address and its size
+    SCRATCH_CELL = 0  # the number of the cell that stands in for `Slot.SCRATCH`
+
+    @classmethod
+    def cell(cls, late_symbols: int, number: int) -> int:
+        return cls.SYMBOLS + late_symbols + 2 * number
+
+
 def evaluate(formula: Formula, symbols: Mapping[str, int]) -> int:
     def factor(part: Any) -> int:
         if isinstance(part, list):
@@ -72,6 +84,9 @@ class Signature:
     scratch_bytes: list[Formula] = field(default_factory=list)
     # For a GPU, what the entry function is for a CPU.
     plan: list[dict[str, Any]] = field(default_factory=list)
+    late_symbols: list[str] = field(default_factory=list)  # those that the run itself defines
+    cells: int = 0  # blocks of memory that the run itself allocates
+    late_results: list[tuple[int, int]] = field(default_factory=list)  # a result, and its cell
 
     def bind(self, arguments: Sequence[Any]) -> dict[str, int] | None:
         """The symbols' values, or None if the code does not hold for these arguments."""

@@ -8,19 +8,21 @@ import struct
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.runtime import buffers, threads
-from oarlock.runtime.artifact import ENTRY, Artifact, Signature, Slot, evaluate
+from oarlock.runtime.artifact import ENTRY, Artifact, Ledger, Signature, Slot, evaluate
 from oarlock.runtime.buffers import ALIGNMENT, LEAST_POOLED, address
 from oarlock.runtime.linking import link
 from oarlock.runtime.log import RUNS, log
 
 _BYTE = np.dtype(np.uint8)
-_ERRORS = {"IndexError": IndexError, "ValueError": ValueError}
+_ERRORS = {kind.__name__: kind for kind in (IndexError, ValueError, NotImplementedError)}
+_OUT_OF_MEMORY = -1  # in place of a check's code
+_free = ctypes.CFUNCTYPE(None, ctypes.c_size_t)(("free", ctypes.CDLL(None)))
 
 
 class FailedCheck(Exception):
@@ -43,7 +45,7 @@ class Executable:
         self.entry: Callable[[bytes], int] = self._timed if log.isEnabledFor(RUNS) else self._native
 
     def bind(self, symbols: Mapping[str, int]) -> Binding:
-        return Binding(self, symbols)
+        return (LedgerBinding if self.signature.late_symbols else Binding)(self, symbols)
 
     def _timed(self, frame: bytes) -> int:
         start = time.perf_counter()
@@ -62,13 +64,17 @@ _small = _SmallWorkspace()
 
 
 class Bound(ABC):
-    """An executable with its symbols bound, so that a run computes no size in Python."""
+    """An executable with its symbols bound, so that a run computes no size in Python.
+
+    In `result_types`, a result with a late size is empty.
+    """
 
     def __init__(self, signature: Signature, symbols: Mapping[str, int]) -> None:
         self.signature, self.symbols = signature, symbols
+        late = dict(signature.late_results)
         self.result_types = [
-            (tuple(evaluate(size, symbols) for size in shape), np.dtype(name))
-            for name, shape in signature.results
+            (tuple(0 if k in late else evaluate(size, symbols) for size in shape), np.dtype(name))
+            for k, (name, shape) in enumerate(signature.results)
         ]
         self.arena_bytes = max((evaluate(x, symbols) for x in signature.arena_bytes), default=0)
 
@@ -80,10 +86,21 @@ class Bound(ABC):
     def run(self, arguments: Sequence[Any]) -> list[Any]:
         """The arguments must be dense and of the bound shapes. The results are new arrays."""
 
-    def failure(self, code: int, value: int) -> FailedCheck:
+    def failure(self, code: int, value: int, symbols: Mapping[str, int]) -> Exception:
+        if code == _OUT_OF_MEMORY:
+            return MemoryError(f"cannot allocate {value} bytes for a tensor")
         check = self.signature.checks[code - 1]
-        message = check["message"].format(value=value, limit=evaluate(check["limit"], self.symbols))
+        limit, *sizes = (evaluate(x, symbols) for x in (check["limit"], *check.get("sizes", ())))
+        message = check["message"].format(*sizes, value=value, limit=limit)
         return FailedCheck(_ERRORS[check["error"]], message, check["call"])
+
+    def late_results(
+        self, symbols: Mapping[str, int]
+    ) -> Iterator[tuple[int, int, tuple[int, ...], np.dtype[Any]]]:
+        """The position, the cell, the shape and the dtype of each."""
+        for position, cell in self.signature.late_results:
+            name, shape = self.signature.results[position]
+            yield position, cell, tuple(evaluate(size, symbols) for size in shape), np.dtype(name)
 
 
 class Binding(Bound):
@@ -92,10 +109,7 @@ class Binding(Bound):
     def __init__(self, executable: Executable, symbols: Mapping[str, int]) -> None:
         super().__init__(executable.signature, symbols)
         self.executable, signature = executable, self.signature
-        self._results: list[tuple[Any, tuple[int, ...], np.dtype[Any]]] = []
-        for shape, dtype in self.result_types:
-            large = math.prod(shape) * dtype.itemsize >= LEAST_POOLED
-            self._results.append((buffers.empty if large else np.empty, shape, dtype))
+        self._results = [(_allocator(*type), *type) for type in self.result_types]
         scratch = max((evaluate(size, symbols) for size in signature.scratch_bytes), default=0)
         self._workspace_bytes = ALIGNMENT + self.arena_bytes + scratch * executable.pool.threads
         self._values = [symbols[name] for name in signature.symbols]
@@ -118,5 +132,45 @@ class Binding(Bound):
             *map(address, results),
         )
         if code := executable.entry(frame):
-            raise self.failure(code, int(workspace[8:16].view(np.int64)[0]))
+            raise self.failure(code, int(workspace[8:16].view(np.int64)[0]), self.symbols)
         return results
+
+
+class LedgerBinding(Binding):
+    """For code that defines sizes and allocates memory as it runs, and notes both in a `Ledger`."""
+
+    def run(self, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+        executable, names = self.executable, self.signature.late_symbols
+        results = [empty(shape, dtype) for empty, shape, dtype in self._results]
+        size = self._workspace_bytes
+        workspace = _small.memory if size <= LEAST_POOLED else buffers.empty((size,), _BYTE)
+        ledger = np.zeros(Ledger.cell(len(names), self.signature.cells), np.int64)
+        ledger[Ledger.THREADS] = executable.pool.threads
+        cells = ledger[Ledger.cell(len(names), 0) :: 2]
+        frame = self._pack(
+            executable.pool.launch,
+            executable.pool.address,
+            address(ledger),
+            address(workspace),
+            0,
+            *self._values,
+            *map(address, arguments),
+            *map(address, results),
+        )
+        try:
+            code = executable.entry(frame)
+            values = ledger[Ledger.SYMBOLS :].tolist()
+            symbols = dict(zip(names, values, strict=False)) | dict(self.symbols)
+            if code:
+                raise self.failure(code, int(ledger[1]), symbols)
+            for position, cell, shape, dtype in self.late_results(symbols):
+                results[position] = result = _allocator(shape, dtype)(shape, dtype)
+                ctypes.memmove(address(result), int(cells[cell]), result.nbytes)
+        finally:
+            for block in filter(None, cells.tolist()):
+                _free(block)
+        return results
+
+
+def _allocator(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[..., np.ndarray]:
+    return buffers.empty if math.prod(shape) * dtype.itemsize >= LEAST_POOLED else np.empty

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -88,6 +89,9 @@ def everything(x, half, index):
     y = F.layer_norm(paddle.sin(x.T) @ x, x.shape[-1:] if x.shape[-1] > 0 else [20])[index, ::-1]
     z = paddle.concat([y, paddle.diagflat(y[0, :20])]) % -0.0 + half.cast("bfloat16").sum()
     loss = paddle.where(z > float("nan"), z, -np.inf).min() + F.pairwise_distance(x, x[0], 3).mean()
+    longer = partial(paddle.static.nn.cond, true_fn=lambda: half[:1], false_fn=lambda: half)
+    grow = lambda v: paddle.concat([v, longer(v[0] > 0) * half[0]])  # noqa: E731
+    loss += paddle.static.nn.while_loop(lambda v: v.sum() < 9, grow, [half])[0].sum()
     return [loss, index // 3 == 1, *paddle.static.gradients(loss, [x, half])]
 
 
@@ -102,7 +106,8 @@ def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic, device
     stages, names = list(files.values()), [file[3:].removesuffix(".mlir") for file in files]
     source, result = tmp_path / "in.mlir", tmp_path / "out.mlir"
     # The others have options, whose defaults need not be this target's.
-    replayed = {"expand-calls", "autodiff", "plan-memory", "thread", "vectorize", "hoist"}
+    replayed = {"expand-calls", "autodiff", "lower-control", "plan-memory"}
+    replayed |= {"thread", "vectorize", "hoist"}
     replayed |= (
         {"align-kernels", "lower-to-blocks", "expand-teams"} if device.is_gpu_place() else {"fuse"}
     )

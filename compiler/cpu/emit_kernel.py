@@ -20,7 +20,7 @@ from oarlock.dialects import kernel, sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.loop import ForOp, LetOp, MaskOp, PrefetchOp, ScratchOp, TransposeOp
 from oarlock.dialects.sizes import Dim
-from oarlock.runtime.artifact import Slot
+from oarlock.runtime.artifact import Ledger, Slot
 from oarlock.runtime.buffers import ALIGNMENT
 
 
@@ -42,6 +42,7 @@ class KernelEmitter(BodyEmitter):
         self,
         func: kernel.FuncOp,
         symbols: Sequence[str],
+        late: Sequence[str],
         given: Iterable[str],
         reports: list[Any],
         target: Target,
@@ -51,6 +52,8 @@ class KernelEmitter(BodyEmitter):
         self.frame = slot(f, "%buffers", 0)
         used = symbols_in(func)
         define_symbols(f, self.frame, Slot.SYMBOLS, symbols, used)
+        self.late, self.ledger = late, slot(f, self.frame, Slot.STATUS) if late else ""
+        define_symbols(f, self.ledger, Ledger.SYMBOLS, late, used)
         define_symbols(f, "%buffers", 1 + len(func.block.args), given, used)
         self.buffers = {arg: slot(f, "%buffers", 1 + arg.index) for arg in func.block.args}
         self.scratch_bytes = self._place_scratch(func)
@@ -73,7 +76,10 @@ class KernelEmitter(BodyEmitter):
                 end = end + sizes.ceildiv(size, ALIGNMENT) * ALIGNMENT
         if offsets:
             self.f.define("worker", "%worker")
-            start = slot(self.f, self.frame, Slot.SCRATCH)
+            if self.late:
+                start = slot(self.f, self.ledger, Ledger.cell(len(self.late), Ledger.SCRATCH_CELL))
+            else:
+                start = slot(self.f, self.frame, Slot.SCRATCH)
             for buffer, offset in offsets.items():
                 at = self.f.formula(sizes.symbol("worker") * end + offset)
                 self.buffers[buffer] = self.f.let(f"getelementptr i8, ptr {start}, i64 {at}")

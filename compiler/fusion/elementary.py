@@ -32,7 +32,7 @@ from oarlock.dialects.prim.reductions import MatmulOp, Reduction
 from oarlock.dialects.prim.views import FullOp, IotaOp, ReshapeOp, SliceOp, View, replaced
 from oarlock.dialects.prim.windows import Convolution
 from oarlock.dialects.prim.writes import OverwriteOp, ScatterOp
-from oarlock.dialects.sizes import Shape
+from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec, spec_of
 
 
@@ -122,9 +122,9 @@ class Drafter:
         else:
             yield Draft(axes, (Store(buffer, at, self._compute(value, index)),))
 
-    def copy(self, value: SSAValue, buffer: Buffer) -> Draft:
+    def copy(self, value: SSAValue, buffer: Buffer, start: Dim = 0) -> Draft:
         axes, index = space(spec_of(value).shape)
-        at = sizes.flatten(index, spec_of(value).shape)
+        at = start + sizes.flatten(index, spec_of(value).shape)
         return Draft(axes, (Store(buffer, at, self.element(value, index)),))
 
     def _reduction(self, op: Reduction, buffer: Buffer) -> Draft:

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
 
 from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.elementwise import Elementwise
 from oarlock.dialects.prim.ordering import SearchOp
 from oarlock.dialects.prim.placement import GatherOp
+from oarlock.dialects.prim.program import UpdateOp
 from oarlock.dialects.prim.reductions import MatmulOp
 from oarlock.dialects.prim.views import BroadcastOp, FullOp, IotaOp, ReshapeOp, View
 from oarlock.dialects.prim.windows import WindowsOp
@@ -50,7 +52,11 @@ def choose_stored(block: Block) -> set[SSAValue]:
     stored: set[SSAValue] = set()
     users: dict[SSAValue, int] = {}  # looking through views
     stretched: set[SSAValue] = set()
-    for op in reversed(block.ops):
+    ops = list(block.walk())
+    for op in reversed(ops):
+        # What is computed before a loop is not computed again in each turn.
+        outer = (x for x in op.operands if x.owner.parent is not op.parent)
+        stored.update(beneath(x, View) for x in outer if _is_computed(x, View))
         for operand in set(op.operands):
             users[operand] = users.get(operand, 0) + (
                 users.get(op.result, 0) if isinstance(op, View) else 1
@@ -62,14 +68,15 @@ def choose_stored(block: Block) -> set[SSAValue]:
             stored.add(beneath(op.operands[0], ReshapeOp))
         elif isinstance(op, MatmulOp):
             stored.update(beneath(x, View) for x in op.operands if _is_computed(x, View))
-        elif not isinstance(op, Primitive):  # returned, or the new value of some state
+        elif isinstance(op, func.ReturnOp | UpdateOp):
             stored.update(beneath(x, ReshapeOp) for x in op.operands if _is_computed(x, ReshapeOp))
 
     work: dict[SSAValue, _Work] = {
         argument: _Work(loads=frozenset([argument])) for argument in block.args
     }
-    for op in block.ops:
+    for op in ops:
         if not isinstance(op, Primitive):
+            work.update({memory: _Work(loads=frozenset([memory])) for memory in op.results})
             continue
         parts = [work[operand] for operand in op.operands]
         total = _Work(

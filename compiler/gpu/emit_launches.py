@@ -5,13 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from oarlock.compiler.gpu.emit_kernel import KernelEmitter
 from oarlock.compiler.llvm.body import UNLIKELY
-from oarlock.compiler.signature import formula, launches_of, results_of, signature_of, symbols_of
-from oarlock.dialects import kernel, sizes
+from oarlock.compiler.signature import (
+    cell_of,
+    code_of,
+    formula,
+    late_symbols_of,
+    results_of,
+    signature_of,
+    symbols_of,
+)
+from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.gpu import THREADS
+from oarlock.dialects.prim.control import AssertOp
 from oarlock.dialects.prim.program import programs
 from oarlock.dialects.syntax import spec_of
 from oarlock.runtime.artifact import Signature
@@ -24,7 +33,8 @@ _MOST_PARAMETERS = 4096 // 8  # CUDA's limit, in words
 
 def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
     (program,) = programs(module)
-    symbols, launches = symbols_of(program), kernel.launches_by_kernel(module)
+    symbols = symbols_of(program) + late_symbols_of(program)
+    launches = kernel.launches_by_kernel(module)
     can_fail = any(isinstance(op, kernel.CheckOp) for op in module.walk())
     reports: list[Any] = []
     funcs = {func.setting("name"): func for func in kernel.kernels(module)}
@@ -42,12 +52,14 @@ def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
 
     def buffer(value: SSAValue) -> dict[str, Any]:
         size = {"bytes": formula(spec_of(value).numel * spec_of(value).dtype.itemsize)}
+        if (number := cell_of(value)) is not None:
+            return size | {"cell": number}
         if value in positions:
             return size | {"array": positions[value]}
         assert isinstance(value.owner, kernel.AllocOp)
         return size | {"offset": formula(value.owner.setting("offset"))}
 
-    def step(op: kernel.LaunchOp) -> dict[str, Any]:
+    def launch(op: kernel.LaunchOp) -> dict[str, Any]:
         name, (relation, size) = op.setting("kernel"), op.setting("when", ("zero", 0))
         emitted = kernels[name]
         if len(op.operands) + len(emitted.sizes) >= _MOST_PARAMETERS:
@@ -63,5 +75,31 @@ def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
             "sizes": [formula(op.given.get(x, sizes.symbol(x))) for x in emitted.sizes],
         }
 
+    def plan(block: Block) -> list[dict[str, Any]]:
+        return list(filter(None, map(step, block.ops)))
+
+    def step(op: Operation) -> dict[str, Any] | None:
+        match op:
+            case kernel.LaunchOp():
+                return launch(op)
+            case flow.IfOp():
+                then, otherwise = (plan(region.block) for region in op.regions)
+                return {"if": formula(op.condition), "then": then, "else": otherwise}
+            case flow.WhileOp():
+                return {"while": formula(op.condition), "body": plan(op.body.block)}
+            case flow.DefineOp():
+                return {"define": [[name, formula(size)] for name, size in op.values.items()]}
+            case flow.ReadOp():
+                return {"read": buffer(op.tensor), "symbols": op.names}
+            case flow.MoveOp():
+                return {"move": list(map(cell_of, op.operands))}
+            case AssertOp():
+                relation, size = op.setting("holds")
+                return {"assert": [relation, formula(size)], "check": code_of(op, reports)}
+            case kernel.AllocOp() if (number := cell_of(op.result)) is not None:
+                factors = (spec_of(op.result).dtype.itemsize, *spec_of(op.result).shape)
+                return {"reserve": number, "factors": list(map(formula, factors))}
+        return None
+
     text = "\n\n".join([*(emitted.text for emitted in kernels.values()), _ATTRIBUTES, UNLIKELY])
-    return text + "\n", signature_of(program, reports, plan=list(map(step, launches_of(program))))
+    return text + "\n", signature_of(program, reports, plan=plan(program.body.block))

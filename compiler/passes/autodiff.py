@@ -6,16 +6,18 @@ from collections.abc import Sequence
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.passes.legalize_broadcast import require_legal
+from oarlock.dialects import guards
 from oarlock.dialects.builder import building, erase, insert
-from oarlock.dialects.prim import Value
+from oarlock.dialects.prim import Value, control_gradients
 from oarlock.dialects.prim.base import Primitive
+from oarlock.dialects.prim.control import Control
 from oarlock.dialects.prim.elementwise import CopyOp
 from oarlock.dialects.prim.gradients import GradOp, WithGradientOp
-from oarlock.dialects.prim.program import programs
+from oarlock.dialects.prim.program import programs, unused_symbols
 from oarlock.dialects.prim.views import ReshapeOp
 from oarlock.dialects.syntax import spec_of
 
@@ -32,17 +34,31 @@ class Autodiff(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for program in programs(op):
-            for grad in [inner for inner in program.body.ops if isinstance(inner, GradOp)]:
-                for result, gradient in zip(grad.results, _differentiate(grad), strict=True):
-                    result.replace_all_uses_with(gradient)
-                erase(grad)
+            with guards.recording(guards.Guards(late=unused_symbols(program))):
+                _replace_gradients(program.body.block)
+
+
+def _replace_gradients(block: Block) -> None:
+    op = block.first_op
+    while op is not None:
+        if isinstance(op, GradOp):
+            before = op.prev_op
+            for result, gradient in zip(op.results, _differentiate(op), strict=True):
+                result.replace_all_uses_with(gradient)
+            erase(op)
+            op = before.next_op if before else block.first_op  # control flow leaves more of them
+        else:
+            for region in op.regions if isinstance(op, Control) else ():
+                _replace_gradients(region.block)
+            op = op.next_op
 
 
 def _sources(op: Operation) -> Sequence[SSAValue]:
     """The operands that the op has a gradient for."""
     if isinstance(op, WithGradientOp):
         return op.inputs
-    return op.operands if isinstance(op, Primitive) and type(op).vjp else ()
+    has_rule = isinstance(op, Control) or (isinstance(op, Primitive) and type(op).vjp)
+    return op.operands if has_rule else ()
 
 
 def _differentiate(grad: GradOp) -> list[SSAValue]:
@@ -72,7 +88,8 @@ def _differentiate(grad: GradOp) -> list[SSAValue]:
         incoming = [None if x in stops else gradients.get(x) for x in op.results]
         if any(gradient is not None for gradient in incoming):
             with building(grad, op.location):
-                for source, gradient in zip(_sources(op), _vjp(op, incoming, known), strict=True):
+                found = _vjp(op, incoming, known, active)
+                for source, gradient in zip(_sources(op), found, strict=True):
                     accumulate(source, gradient)
     with building(grad):
         # Each is copied, since a later `grad` may tell two equal gradients apart.
@@ -92,8 +109,16 @@ def _saved_values(targets: list[SSAValue], saved: list[SSAValue]) -> dict[SSAVal
 
 
 def _vjp(
-    op: Operation, incoming: Sequence[Value | None], known: dict[SSAValue, SSAValue]
+    op: Operation,
+    incoming: Sequence[Value | None],
+    known: dict[SSAValue, SSAValue],
+    active: set[SSAValue],
 ) -> Sequence[Value | None]:
+    operands = [Value(known.get(x, x)) for x in op.operands]
+    if isinstance(op, Control):
+        wanted = [k for k, x in enumerate(op.operands) if x in active]
+        found = control_gradients.RULES[type(op)](op, incoming, operands, wanted)
+        return list(map(found.get, range(len(operands))))
     results = [Value(known.get(x, x)) for x in op.results]
     gradients = [y.like(0) if g is None else g for g, y in zip(incoming, results, strict=True)]
     if isinstance(op, WithGradientOp):
@@ -107,4 +132,4 @@ def _vjp(
     rule = type(op).vjp
     assert rule is not None
     require_legal(op)
-    return rule(*gradients, *results, *(Value(known.get(x, x)) for x in op.operands), **op.settings)
+    return rule(*gradients, *results, *operands, **op.settings)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from xdsl.context import Context
@@ -17,19 +18,21 @@ from xdsl.passes import ModulePass
 
 from oarlock.compiler.known_values import Knowledge, knowing
 from oarlock.dialects import guards, pd, prim, sizes
-from oarlock.dialects.builder import building, insert, line_of
-from oarlock.dialects.cases import Case
+from oarlock.dialects.builder import building, current_block, insert, line_of
+from oarlock.dialects.cases import Case, Relation
+from oarlock.dialects.dtypes import DType
 from oarlock.dialects.errors import user_error
 from oarlock.dialects.prim import Number, Value
+from oarlock.dialects.prim.control import AssertOp, yielded
 from oarlock.dialects.prim.elementwise import CheckOp
-from oarlock.dialects.prim.gradients import GradOp
+from oarlock.dialects.prim.gradients import GradOp, YieldOp
 from oarlock.dialects.prim.program import GuardOp, GuardValuesOp, UpdateOp, programs
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec, TensorType, parse_formula, spec_of
 
 Table = Mapping[str, Callable[..., Any]]
 
-_FORMULA = re.compile(r"-?\b[nq]?\d+\b((\*| [+-] )[nq]?\d+\b)*")  # a size, in a message
+_FORMULA = re.compile(r"-?\b[nqr]?\d+\b((\*| [+-] )[nqr]?\d+\b)*")  # a size, in a message
 _USER_ERRORS = (NotImplementedError, IndexError, TypeError, ValueError)
 
 
@@ -75,12 +78,14 @@ class Trace:
             self._declare_arguments(program, solved, ahead=case is not None),
             dict.fromkeys(case.given(solved) if case else (), ""),
             case,
+            self._assert,
         )
-        with guards.recording(self.assumed), knowing(self.knowledge):
-            steps = [op for op in program.body.ops if not isinstance(op, pd.ExampleOp | pd.CaseOp)]
-            for position, op in enumerate(steps):
-                with building(self.block, op.location):
-                    self._expand(op, position)
+        passive = pd.ExampleOp | pd.CaseOp | YieldOp
+        steps = (op for op in program.body.walk() if not isinstance(op, passive))
+        self.positions = {op: position for position, op in enumerate(steps)}
+        self.position = 0  # of the op that is being expanded
+        with guards.recording(self.assumed), knowing(self.knowledge), building(self.block):
+            self._expand_all(program.body.block)
         assert self.block.first_op is not None
         with building(self.block.first_op):
             for relation, size in self.assumed.relations:
@@ -117,19 +122,28 @@ class Trace:
             self.values[old] = shape[0] if role == "size" else wrap(new)
         return examples if len(examples) == count else None
 
-    def _expand(self, op: Operation, position: int) -> None:
+    def _expand_all(self, block: Block) -> None:
+        for op in (op for op in block.ops if op in self.positions):
+            self.position = self.positions[op]
+            with building(None, op.location):
+                self._expand(op)
+
+    def _expand(self, op: Operation) -> None:
         operands = [self.values[operand] for operand in op.operands]
         if isinstance(op, pd.CallOp):
-            before = self.block.last_op
+            block = current_block()
+            before = block.last_op
             arguments = dict(pd.bind(op.setting("arguments"), operands))
-            with self._blaming(op, op.setting("callee"), arguments):
-                results = expand_call(self.table, op.setting("callee"), arguments, operands)
+            try:
+                with self._blaming(op, op.setting("callee"), arguments):
+                    results = expand_call(self.table, op.setting("callee"), arguments, operands)
+            finally:
+                _sign_checks(before.next_op if before else block.first_op, self.position)
             self.values.update(zip(op.results, flat(results), strict=True))
-            new = before.next_op if before else self.block.first_op
-            while new is not None:
-                if isinstance(new, CheckOp):
-                    new.set(call=position)
-                new = new.next_op
+        elif isinstance(op, pd.IfOp):
+            self.values.update(zip(op.results, self._if(op, *operands), strict=True))
+        elif isinstance(op, pd.WhileOp):
+            self.values.update(zip(op.results, self._while(op, *operands), strict=True))
         elif isinstance(op, pd.GradOp):
             groups = ([self.values[x] for x in group] for group in op.groups())
             targets, seeds, inputs, stops, saved = groups
@@ -146,8 +160,78 @@ class Trace:
             copy = op.clone(dict(zip(op.operands, (x.ssa for x in operands), strict=True)))
             self.values.update(zip(op.results, map(Value, insert(copy).results), strict=True))
 
+    def _if(self, op: pd.IfOp, flag: Value) -> list[Value]:
+        failures: list[Exception] = []
+
+        def branch(region: Region) -> list[Value] | None:
+            found = self._region(region.block, [])
+            if not isinstance(found, Exception):
+                return found
+            if failures:
+                raise failures[0]
+            failures.append(found)
+            return None
+
+        return prim.cond(self._flag(op, flag), *(partial(branch, x) for x in op.regions))
+
+    def _while(self, op: pd.WhileOp, flag: Value, *first: Value) -> list[Value]:
+        def turn(carries: list[Value]) -> tuple[Value, list[Value]]:
+            found = self._region(op.body.block, carries)
+            if isinstance(found, Exception):
+                return flag, carries
+            return self._flag(op, found[0]), found[1:]
+
+        flag = self._flag(op, flag)
+        return prim.loop(flag, turn, first)
+
+    def _flag(self, op: Operation, flag: Value) -> Value:
+        self.position = self.positions[op]
+        with self._blaming(op, op.name.removeprefix("pd."), {"condition": flag}):
+            guards.require_equal(flag.numel, 1, "the condition must have one element")
+        return flag.reshape(()).cast(DType.BOOL)
+
+    def _region(self, block: Block, taken: list[Value]) -> list[Value] | Exception:
+        """What it yields. If it does not fit the sizes, that is an error only once it runs."""
+        self.values.update(zip(block.args, taken, strict=True))
+        try:
+            self._expand_all(block)
+        except (IndexError, ValueError) as failure:
+            cause = failure.__context__  # before `blaming` put the example's sizes into it
+            self._assert(("zero", 1), cause if isinstance(cause, Exception) else failure)
+            return failure
+        return [self.values[value] for value in yielded(block)]
+
+    def _assert(self, relation: Relation, error: Exception) -> None:
+        shown: list[Dim] = []
+
+        def field(found: re.Match[str]) -> str:
+            shown.append(_parsed(found[0]))
+            return f"{{{len(shown) - 1}}}"
+
+        text = str(error).replace("{", "{{").replace("}", "}}")
+        message = _FORMULA.sub(lambda x: field(x) if re.search("[nr]", x[0]) else x[0], text)
+        report = {"error": _kind_of(error).__name__, "message": message, "sizes": tuple(shown)}
+        insert(AssertOp.make(holds=relation, **report, call=self.position))
+
     def _blaming(self, op: Operation, callee: str, arguments: Mapping[str, Any]) -> Any:
         return blaming(line_of(op.location), callee, arguments, self.assumed, self.origins)
+
+
+def _sign_checks(op: Operation | None, call: int) -> None:
+    """From this op on, the checks are those of one call."""
+    while op is not None:
+        for inner in op.walk() if op.regions else [op]:
+            if isinstance(inner, CheckOp):
+                inner.set(call=call)
+        op = op.next_op
+
+
+def _parsed(formula: str) -> Any:
+    return parse_formula(Parser(Context(), formula))
+
+
+def _kind_of(error: Exception) -> type[Exception]:
+    return next(kind for kind in _USER_ERRORS if isinstance(error, kind))
 
 
 def _as_type_of(value: Value, model: Value) -> Value:
@@ -194,7 +278,7 @@ def blaming(
         return example if isinstance(example, int) else -1
 
     def evaluated(text: str) -> str:
-        size = parse_formula(Parser(Context(), text))
+        size = _parsed(text)
         return str(show(size)) if isinstance(size, sizes.Size) else text
 
     def describe(argument: Any) -> str:
@@ -207,11 +291,10 @@ def blaming(
     try:
         yield
     except _USER_ERRORS as error:
-        kind = next(kind for kind in _USER_ERRORS if isinstance(error, kind))
         text = _FORMULA.sub(lambda found: evaluated(found[0]), str(error))
         shapes = [f"{name}: {shown}" for name, x in arguments.items() if (shown := describe(x))]
         text += f" ({'; '.join(shapes)})" if shapes else ""
         involved = sorted(getattr(error, "symbols", set()) & set(origins))
         sources = [f"{show(sizes.symbol(name))} {origins[name]}" for name in involved]
         text += f". The run has {' and '.join(sources)}" if sources else ""
-        raise user_error(kind, line, callee, text) from None
+        raise user_error(_kind_of(error), line, callee, text) from None

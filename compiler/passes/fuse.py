@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, takewhile
 
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr, ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.fusion import writing
@@ -18,12 +18,12 @@ from oarlock.compiler.fusion.draft import Buffer, Draft
 from oarlock.compiler.fusion.elementary import Drafter
 from oarlock.compiler.fusion.merging import Refusal, merge
 from oarlock.compiler.fusion.stored import beneath, choose_stored
-from oarlock.dialects import kernel
+from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.builder import building, erase, insert, line_of
 from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.program import UpdateOp, programs
 from oarlock.dialects.prim.views import ReshapeOp
-from oarlock.dialects.syntax import TensorType, spec_of
+from oarlock.dialects.syntax import Spec, TensorType, spec_of
 from oarlock.runtime.log import FUSION, log
 
 _SIBLINGS_TRIED = 3
@@ -36,7 +36,8 @@ class Fuse(ModulePass):
     Each value that has to be stored gets a small kernel, with views and cheap work folded in.
     That kernel then joins one that makes its input, or reads the same input, if the two can walk
     memory together. What is then stored and never loaded needs no buffer. Kernels with the same
-    structure are written once. Needs `simplify` first.
+    structure are written once. No kernel crosses a branch, a loop's edge or a new size. Needs
+    `simplify` and `lower-control` first.
     """
 
     name = "fuse"
@@ -54,6 +55,7 @@ class _Group:
     draft: Draft
     position: int
     location: LocationAttr
+    before: Operation | None = None  # where its launch goes, once that is settled
     merged_into: _Group | None = None
 
     @property
@@ -83,6 +85,11 @@ class _Schedule:
         while host := self._merge(group):
             group = host
 
+    def close(self, barrier: Operation) -> None:
+        """The kernels so far run before this op, and take on no later work."""
+        for group in takewhile(lambda group: group.before is None, reversed(self.groups)):
+            group.before = barrier
+
     def _producers(self, group: _Group) -> set[_Group]:
         loads = group.draft.loads
         return {writer.current for load in loads for writer in self.writers[load.buffer]}
@@ -106,7 +113,7 @@ class _Schedule:
             return host in producers or alike, host.position
 
         for host in sorted(producers | siblings, key=appeal, reverse=True):
-            if host.position >= group.position:
+            if host.position >= group.position or host.before is not None:
                 continue
             can_rise = all(other.position <= host.position for other in producers)
             try:
@@ -135,21 +142,36 @@ class _Schedule:
         return kept[::-1]
 
 
+def _draft(
+    block: Block, stored: set[SSAValue], buffers: dict[SSAValue, Buffer], schedule: _Schedule
+) -> None:
+    drafter = Drafter(buffers)
+    for op in block.ops:
+        if isinstance(op, Primitive):
+            if op.result in stored:
+                buffer = Buffer(spec_of(op.result))
+                for draft in drafter.drafts(op.result, buffer):
+                    schedule.add(draft, op.location)
+                buffers[op.result] = buffer
+        elif isinstance(op, flow.WriteOp):
+            schedule.add(drafter.copy(op.value, buffers[op.memory], op.start), op.location)
+        elif not (op.results or isinstance(op, UpdateOp | func.ReturnOp)):
+            schedule.close(op)
+            for region in op.regions:
+                _draft(region.block, stored, buffers, schedule)
+
+
 def _fuse(program: func.FuncOp, names: dict[Hashable, str], schedule: _Schedule) -> None:
     block = program.body.block
-    primitives = [op for op in block.ops if isinstance(op, Primitive)]
-    if not primitives and any(isinstance(op, kernel.AllocOp) for op in block.ops):
+    ops = list(block.walk())
+    replaced = [op for op in ops if isinstance(op, Primitive | flow.WriteOp)]
+    memory = [op.result for op in ops if isinstance(op, kernel.AllocOp | flow.VariableOp)]
+    if memory and not replaced:
         return
-    stored = choose_stored(block)
-    buffers: dict[SSAValue, Buffer] = {x: Buffer(spec_of(x)) for x in block.args}
+    buffers: dict[SSAValue, Buffer] = {x: Buffer(spec_of(x)) for x in (*block.args, *memory)}
     tensors: dict[Buffer, SSAValue] = {buffer: value for value, buffer in buffers.items()}
+    _draft(block, choose_stored(block), buffers, schedule)
     drafter = Drafter(buffers)
-    for op in primitives:
-        if op.result in stored:
-            buffer = Buffer(spec_of(op.result))
-            for draft in drafter.drafts(op.result, buffer):
-                schedule.add(draft, op.location)
-            buffers[op.result] = buffer
 
     # Each result and each new state needs a buffer that nothing else owns.
     ends = [op for op in block.ops if isinstance(op, UpdateOp | func.ReturnOp)]
@@ -158,7 +180,7 @@ def _fuse(program: func.FuncOp, names: dict[Hashable, str], schedule: _Schedule)
         for position in [1] if isinstance(end, UpdateOp) else range(len(end.operands)):
             value = end.operands[position]
             own = buffers.get(beneath(value, ReshapeOp))
-            if own is None or own in tensors or own in outputs:
+            if own is None or own in tensors or own in outputs or _is_late(own, spec_of(value)):
                 own = Buffer(spec_of(value))
                 schedule.add(
                     drafter.copy(value, own), getattr(value.owner, "location", end.location)
@@ -171,14 +193,15 @@ def _fuse(program: func.FuncOp, names: dict[Hashable, str], schedule: _Schedule)
             tensors[buffer] = insert(kernel.AllocOp.make([], [TensorType(buffer.spec)])).result
         return tensors[buffer]
 
-    for group in schedule.kernels(set(outputs)):
+    schedule.close(ends[0])
+    for group in schedule.kernels({*outputs, *(buffers[x] for x in memory)}):
         draft, given = writing.generalized(group.draft)
         key = writing.structure(draft)
         if key not in names:
             names[key] = f"kernel{len(names)}"
             with building(program, group.location):
                 insert(writing.write_kernel(names[key], draft))
-        with building(ends[0], group.location):
+        with building(group.before, group.location):
             operands = [tensor(buffer) for buffer in writing.buffers_of(draft)]
             writes = len(draft.stores) + len(draft.room)
             launch = kernel.LaunchOp.make(operands, kernel=names[key], writes=writes)
@@ -186,5 +209,10 @@ def _fuse(program: func.FuncOp, names: dict[Hashable, str], schedule: _Schedule)
     with building(ends[0]):
         for buffer, (end, position) in outputs.items():
             end.operands[position] = tensor(buffer)
-    for op in reversed(primitives):
+    for op in reversed(replaced):
         erase(op)
+
+
+def _is_late(buffer: Buffer, spec: Spec) -> bool:
+    """Whether the sizes of a reshape may be known, and checked, only after the buffer is filled."""
+    return spec != buffer.spec and bool(sizes.late(*buffer.spec.shape, *spec.shape))

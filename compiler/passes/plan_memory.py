@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from oarlock.dialects import kernel, sizes
+from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.builder import building, erase, insert
+from oarlock.dialects.prim.control import AssertOp
 from oarlock.dialects.prim.program import UpdateOp, programs
 from oarlock.dialects.scalar import type_of
 from oarlock.dialects.sizes import Dim
-from oarlock.dialects.syntax import spec_of
+from oarlock.dialects.syntax import Op, spec_of
+from oarlock.runtime.artifact import Ledger
 from oarlock.runtime.buffers import ALIGNMENT
 
 
@@ -24,7 +29,8 @@ class PlanMemory(ModulePass):
 
     State is updated in place unless the old value is still needed, or a check may yet fail the
     run; then it is copied in at the end. A temporary takes over the place of one that is dead.
-    Offsets are formulas over the sizes, so one plan serves every batch.
+    Offsets are formulas over the sizes, so one plan serves every batch. A tensor that has a
+    late size, or that a loop carries, gets a cell, whose memory the run allocates.
     """
 
     name = "plan-memory"
@@ -33,7 +39,7 @@ class PlanMemory(ModulePass):
         kernels = {func.setting("name"): func for func in kernel.kernels(op)}
         for program in programs(op):
             _place_state(program, kernels)
-            _place_temporaries(program)
+            _Places().assign(program.body.block)
         launches = (x for p in programs(op) for x in p.walk() if isinstance(x, kernel.LaunchOp))
         for name in kernels.keys() - {x.setting("kernel") for x in launches}:
             erase(kernels[name])
@@ -45,12 +51,17 @@ def bytes_of(value: SSAValue) -> Dim:
 
 
 def _place_state(program: func.FuncOp, kernels: dict[str, kernel.FuncOp]) -> None:
-    launches = [op for op in program.body.ops if isinstance(op, kernel.LaunchOp)]
-    order = {launch: position for position, launch in enumerate(launches)}
+    order = {inner: k for k, op in enumerate(program.body.ops) for inner in op.walk()}
     failing = {
         name for name, f in kernels.items() if any(isinstance(x, kernel.CheckOp) for x in f.walk())
     }
-    last_check = max((order[op] for op in launches if op.setting("kernel") in failing), default=-1)
+
+    def can_fail(op: Operation) -> bool:
+        if isinstance(op, kernel.LaunchOp):
+            return op.setting("kernel") in failing
+        return isinstance(op, AssertOp) or (isinstance(op, kernel.AllocOp) and _needs_cell(op))
+
+    last_check = max((k for op, k in order.items() if can_fail(op)), default=-1)
 
     def users(value: SSAValue) -> list[kernel.LaunchOp]:
         ops = {use.operation for use in value.uses}
@@ -113,27 +124,50 @@ def _copy_kernel(name: str, tensor: SSAValue) -> kernel.FuncOp:
     return kernel.FuncOp.define(name, block, parallel={"d0": spec_of(tensor).numel})
 
 
-def _place_temporaries(program: func.FuncOp) -> None:
-    ops = list(program.body.ops)
-    last_use = {operand: op for op in ops for operand in op.operands}
-    slots: dict[SSAValue, tuple[Dim, Dim]] = {}  # size and offset
-    free: dict[Dim, list[Dim]] = defaultdict(list)  # offsets, by size
-    end: Dim = 0
-    for op in (op for op in ops if isinstance(op, kernel.LaunchOp)):
-        temporaries = [
-            value
-            for value in dict.fromkeys(op.operands)
-            if isinstance(value.owner, kernel.AllocOp) and last_use[value] is not ops[-1]
-        ]
-        for value in (value for value in temporaries if value not in slots):
-            need = bytes_of(value)
-            fits = [size for size in free if free[size] and sizes.nonnegative(size - need)]
-            if fits:
-                size = min(fits, key=sizes.estimate)
-                slots[value] = size, free[size].pop()
-            else:
-                slots[value], end = (need, end), end + need
-            assert isinstance(value.owner, kernel.AllocOp)
-            value.owner.set(offset=slots[value][1])
-        for size, offset in (slots[value] for value in temporaries if last_use[value] is op):
-            free[size].append(offset)
+def _needs_cell(op: Operation) -> bool:
+    (value,) = op.results
+    is_moved = any(isinstance(use.operation, flow.MoveOp) for use in value.uses)
+    return is_moved or bool(sizes.late(*spec_of(value).shape))
+
+
+class _Places:
+    """The arena and the cells. A place is free again once its tensor has had its last use."""
+
+    def __init__(self) -> None:
+        self.end: Dim = 0
+        self.free: dict[Dim, list[Dim]] = defaultdict(list)  # offsets, by size
+        self.cells = count(Ledger.SCRATCH_CELL + 1)
+        self.free_cells: list[int] = []
+
+    def assign(self, block: Block) -> None:
+        uses = {op: [x for inner in op.walk() for x in inner.operands] for op in block.ops}
+        last_use = {x: op for op, operands in uses.items() for x in operands}
+        releases: dict[Operation | None, list[Callable[[], None]]] = defaultdict(list)
+        waiting: dict[SSAValue, Op] = {}  # an offset is needed only from the first use on
+        for op in block.ops:
+            if isinstance(op, kernel.AllocOp | flow.VariableOp):
+                if _needs_cell(op):
+                    releases[last_use.get(op.result)].append(self._give_cell(op))
+                elif not isinstance(last_use.get(op.result), func.ReturnOp):
+                    waiting[op.result] = op
+            for x in filter(waiting.__contains__, uses[op]):
+                releases[last_use[x]].append(self._give_offset(waiting.pop(x)))
+            for region in op.regions:
+                self.assign(region.block)
+            for release in releases.pop(op, ()):
+                release()
+
+    def _give_cell(self, op: Op) -> Callable[[], None]:
+        op.set(cell=self.free_cells.pop() if self.free_cells else next(self.cells))
+        return partial(self.free_cells.append, op.setting("cell"))
+
+    def _give_offset(self, op: Op) -> Callable[[], None]:
+        need = bytes_of(op.results[0])
+        fits = [size for size in self.free if self.free[size] and sizes.nonnegative(size - need)]
+        if fits:
+            size = min(fits, key=sizes.estimate)
+            op.set(offset=self.free[size].pop())
+        else:
+            op.set(offset=self.end)
+            size, self.end = need, self.end + need
+        return partial(self.free[size].append, op.setting("offset"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,14 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.interpreter import evaluate
+from oarlock.compiler.passes.dead_code import remove_dead
 from oarlock.compiler.passes.legalize_broadcast import broadcasts
 from oarlock.dialects import kernel
-from oarlock.dialects.builder import building, erase
+from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.dtypes import decode
 from oarlock.dialects.prim import Value
 from oarlock.dialects.prim.base import Primitive
+from oarlock.dialects.prim.control import Control, ScanOp
 from oarlock.dialects.prim.elementwise import (
     CastOp,
     CheckOp,
@@ -51,21 +53,37 @@ class Simplify(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for program in programs(op):
             block = program.body.block
-            if any(isinstance(inner, GradOp) for inner in block.ops):
-                continue
-            for inner in [inner for inner in block.ops if isinstance(inner, WithGradientOp)]:
-                for result, value in zip(inner.results, inner.operands, strict=False):
-                    result.replace_all_uses_with(value)
-                erase(inner)
-            remove_dead(block)
-            _rewrite(block)
-            remove_dead(block)
+            if not any(isinstance(inner, GradOp) for inner in _ops(block)):
+                for inner in [x for x in _ops(block) if isinstance(x, WithGradientOp)]:
+                    for result, value in zip(inner.results, inner.operands, strict=False):
+                        result.replace_all_uses_with(value)
+                    erase(inner)
+                remove_dead(block)
+                _rewrite(block)
+                remove_dead(block)
 
 
-def remove_dead(block: Block) -> None:
-    for op in reversed(list(block.ops)):
-        if op.results and not any(result.uses for result in op.results):
-            erase(op)
+def _ops(block: Block) -> Iterator[Operation]:
+    """Those of its control flow too, but not those of the gradients that it states."""
+    for op in block.ops:
+        yield op
+        for region in op.regions if isinstance(op, Control) else ():
+            yield from _ops(region.block)
+
+
+def _rewrite_regions(op: Control) -> None:
+    """A constant moves inside, to be folded, and a value that is passed twice is used once."""
+    fixed = op.sliced.stop if isinstance(op, ScanOp) else op.setting("carries", 0)
+    for block in (region.block for region in op.regions):
+        first: dict[SSAValue, SSAValue] = {}
+        for value, argument in list(zip(op.passed, block.args, strict=True))[fixed:]:
+            if isinstance(value.owner, FullOp):
+                assert block.first_op is not None
+                with building(block.first_op):
+                    argument.replace_all_uses_with(insert(value.owner.clone()).result)
+            elif first.setdefault(value, argument) is not argument:
+                argument.replace_all_uses_with(first[value])
+        _rewrite(block)
 
 
 def _rewrite(block: Block) -> None:
@@ -73,7 +91,9 @@ def _rewrite(block: Block) -> None:
     op: Operation | None = block.first_op
     while op is not None:
         before, better = op.prev_op, None
-        if isinstance(op, Primitive):
+        if isinstance(op, Control):
+            _rewrite_regions(op)
+        elif isinstance(op, Primitive):
             with building(op):
                 better = _apply_rules(op)
             if better is None:

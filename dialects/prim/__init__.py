@@ -5,13 +5,22 @@ from typing import Any
 from xdsl.ir import Dialect
 
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.prim import elementwise, functions, gradients, placement, program, views
+from oarlock.dialects.prim import (
+    control,
+    elementwise,
+    functions,
+    gradients,
+    placement,
+    program,
+    views,
+)
 from oarlock.dialects.prim.base import PRIMITIVES, Number, Value, where
 from oarlock.dialects.prim.cumulative import CumMaxOp, CumProdOp, CumSumOp, LogCumSumExpOp
 from oarlock.dialects.prim.elementwise import sign
 from oarlock.dialects.prim.gradients import with_gradient, with_gradients
 from oarlock.dialects.prim.ordering import ArgsortOp, SearchOp
 from oarlock.dialects.prim.reductions import MatmulOp, swap_last
+from oarlock.dialects.prim.regions import cond, loop, scan, size_from, sizes_from
 from oarlock.dialects.prim.views import narrow, replaced
 from oarlock.dialects.prim.windows import ConvOp, ConvTransposeOp, WindowsOp, overlap_add
 from oarlock.dialects.prim.writes import OverwriteOp, ScatterOp
@@ -21,10 +30,15 @@ __all__ = [
     "PRIMITIVES",
     "Number",
     "Value",
+    "cond",
+    "loop",
     "narrow",
     "overlap_add",
     "replaced",
+    "scan",
     "sign",
+    "size_from",
+    "sizes_from",
     "swap_last",
     "where",
     "with_gradient",
@@ -35,6 +49,7 @@ Prim = Dialect(
     "prim",
     [
         *PRIMITIVES.values(),
+        *(control.IfOp, control.WhileOp, control.ScanOp, control.SizeOp, control.AssertOp),
         *(gradients.GradOp, gradients.WithGradientOp, gradients.YieldOp),
         *(program.GuardOp, program.GuardValuesOp, program.UpdateOp),
     ],

@@ -9,6 +9,7 @@ from xdsl.ir import Block, Region, SSAValue
 from xdsl.irdl import irdl_op_definition, region_def, traits_def, var_operand_def, var_result_def
 from xdsl.traits import IsTerminator, Pure
 
+from oarlock.dialects import guards
 from oarlock.dialects.builder import building, insert
 from oarlock.dialects.kernel import expect
 from oarlock.dialects.prim.base import Value
@@ -95,7 +96,7 @@ def with_gradients(
     """`results` again, with `vjp(*their gradients, *results)` as the gradients of `inputs`."""
     types = [result.ssa.type for result in results]
     body = Block(arg_types=types * 2)
-    with building(body):
+    with building(body), guards.region():
         insert(YieldOp.make([gradient.ssa for gradient in vjp(*map(Value, body.args))]))
     op = WithGradientOp.make([x.ssa for x in (*results, *inputs)], types, [Region(body)])
     return [Value(result) for result in insert(op).results]

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import count
+
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument
 from xdsl.irdl import irdl_op_definition, operand_def
 
+from oarlock.dialects import sizes
 from oarlock.dialects.kernel import expect, type_is_index
+from oarlock.dialects.prim.control import defined_by
 from oarlock.dialects.syntax import Op, TensorType
 
 
@@ -48,3 +53,9 @@ class UpdateOp(Op):
 
 def programs(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp)]
+
+
+def unused_symbols(program: FuncOp) -> Iterator[sizes.Size]:
+    """Late symbols that the program does not have, as it is when the first is asked for."""
+    taken = {name for op in program.walk() for name in defined_by(op)}
+    yield from (sizes.symbol(name) for k in count() if (name := f"r{k}") not in taken)

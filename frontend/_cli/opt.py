@@ -20,10 +20,10 @@ from oarlock._core.operations import TABLE
 from oarlock.compiler import pipeline
 from oarlock.compiler.cpu.target import host
 from oarlock.compiler.passes import expand_calls
-from oarlock.dialects import gpu, kernel, loop, ordered, pd, prim
+from oarlock.dialects import flow, gpu, kernel, loop, ordered, pd, prim
 from oarlock.dialects.errors import InternalError
 
-DIALECTS = [pd.Pd, prim.Prim, kernel.Kernel, ordered.Ordered, loop.Loop, gpu.Gpu]
+DIALECTS = [pd.Pd, prim.Prim, flow.Flow, kernel.Kernel, ordered.Ordered, loop.Loop, gpu.Gpu]
 DIALECTS += [builtin.Builtin, func.Func, arith.Arith, math.Math, vector.Vector]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +19,10 @@ from oarlock.compiler.passes.expand_calls import blaming, expand_call, flat
 from oarlock.dialects import guards, pd, prim
 from oarlock.dialects.builder import building, insert, line_location
 from oarlock.dialects.dtypes import DType
+from oarlock.dialects.prim.control import yielded
+from oarlock.dialects.prim.gradients import YieldOp
 from oarlock.dialects.prim.program import UpdateOp
-from oarlock.dialects.syntax import Spec, TensorType
+from oarlock.dialects.syntax import Spec, TensorType, spec_of
 
 
 class Declared(NamedTuple):
@@ -61,11 +63,15 @@ def declare_results(call: Call, operands: Sequence[Any], line: Line) -> list[Dec
         return list(map(declared, results))
 
 
+def _types(declared: Sequence[Any]) -> list[TensorType]:
+    return [TensorType(Spec(x.dtype, tuple(x.shape))) for x in declared]
+
+
 class Recorder:
     """Builds a module in the `pd` dialect."""
 
     def __init__(self) -> None:
-        self.block = Block()
+        self.block = self._place = Block()
 
     def argument(
         self, dtype: DType, shape: Sequence[int], example: Any = None, **settings: Any
@@ -88,15 +94,49 @@ class Recorder:
     ) -> Sequence[SSAValue]:
         """Each of `results` has a `dtype` and a `shape`."""
         arguments = tuple(call.bound(list(map(pd.placeholder, range(len(operands))))).items())
-        types = [TensorType(Spec(result.dtype, tuple(result.shape))) for result in results]
-        with building(self.block, line_location(*line)):
+        types = _types(results)
+        with building(self._place, line_location(*line)):
             return insert(
                 pd.CallOp.make(operands, types, callee=call.name, arguments=arguments)
             ).results
 
     def gradient(self, groups: Sequence[Sequence[SSAValue]], line: Line) -> Sequence[SSAValue]:
-        with building(self.block, line_location(*line)):
+        with building(self._place, line_location(*line)):
             return insert(pd.GradOp.of(*groups)).results
+
+    def branch(
+        self, flag: SSAValue, bodies: Sequence[Callable[[], Sequence[SSAValue]]], line: Line
+    ) -> Sequence[SSAValue]:
+        """Each of the two `bodies` records calls, on any values so far, and gives its results."""
+        regions = [self._region(body, []) for body in bodies]
+        types = []
+        for a, b in zip(*(map(spec_of, yielded(x.block)) for x in regions), strict=True):
+            shape = tuple(m if m == n else -1 for m, n in zip(a.shape, b.shape, strict=True))
+            types.append(TensorType(Spec(a.dtype, shape)))
+        with building(self._place, line_location(*line)):
+            return insert(pd.IfOp.make([flag], types, regions)).results
+
+    def loop(
+        self,
+        flag: SSAValue,
+        carries: Sequence[SSAValue],
+        body: Callable[..., Sequence[SSAValue]],
+        line: Line,
+        results: Sequence[Any] = (),
+    ) -> Sequence[SSAValue]:
+        """`body(*carries)` gives the next flag and carries. `results` may declare their shapes."""
+        types: Sequence[Any] = _types(results) or [x.type for x in carries]
+        region = self._region(body, types)
+        with building(self._place, line_location(*line)):
+            return insert(pd.WhileOp.make([flag, *carries], types, [region])).results
+
+    def _region(self, body: Callable[..., Sequence[SSAValue]], types: Sequence[Any]) -> Region:
+        outer, self._place = self._place, (block := Block(arg_types=types))
+        try:
+            block.add_op(YieldOp.make(body(*block.args)))
+        finally:
+            self._place = outer
+        return Region(block)
 
     def update(self, state: SSAValue, value: SSAValue) -> None:
         self.block.add_op(UpdateOp.make([state, value]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -72,6 +73,14 @@ def fresh_names(new_generator: Any = None) -> Iterator[None]:
         yield
     finally:
         switch_names(*old)
+
+
+def names_again() -> Iterator[None]:
+    """Each round gives out the same names, so code that runs again finds its parameters."""
+    start = copy.deepcopy(_names[0])
+    while True:
+        yield
+        _names[0] = copy.deepcopy(start)
 
 
 @contextmanager

@@ -100,9 +100,7 @@ def write_artifact(
     for variant in (variant for build in builds for variant in build.variants):
         for check in variant.signature.checks:
             # The user's line stays out of the file, so the function's name has to locate it.
-            call = plan.steps[check["call"]].call
-            assert call is not None
-            check["message"] = f"{call.name}: {check['message']}"
+            check["message"] = f"{plan.step_at(check['call']).name}: {check['message']}"
     contents = oar.Contents(
         f"oarlock {import_module('oarlock').__version__}",
         [_tensor(*feed) for feed in feeds],

@@ -37,7 +37,9 @@ def axes_of(value: Any, rank: int) -> list[int]:
     given, bound = integers(value, "the axis"), max(rank, 1)
     if not all(isinstance(axis, int) for axis in given):
         if not known_values.may_guess():
-            raise NotImplementedError("an axis that depends on a -1 size is not supported")
+            raise NotImplementedError(
+                "an axis that depends on a -1 size or on data is not supported"
+            )
         given = list(range(len(given)))
     axes = []
     for axis in given:
@@ -101,13 +103,13 @@ def new_shape(value: Any) -> Shape:
 
 def lesser(a: Dim, b: Dim) -> Dim:
     """`min`. A guard picks a side where it can, which keeps later formulas simple."""
-    if not guards.specializes():
+    if not guards.specializes(a, b):
         return sizes.minimum(a, b)
     return b if sizes.nonnegative(a - b) or not guards.at_least(b, a) else a
 
 
 def greater(a: Dim, b: Dim) -> Dim:
-    if not guards.specializes():
+    if not guards.specializes(a, b):
         return sizes.maximum(a, b)
     return b if sizes.nonnegative(b - a) or not guards.at_least(a, b) else a
 

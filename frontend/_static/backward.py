@@ -63,7 +63,7 @@ def gradients(
         return [None] * len(starts)
     pairs = [(end, seed) for end, seed in zip(ends, given, strict=True) if passes(end)]
     seeds = nodes([_ones_like(end) if seed is None else seed for end, seed in pairs])
-    made = (x for step in steps for x in step.results if x.dtype.is_float)
+    made = (x for step in steps for x in step.results if x.dtype.is_float and x in program._nodes)
     stops = [x for x in made if x.trained or not passes(x)]
     groups = [[end for end, _ in pairs], seeds, wanted, stops, []]
     step = Step(None, [x for group in groups for x in group], user_line(), tuple(map(len, groups)))

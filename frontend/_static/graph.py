@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -13,12 +14,15 @@ from oarlock._core.calls import Call
 from oarlock._core.lines import Line
 from oarlock.dialects.dtypes import DType
 
-_times = count()
+now = count().__next__
 
 
 @dataclass(eq=False)
 class Node:
-    """A tensor that is fed, kept in the scope as "state", a "constant", or a step's "result"."""
+    """A tensor that is fed, kept in the scope as "state", a "constant", or a step's "result".
+
+    In a loop it may also be a "carry", which a turn takes.
+    """
 
     kind: str
     name: str
@@ -41,15 +45,34 @@ class Node:
 
 
 @dataclass(eq=False)
+class Region:
+    """A branch, or the body of a loop. While it is recorded, it notes the Variables it rebinds."""
+
+    arguments: Sequence[Node] = ()
+    time: float = field(default_factory=now)
+    rebound: dict[int, tuple[Any, Node]] = field(default_factory=dict)  # each with its old node
+
+
+@dataclass(eq=False)
 class Step:
-    """A call, or without one a gradient, whose operands come in the `groups` of `pd.grad`."""
+    """A call, or without one a gradient, whose operands come in the `groups` of `pd.grad`.
+
+    A branch or a loop has `regions`. Its groups are its flag, a loop's first carries, and what
+    each region ends in. So the steps inside, which know their `region`, are behind it like any.
+    """
 
     call: Call | None
     operands: Sequence[Node]
     line: Line
     groups: tuple[int, ...] = ()
     results: Sequence[Node] = ()
-    time: int = field(default_factory=lambda: next(_times))
+    time: float = field(default_factory=now)
+    regions: tuple[Region, ...] = ()
+    region: Region | None = None
+
+    @property
+    def name(self) -> str:
+        return self.call.name if self.call else "gradients"
 
     def grouped(self) -> Iterator[list[Node]]:
         operands = iter(self.operands)
@@ -66,3 +89,23 @@ def steps_behind(nodes: Iterable[Node], given: Iterable[Node] = ()) -> list[Step
             found.add(node.step)
             stack.extend(node.step.operands)
     return sorted(found, key=lambda step: step.time)
+
+
+def by_region(steps: Iterable[Step]) -> dict[Region | None, list[Step]]:
+    found: dict[Region | None, list[Step]] = defaultdict(list)
+    for step in steps:
+        found[step.region].append(step)
+    return found
+
+
+def nested(steps: Iterable[Step]) -> list[Step]:
+    """In the order in which they are written: a branch or a loop comes before what is in it."""
+    inside = by_region(steps)
+
+    def walk(region: Region | None) -> Iterator[Step]:
+        for step in inside[region]:
+            yield step
+            for inner in step.regions:
+                yield from walk(inner)
+
+    return list(walk(None))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from oarlock._core import randomness
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE
 from oarlock._eager.tensor import Tensor
-from oarlock._static.graph import Node, steps_behind
+from oarlock._static.graph import Node, Region, Step, by_region, nested, steps_behind
 from oarlock._static.scope import DenseTensor, Scope
 from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE, DType, encode
@@ -38,7 +39,7 @@ class Plan:
 
     def __init__(self, fetches: Sequence[Node], updates: Mapping[Node, Node]) -> None:
         self.fetches, ends = fetches, [*fetches, *updates.values()]
-        self.steps = steps_behind(ends)
+        self.steps = nested(steps_behind(ends))
         used = dict.fromkeys([*(x for step in self.steps for x in step.operands), *ends])
         self.feeds, self.states, self.constants = (
             [node for node in used if node.kind == kind] for kind in ("feed", "state", "constant")
@@ -50,9 +51,14 @@ class Plan:
 
     def _key(self) -> str:
         """All that the code depends on. Names and lines are not part of it."""
-        made = (result for step in self.steps for result in step.results)
+        regions = {x: k for k, x in enumerate(x for step in self.steps for x in step.regions)}
+        made = [x for step in self.steps for x in step.results]
+        made += [x for region in regions for x in region.arguments]
         number = {node: position for position, node in enumerate([*self.arguments, *made])}
-        steps = [(s.call, s.groups, [number[x] for x in s.operands]) for s in self.steps]
+        steps = [
+            (s.call, s.groups, [number[x] for x in s.operands], s.region and regions[s.region])
+            for s in self.steps
+        ]
         ends = [self.fetches, self.created.values(), self.updates, self.updates.values()]
         types = [(node.dtype, node.shape) for node in self.arguments]
         return repr((types, steps, [[number[x] for x in nodes] for nodes in ends]))
@@ -65,17 +71,39 @@ class Plan:
             node: recorder.argument(node.dtype, node.shape, example, name=node.name)
             for node, example in zip(self.arguments, examples, strict=True)
         }
-        for step in self.steps:
+        inside = by_region(self.steps)
+
+        def record_all(region: Region | None, ends: Sequence[Node], *taken: Any) -> list[Any]:
+            values.update(zip(region.arguments if region else (), taken, strict=True))
+            for step in inside[region]:
+                values.update(zip(step.results, record_one(step), strict=True))
+            return [values[x] for x in ends]
+
+        def record_one(step: Step) -> Sequence[Any]:
+            groups = list(step.grouped())
+            if step.regions:
+                ends = groups[-len(step.regions) :]
+                outer = [values[x] for group in groups[: -len(ends)] for x in group]
+                bodies = [partial(record_all, *x) for x in zip(step.regions, ends, strict=True)]
+                if len(bodies) == 2:
+                    return recorder.branch(outer[0], bodies, step.line)
+                return recorder.loop(outer[0], outer[1:], bodies[0], step.line, step.results)
             if step.call is None:
-                groups = [[values[x] for x in group] for group in step.grouped()]
-                results = recorder.gradient(groups, step.line)
-            else:
-                operands = [values[x] for x in step.operands]
-                results = recorder.call(step.call, operands, step.results, step.line)
-            values.update(zip(step.results, results, strict=True))
+                return recorder.gradient(
+                    [[values[x] for x in group] for group in groups], step.line
+                )
+            return recorder.call(
+                step.call, [values[x] for x in step.operands], step.results, step.line
+            )
+
+        record_all(None, [])
         for state, value in self.updates.items():
             recorder.update(values[state], values[value])
         return recorder.module([values[x] for x in (*self.fetches, *self.created.values())])
+
+    def step_at(self, position: int) -> Step:
+        """Where a check fails. After the steps come the updates, and each has a step's value."""
+        return [*self.steps, *(x.step or self.steps[-1] for x in self.updates.values())][position]
 
     def fed(self, feed: Mapping[str, Any]) -> list[Array]:
         """The feeds, checked against their declarations."""
@@ -107,9 +135,8 @@ class Plan:
         try:
             results = self.on(gpu).variants.bind(arrays).run(arrays)
         except FailedCheck as failure:
-            step = self.steps[failure.call]
-            assert step.call is not None
-            raise user_error(failure.kind, str(step.line), step.call.name, str(failure)) from None
+            step = self.step_at(failure.call)
+            raise user_error(failure.kind, str(step.line), step.name, str(failure)) from None
         for state in reversed(self.created):
             scope.var(state.name)._array = results.pop()
         return results

@@ -15,7 +15,7 @@ from oarlock._core.operations import MODES
 from oarlock._core.state import process, thread, unique_name
 from oarlock._core.tensor_base import TensorBase
 from oarlock._static import stored
-from oarlock._static.graph import Node, Step, steps_behind
+from oarlock._static.graph import Node, Region, Step, now, steps_behind
 from oarlock._static.inference_forms import inference_twins
 from oarlock.dialects.dtypes import BY_STORAGE, DType
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
@@ -26,6 +26,7 @@ class Variable(TensorBase):
 
     def __init__(self, node: Node) -> None:
         self._node = self._first = node  # `out=` and `assign` give it later nodes
+        self._time = now()
 
     @property
     def dtype(self) -> DType:
@@ -73,6 +74,8 @@ class Variable(TensorBase):
         if self.persistable:
             program._write(self._node, result._node)
         else:
+            if program._region is not None and self._time < program._region.time:
+                program._region.rebound.setdefault(id(self), (self, self._node))
             result._node.earlier, self._node = self._node, result._node
             program._plans.clear()
 
@@ -86,6 +89,7 @@ class Program:
         self._updates: dict[Node, Node] = {}  # the latest value of each state that is written
         self._for_test = False
         self._twins: dict[Node, Node] = {}  # what the original's nodes are in a clone for testing
+        self._region: Region | None = None  # the branch or loop that is being recorded
         self._plans: dict[Any, Any] = {}  # the Executor's, by what is fetched
 
     def clone(self, for_test: bool = False) -> Program:
@@ -116,10 +120,10 @@ class Program:
         ]
         for step in steps_behind(self._nodes):
             names = [node.name for node in step.operands]
-            arguments = step.call.bound(names).items() if step.call else [("of", names)]
+            arguments = (step.call.bound(names) if step.call else {}).items() or [("of", names)]
             listed = ", ".join(f"{name}={value}" for name, value in arguments)
             results = ", ".join(node.name for node in step.results)
-            lines.append(f"{results} = {step.call.name if step.call else 'gradients'}({listed})")
+            lines.append(f"{results} = {step.name}({listed})")
         return "\n".join(lines)
 
     def all_parameters(self) -> list[Variable]:
@@ -145,6 +149,8 @@ class Program:
 
     def _add(self, node: Node) -> Variable:
         self._nodes[node] = None
+        if node.step is not None:
+            node.step.region = self._region
         return Variable(node)
 
     def _read(self, value: Any, callee: str) -> Node:
@@ -155,7 +161,9 @@ class Program:
         if node.kind in ("state", "constant"):
             self._nodes.setdefault(node)
         elif node not in self._nodes:
-            raise error(ValueError, callee, f"{node.name!r} belongs to another Program")
+            is_inner = node.kind == "carry" or (node.step and node.step.region)
+            owner = "a branch or a loop, which has to return it" if is_inner else "another Program"
+            raise error(ValueError, callee, f"{node.name!r} belongs to {owner}")
         return self._updates.get(node, node)
 
     def _write(self, state: Node, value: Node, training: bool = False) -> None:

@@ -20,12 +20,13 @@ from oarlock._static.program import (
     program_guard,
 )
 from oarlock._static.scope import Scope, global_scope, scope_guard
+from oarlock.static import nn
 
 __all__ = [
     "setitem",
     "Executor", "Program", "Scope", "Variable", "append_backward", "cpu_places", "create_parameter",
     "cuda_places", "data", "default_main_program", "default_startup_program", "global_scope",
     "gradients", "load_inference_model", "name_scope", "program_guard", "save_inference_model",
-    "scope_guard", "InputSpec",
+    "scope_guard", "InputSpec", "nn",
     "accuracy", "load", "load_program_state", "save", "set_program_state",
 ]  # fmt: skip

@@ -1,24 +1,53 @@
-"""Runs an artifact for a GPU: its plan says which kernels to launch, and on what."""
+"""Runs an artifact for a GPU: its plan says which kernels to launch, on what, and when."""
 
 from __future__ import annotations
 
+import json
+import math
 import time
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from oarlock.runtime import buffers
-from oarlock.runtime.artifact import RELATIONS, Artifact, evaluate
+from oarlock.runtime.artifact import RELATIONS, Artifact, Formula, evaluate
 from oarlock.runtime.executable import Bound
 from oarlock.runtime.gpu.arrays import Array, DeviceArray, gpu_of, uploaded
 from oarlock.runtime.gpu.devices import Device
-from oarlock.runtime.gpu.driver import Driver, Launch
+from oarlock.runtime.gpu.driver import Driver
+from oarlock.runtime.gpu.stretches import WORD, Arrays, Stretch
 from oarlock.runtime.log import RUNS, log
 
-_BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.int64)
+_BYTE = np.dtype(np.uint8)
+_PARTS = ("then", "else", "body")  # the keys under which a step has a plan of its own
+_MOST_STRETCHES = 4096  # of a binding; a scan has some for each turn
+
+
+@dataclass(eq=False)
+class _Straight:
+    launches: list[dict[str, Any]]
+    late: list[str]  # the late symbols that they use
+
+
+def _grouped(plan: Sequence[dict[str, Any]], late: Sequence[str]) -> Iterator[Any]:
+    for launching, group in groupby(plan, lambda step: "kernel" in step):
+        steps = list(group)
+        if launching:
+            text = json.dumps(steps) if late else ""
+            yield _Straight(steps, [name for name in late if f'"{name}"' in text])
+        else:
+            for step in steps:
+                yield step | {key: list(_grouped(step[key], late)) for key in _PARTS if key in step}
+
+
+def _kernel_names(plan: Sequence[dict[str, Any]]) -> Iterator[str]:
+    for step in plan:
+        yield from [step["kernel"]] if "kernel" in step else ()
+        yield from (name for key in _PARTS for name in _kernel_names(step.get(key, ())))
 
 
 class GpuExecutable:
@@ -26,8 +55,10 @@ class GpuExecutable:
 
     def __init__(self, artifact: Artifact, gpu: Device) -> None:
         self.signature, self.gpu = artifact.signature, gpu
+        self.plan = list(_grouped(self.signature.plan, self.signature.late_symbols))
+        self.arrays = Arrays(self.signature)
         self.kernels: dict[str, Any] = {}
-        if names := dict.fromkeys(step["kernel"] for step in self.signature.plan):
+        if names := dict.fromkeys(_kernel_names(self.signature.plan)):
             gpu.tidy()
             with gpu as driver:
                 module = driver.load(bytes(artifact.code))
@@ -39,104 +70,113 @@ class GpuExecutable:
 
 
 class GpuBinding(Bound):
-    """The plan for one set of sizes, so that a run only has to fill in addresses.
-
-    From the second run on, a plan with several launches is replayed as a graph.
-    """
-
     def __init__(self, executable: GpuExecutable, symbols: Mapping[str, int]) -> None:
         super().__init__(executable.signature, symbols)
-        self.executable, self.gpu, signature = executable, executable.gpu, self.signature
-        self._used = {*signature.read, *signature.written}
-        # A run's arrays are its arguments, its results, the arena and the status.
-        arena = len(signature.arguments) + len(signature.results)
-        self._status_bytes = _WORD.itemsize * (1 + len(signature.checks))
-        steps = [step for step in signature.plan if self._is_due(step)]
-        most = sum(len(x["read"]) + len(x["written"]) + 1 + len(x["sizes"]) for x in steps)
-        self._words = np.zeros(most, _WORD)
-        pointers = buffers.address(self._words) + _WORD.itemsize * np.arange(most, dtype=_WORD)
-        self._launches: list[Launch] = []
-        places, end = [], 0  # for each address: its launch, its word, its array and its offset
-        for step in steps:
-            memory = [
-                (x.get("array", arena), self._size(x.get("offset", 0)), self._size(x["bytes"]), use)
-                for use in ("read", "written")
-                for x in step[use]
-            ] + [(arena + 1, 0, self._status_bytes, "written")] * step["status"]
-            places += [(len(self._launches), end + k, *x[:2]) for k, x in enumerate(memory)]
-            words = slice(end, end := end + len(memory) + len(step["sizes"]))
-            self._words[words][len(memory) :] = list(map(self._size, step["sizes"]))
-            self._launches.append(
-                Launch(
-                    executable.kernels[step["kernel"]],
-                    self._size(step["blocks"]),
-                    step["threads"],
-                    self._words[words],
-                    pointers[words],
-                    [(size, use == "written") for _, _, size, use in memory],
-                )
-            )
-        self._owners, self._slots, self._sources, self._offsets = (
-            np.array(places, _WORD).reshape(-1, 4).T
-        )
-        self._has_run = False
-        self._graph: Any = None
-        self._recorded = np.zeros(len(places), _WORD)  # the addresses that the graph has
+        self.executable, self.gpu = executable, executable.gpu
+        self._used = {*self.signature.read, *self.signature.written}
+        self._stretches: dict[tuple[Any, ...], Stretch] = {}
 
-    def _size(self, formula: Any) -> int:
-        return evaluate(formula, self.symbols)
-
-    def _is_due(self, step: dict[str, Any]) -> bool:
-        relation, size = step["when"]
-        return RELATIONS[relation](self._size(size)) and self._size(step["blocks"]) > 0
+    def stretch(self, straight: _Straight, symbols: Mapping[str, int]) -> Stretch:
+        key = (straight, *(symbols[name] for name in straight.late))
+        if (found := self._stretches.get(key)) is None:
+            if len(self._stretches) >= _MOST_STRETCHES:
+                self._stretches.clear()
+            kernels, arrays = self.executable.kernels, self.executable.arrays
+            found = self._stretches[key] = Stretch(straight.launches, symbols, kernels, arrays)
+        return found
 
     def run(self, arguments: Sequence[Array]) -> list[DeviceArray]:
         """An argument that is elsewhere is uploaded, and downloaded again if it is written."""
-        gpu, checked = self.gpu, bool(self.signature.checks)
+        gpu = self.gpu
         there = [
             x if gpu_of(x) is gpu or k not in self._used else uploaded(np.asarray(x), gpu)
             for k, x in enumerate(arguments)
         ]
         results = [DeviceArray(gpu, shape, dtype) for shape, dtype in self.result_types]
-        arena = DeviceArray(gpu, (self.arena_bytes,), _BYTE)
-        status = DeviceArray(gpu, (self._status_bytes * checked,), _BYTE)
-        arrays = [*there, *results, arena, status]
-        addresses = np.array([getattr(array, "address", 0) for array in arrays], _WORD)
         with gpu as driver:
-            if checked:
-                driver.clear(status.address, status.nbytes)
-            start = self._timed if log.isEnabledFor(RUNS) else self._start
-            start(driver, addresses[self._sources] + self._offsets)
-        if checked and (words := np.asarray(status).view(_WORD).tolist())[0]:
-            raise self.failure(~words[0], words[~words[0]])
+            run = _Run(self, driver, [*there, *results])
+            (run.timed if log.isEnabledFor(RUNS) else run.follow)(self.executable.plan)
+            run.check()
+            for position, cell, shape, dtype in self.late_results(run.symbols):
+                results[position] = result = DeviceArray(gpu, shape, dtype)
+                if result.nbytes:
+                    driver.copy(result.address, run.cell(cell).address, result.nbytes)
         for k in self.signature.written:
             if isinstance(own := arguments[k], np.ndarray):
                 own[...] = np.asarray(there[k])
         return results
 
-    def _start(self, driver: Driver, addresses: np.ndarray) -> None:
-        self._words[self._slots] = addresses
-        if len(self._launches) < 2 or not self._has_run:
-            for launch in self._launches:
-                driver.launch(launch)
-            self._has_run = True
-            return
-        if self._graph is None:
-            self.gpu.tidy()
-            self._graph = driver.record(self._launches)
-            weakref.finalize(self, self.gpu.retire, partial(driver.discard, self._graph))
-        else:
-            changed = addresses != self._recorded
-            self._recorded[changed] = -1  # in case the updates are interrupted
-            for position in dict.fromkeys(self._owners[changed].tolist()):
-                driver.update(self._graph, position, self._launches[position])
-        self._recorded = addresses
-        driver.replay(self._graph)
 
-    def _timed(self, driver: Driver, addresses: np.ndarray) -> None:
-        driver.synchronize()
+class _Run:
+    """The host's part of one run: it computes sizes, branches and launches."""
+
+    def __init__(self, binding: GpuBinding, driver: Driver, outside: Sequence[Any]) -> None:
+        self.binding, self.driver, self.gpu = binding, driver, binding.gpu
+        self.places, signature = binding.executable.arrays, binding.signature
+        self.symbols = dict.fromkeys(signature.late_symbols, 0) | dict(binding.symbols)
+        self.status = self._memory(self.places.status_bytes * bool(signature.checks))
+        cells = [self._memory(0) for _ in range(signature.cells)]
+        self.arrays = [*outside, self._memory(binding.arena_bytes), self.status, *cells]
+        self.addresses = np.array([getattr(array, "address", 0) for array in self.arrays], WORD)
+        if self.status.nbytes:
+            driver.clear(self.status.address, self.status.nbytes)
+
+    def _memory(self, size: int) -> DeviceArray:
+        return DeviceArray(self.gpu, (size,), _BYTE)
+
+    def _size(self, formula: Formula) -> int:
+        return evaluate(formula, self.symbols)
+
+    def cell(self, number: int) -> DeviceArray:
+        return self.arrays[self.places.cells + number]
+
+    def _fill(self, number: int, memory: DeviceArray) -> None:
+        self.arrays[self.places.cells + number] = memory
+        self.addresses[self.places.cells + number] = memory.address
+
+    def check(self) -> None:
+        """Waits for the kernels so far, if any can fail."""
+        if self.status.nbytes and (words := np.asarray(self.status).view(WORD).tolist())[0]:
+            raise self.binding.failure(~words[0], words[~words[0]], self.symbols)
+
+    def follow(self, plan: Sequence[Any]) -> None:
+        for step in plan:
+            match step:
+                case _Straight():
+                    stretch = self.binding.stretch(step, self.symbols)
+                    stretch.start(self.gpu, self.driver, self.addresses)
+                case {"if": condition}:
+                    self.follow(step["then" if self._size(condition) else "else"])
+                case {"while": condition}:
+                    while self._size(condition):
+                        self.follow(step["body"])
+                case {"define": pairs}:
+                    self.symbols.update({name: self._size(size) for name, size in pairs})
+                case {"read": buffer, "symbols": names}:
+                    self.check()
+                    words, start = np.empty(len(names), WORD), self._size(buffer.get("offset", 0))
+                    base = int(self.addresses[self.places.holding(buffer)])
+                    self.driver.download(words, base + start)
+                    self.symbols.update(zip(names, words.tolist(), strict=True))
+                case {"assert": [relation, size], "check": code}:
+                    if not RELATIONS[relation](self._size(size)):
+                        self.check()
+                        raise self.binding.failure(code, 0, self.symbols)
+                case {"reserve": number, "factors": factors}:
+                    if (size := math.prod(map(self._size, factors))) > self.cell(number).nbytes:
+                        self._fill(number, self._memory(0))  # so that the two are not held at once
+                        self._fill(number, self._memory(size))
+                case {"move": [source, target]}:
+                    for number, memory in [
+                        (source, self.cell(target)),
+                        (target, self.cell(source)),
+                    ]:
+                        self._fill(number, memory)
+
+    def timed(self, plan: Sequence[Any]) -> None:
+        self.driver.synchronize()
         start = time.perf_counter()
-        self._start(driver, addresses)
-        driver.synchronize()
+        self.follow(plan)
+        self.driver.synchronize()
         microseconds = 1e6 * (time.perf_counter() - start)
-        log.log(RUNS, "ran in %.0f us; kernels: %d", microseconds, len(self._launches))
+        log.log(RUNS, "ran in %.0f us; kernels: %d", microseconds, self.binding.signature.launches)

@@ -27,3 +27,20 @@ func.func @arithmetic_with_zero_stays(%x: !prim.tensor<f32[4]>) -> !prim.tensor<
   %y = prim.mul %sum, %zero : f32[4]
   return %y : !prim.tensor<f32[4]>
 }
+
+// The second carry feeds only itself. The size is used by no op, and goes as well.
+// CHECK-LABEL: @a_loop_keeps_what_its_used_results_need
+// CHECK-NEXT:  prim.while %p, %x, %p carries=1 turns=r0 : f32[4] {
+// CHECK-NEXT:  ^
+// CHECK-NEXT:  prim.exp
+// CHECK-NEXT:  prim.yield
+func.func @a_loop_keeps_what_its_used_results_need(%p: !prim.tensor<i1[]>, %x: !prim.tensor<f32[4]>, %k: !prim.tensor<i64[]>) -> !prim.tensor<f32[4]> {
+  prim.size %k defines=[r1]
+  %0, %1 = prim.while %p, %x, %x, %p carries=2 turns=r0 : f32[4], f32[4] {
+  ^bb0(%a: !prim.tensor<f32[4]>, %b: !prim.tensor<f32[4]>, %again: !prim.tensor<i1[]>):
+    %c = prim.exp %a : f32[4]
+    %d = prim.add %a, %b : f32[4]
+    prim.yield %again, %c, %d
+  }
+  return %0 : !prim.tensor<f32[4]>
+}

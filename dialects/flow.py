@@ -1,0 +1,106 @@
+"""The `flow` dialect: a program's control flow, once it works on memory and on sizes.
+
+Here a late symbol is a variable, and a region sees all that comes before it.
+
+    flow.define sizes=[[r0, 0]]
+    flow.while nonzero=n0 - r0 {
+      ...
+      flow.define sizes=[[r0, r0 + 1]]
+"""
+
+from __future__ import annotations
+
+from xdsl.ir import Dialect
+from xdsl.irdl import irdl_op_definition, operand_def, region_def, result_def
+
+from oarlock.dialects.kernel import expect, type_is_index
+from oarlock.dialects.sizes import Dim
+from oarlock.dialects.syntax import Op, TensorType, spec_of
+
+
+class Conditional(Op):
+    @property
+    def condition(self) -> Dim:
+        return self.setting("nonzero")
+
+    def verify_(self) -> None:
+        expect(type_is_index(self.condition), "needs a size that may be `nonzero`")
+
+
+@irdl_op_definition
+class IfOp(Conditional):
+    name = "flow.if"
+    if_true = region_def("single_block")
+    if_false = region_def("single_block")
+
+
+@irdl_op_definition
+class WhileOp(Conditional):
+    name = "flow.while"
+    body = region_def("single_block")
+
+
+@irdl_op_definition
+class DefineOp(Op):
+    """Gives symbols new values, all at once. `sizes` has pairs of a symbol and its value."""
+
+    name = "flow.define"
+
+    @property
+    def values(self) -> dict[str, Dim]:
+        return {str(name): size for name, size in self.setting("sizes")}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.values)
+
+
+@irdl_op_definition
+class ReadOp(Op):
+    """Gives the symbols in `sizes` the elements of an int64 tensor as their values."""
+
+    name = "flow.read"
+    tensor = operand_def(TensorType)
+
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, self.setting("sizes")))
+
+
+@irdl_op_definition
+class WriteOp(Op):
+    """Puts a value into memory, from the element `start` on. `fuse` makes it a kernel's store."""
+
+    name = "flow.write"
+    value = operand_def(TensorType)
+    memory = operand_def(TensorType)
+
+    @property
+    def start(self) -> Dim:
+        return self.setting("start")
+
+    def verify_(self) -> None:
+        expect(spec_of(self.value).dtype is spec_of(self.memory).dtype, "keeps the dtype")
+
+
+@irdl_op_definition
+class VariableOp(Op):
+    """A tensor that has no memory until a `move` brings some. `plan-memory` gives it a `cell`."""
+
+    name = "flow.variable"
+    result = result_def(TensorType)
+
+
+@irdl_op_definition
+class MoveOp(Op):
+    """Hands the memory of `source` to a variable, and takes the variable's old memory for reuse."""
+
+    name = "flow.move"
+    source = operand_def(TensorType)
+    variable = operand_def(TensorType)
+
+    def verify_(self) -> None:
+        expect(isinstance(self.variable.owner, VariableOp), "moves to a variable")
+
+
+Flow = Dialect("flow", [IfOp, WhileOp, DefineOp, ReadOp, WriteOp, VariableOp, MoveOp])
