@@ -1,11 +1,15 @@
 """Optimizers, clipping and regularizers, against their formulas in NumPy."""
 
+import copy
+from unittest import mock
+
 import numpy as np
 import pytest
 from helpers import assert_close, compiles
 
 import oarlock as paddle
 from oarlock import nn, optimizer, static
+from oarlock._core.operations import Operation
 from oarlock._static.executor import plan_for
 from oarlock.regularizer import L1Decay, L2Decay
 
@@ -218,6 +222,24 @@ def test_saved_state_does_not_depend_on_generated_names():
     step(*second)
     for x, y in zip(first[0].parameters(), second[0].parameters(), strict=True):
         assert x.tolist() == y.tolist()
+
+
+def test_a_deep_copy_trains_alike():
+    first = small_model()
+    step(*first)
+    second = copy.deepcopy(first)
+    step(*first)
+    step(*second)
+    assert first[0][0].weight.item() == second[0][0].weight.item()
+
+
+def test_a_repeated_step_skips_the_checks_of_its_arguments(monkeypatch):
+    w = weight()
+    trainer = optimizer.AdamW(parameters=[w], amsgrad=True, grad_clip=nn.ClipGradByGlobalNorm(1))
+    descend(trainer, w)
+    monkeypatch.setattr(Operation, "_parse", mock.Mock())
+    descend(trainer, w)
+    assert not Operation._parse.called
 
 
 def test_state_has_paddles_keys_and_powers():

@@ -8,10 +8,10 @@ from typing import Any
 from oarlock._core.lines import error
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._static.program import Variable
-from oarlock.optimizer._base import Optimizer, Settings, picked
+from oarlock.optimizer._base import Optimizer, Settings
 from oarlock.optimizer._clipping import ClipGradBase, sum_of_squares
 from oarlock.optimizer._moments import Moment
-from oarlock.optimizer._update import Update, update
+from oarlock.optimizer._update import Arguments, Update, update
 from oarlock.optimizer.lr import LRScheduler
 
 
@@ -87,10 +87,10 @@ class Adam(Optimizer):
     def _spares_idle_rows(self, parameter: Any, settings: Settings) -> bool:
         return bool(settings["lazy_mode"])
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        if operands["parameter"]._has_sparse_gradient:
-            operands |= {"sparse": True, "lazy": settings["lazy_mode"]}
-        _adam(**operands, **picked(settings, "beta1", "beta2", "epsilon"))
+    def _update(self, arguments: Arguments) -> None:
+        if arguments["parameter"]._has_sparse_gradient:
+            arguments |= {"sparse": True, "lazy": arguments["lazy_mode"]}
+        _adam(arguments)
 
 
 class AdamW(Adam):
@@ -125,12 +125,13 @@ class AdamW(Adam):
     def _moments(self, parameter: Any) -> dict[str, Moment]:
         return _adam_moments(self._settings(parameter), self._narrow)
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        parameter, decays = operands["parameter"], self._apply_decay_param_fun
+    def _update(self, arguments: Arguments) -> None:
+        parameter, decays = arguments["parameter"], self._apply_decay_param_fun
         if self._lr_ratio is not None:
-            operands["rate"] = operands["rate"] * float(self._lr_ratio(parameter))
-        decay = settings["weight_decay"] if decays is None or decays(parameter.name) else 0.0
-        super()._update(settings, **operands, decay=decay)
+            arguments["rate"] = arguments["rate"] * float(self._lr_ratio(parameter))
+        applies = decays is None or decays(parameter.name)
+        arguments["decay"] = arguments["weight_decay"] if applies else 0.0
+        super()._update(arguments)
 
 
 @update("mean", "peak", "power1")
@@ -168,8 +169,8 @@ class Adamax(Optimizer):
         power = _power(self._settings(parameter), "beta1")
         return {"mean": Moment("moment"), "peak": Moment("inf_norm"), "power1": power}
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        _adamax(**operands, **picked(settings, "beta1", "beta2", "epsilon"))
+    def _update(self, arguments: Arguments) -> None:
+        _adamax(arguments)
 
 
 @update("mean", "mean_square", "power1", "power2")
@@ -220,8 +221,8 @@ class Lamb(Optimizer):
     def _moments(self, parameter: Any) -> dict[str, Moment]:
         return _adam_moments(self._settings(parameter))
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        excludes = settings["exclude_from_weight_decay_fn"]
-        excluded = excludes is not None and excludes(operands["parameter"])
-        operands["decay"] = 0.0 if excluded else float(settings["lamb_weight_decay"])
-        _lamb(**operands, **picked(settings, "beta1", "beta2", "epsilon", "always_adapt"))
+    def _update(self, arguments: Arguments) -> None:
+        excludes = arguments["exclude_from_weight_decay_fn"]
+        excluded = excludes is not None and excludes(arguments["parameter"])
+        arguments["decay"] = 0.0 if excluded else float(arguments["lamb_weight_decay"])
+        _lamb(arguments)

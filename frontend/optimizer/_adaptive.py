@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from oarlock._ops.kinds import Scalar, Tensor, prim
-from oarlock.optimizer._base import Optimizer, Settings, picked
+from oarlock.optimizer._base import Optimizer, Settings
 from oarlock.optimizer._clipping import ClipGradBase
 from oarlock.optimizer._moments import Moment
-from oarlock.optimizer._update import Update, update
+from oarlock.optimizer._update import Arguments, Update, update
 from oarlock.optimizer.lr import LRScheduler
 
 
@@ -46,8 +46,8 @@ class Adagrad(Optimizer):
     def _spares_idle_rows(self, parameter: Any, settings: Settings) -> bool:
         return self._penalty(parameter, settings) is None
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        _adagrad(**operands, epsilon=settings["epsilon"])
+    def _update(self, arguments: Arguments) -> None:
+        _adagrad(arguments)
 
 
 @update("gradients", "steps")
@@ -80,8 +80,8 @@ class Adadelta(Optimizer):
     def _moments(self, parameter: Any) -> dict[str, Moment]:
         return {"gradients": Moment("_avg_squared_grad"), "steps": Moment("_avg_squared_update")}
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        _adadelta(**operands, **picked(settings, "rho", "epsilon"))
+    def _update(self, arguments: Arguments) -> None:
+        _adadelta(arguments)
 
 
 @update("velocity", "mean_square", "mean")
@@ -120,5 +120,5 @@ class RMSProp(Optimizer):
         keys = {"velocity": "momentum", "mean_square": "mean_square", "mean": "mean_grad"}
         return {argument: Moment(key) for argument, key in keys.items()}
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        _rmsprop(**operands, **picked(settings, "rho", "epsilon", "momentum", "centered"))
+    def _update(self, arguments: Arguments) -> None:
+        _rmsprop(arguments)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from oarlock.dialects.dtypes import DType
 from oarlock.optimizer._clipping import ClipGradBase, Pairs
 from oarlock.optimizer._moments import Moment, Moments, identity
 from oarlock.optimizer._rows import merged, narrowed
+from oarlock.optimizer._update import Arguments
 from oarlock.optimizer.lr import LRScheduler
 from oarlock.regularizer import L1Decay, L2Decay
 from oarlock.runtime.gpu.arrays import Array, moved
@@ -33,10 +33,6 @@ from oarlock.runtime.gpu.devices import Device
 
 Settings = Mapping[str, Any]
 _FRACTIONS, _NOT_NEGATIVE = ("beta1", "beta2"), ("epsilon", "momentum", "rho")
-
-
-def picked(settings: Settings, *names: str) -> dict[str, Any]:
-    return {name: settings[name] for name in names}
 
 
 class _ProgramRate:
@@ -261,7 +257,7 @@ class Optimizer:
         penalty = getattr(parameter, "regularizer", None)
         if penalty is None and self._penalizes:
             penalty = settings["weight_decay"]
-        if not isinstance(penalty, L1Decay | L2Decay | None):
+        if penalty is not None and not isinstance(penalty, L1Decay | L2Decay):
             text = f"the regularizer {type(penalty).__name__} of {parameter.name} is not supported"
             raise self._error(NotImplementedError, text)
         return penalty
@@ -277,15 +273,15 @@ class Optimizer:
         factor = getattr(parameter, "optimize_attr", {}).get("learning_rate", 1.0)
         penalty = self._penalty(parameter, settings)
         written = {"parameter": parameter, **self._state.of(parameter)}
-        with nullcontext(written) if rows is None else narrowed(written, rows) as state:
-            self._update(
-                settings,
-                **state,
-                gradient=gradient,
-                rate=rate if factor == 1 else rate * factor,
-                l1=penalty._coeff if isinstance(penalty, L1Decay) else None,
-                l2=penalty._coeff if isinstance(penalty, L2Decay) else None,
-            )
+        arguments = {**settings, "gradient": gradient, "l1": None, "l2": None}
+        arguments["rate"] = rate if factor == 1 else rate * factor
+        if penalty is not None:
+            arguments["l1" if isinstance(penalty, L1Decay) else "l2"] = penalty._coeff
+        if rows is None:
+            self._update(arguments | written)
+        else:
+            with narrowed(written, rows) as parts:
+                self._update(arguments | parts)
         if not process.dynamic:
             program = default_main_program()
             for variable in (x for x in written.values() if x is not None):
@@ -295,7 +291,8 @@ class Optimizer:
         """By the name of the update's argument."""
         return {}
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
+    def _update(self, arguments: Arguments) -> None:
+        """`arguments` has the tensors, the rate, the penalties and the group's settings."""
         raise self._error(NotImplementedError, "an optimizer of your own has to define step")
 
     def state_dict(self) -> dict[str, Any]:

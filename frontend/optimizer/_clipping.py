@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 from oarlock._core.lines import error
@@ -11,7 +12,7 @@ from oarlock._core.operations import operation
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.autograd import no_grad
-from oarlock._ops.arithmetic import clip, multiply
+from oarlock._ops.arithmetic import clip
 from oarlock._ops.creation import to_tensor
 from oarlock._ops.joining import stack
 from oarlock._ops.kinds import Scalar, Tensor, prim
@@ -33,13 +34,31 @@ def _add_squares(total: Tensor, gradient: Tensor) -> Tensor:
 
 
 @operation()
-def _limit_norm(gradient: Tensor, limit: Scalar, squares: Tensor | None = None) -> Tensor:
-    """Scaled by what brings a norm down to `limit`: the root of `squares`, or else its own."""
+def _norm_factor(squares: Tensor, limit: Scalar) -> Tensor:
+    """What brings the root of `squares` down to `limit`."""
+    norm, limit = prim.sqrt(squares), as_tensor(limit, squares.dtype)
+    return prim.where(norm <= limit, 1, limit / norm)
+
+
+@operation()
+def _scaled_by(gradient: Tensor, factor: Tensor) -> Tensor:
     wide = gradient.dtype.computed_as
-    norm = prim.sqrt(sum_of_squares(gradient) if squares is None else squares).cast(wide)
-    limit = as_tensor(limit, wide)
-    factor = prim.where(norm <= limit, 1, limit / norm)
-    return (gradient.cast(wide) * factor).cast(gradient.dtype)
+    return (gradient.cast(wide) * factor.cast(wide)).cast(gradient.dtype)
+
+
+@operation(returns=tuple, writes=("gradient",))
+def _rescale(gradient: Tensor, factor: Tensor) -> tuple[Tensor]:
+    return (_scaled_by(gradient, factor),)
+
+
+@operation()
+def _limit_norm(gradient: Tensor, limit: Scalar) -> Tensor:
+    return _scaled_by(gradient, _norm_factor(sum_of_squares(gradient), limit))
+
+
+def _joint_squares(gradients: Iterable[Any]) -> Any:
+    """One by one, so that the code does not depend on how many there are."""
+    return reduce(_add_squares, gradients, to_tensor(0.0, DType.FLOAT64))
 
 
 def _wants_clip(parameter: Any) -> bool:
@@ -101,15 +120,13 @@ class ClipGradByGlobalNorm(ClipGradBase):
         self.clip_norm, self.group_name = _limit(clip_norm, "ClipGradByGlobalNorm"), group_name
 
     def _dygraph_clip(self, pairs: Pairs) -> Pairs:
-        squares = to_tensor(0.0, DType.FLOAT64)
-        for gradient in (g for x, g in pairs if _wants_clip(x)):
-            squares = _add_squares(squares, gradient)
-
-        def clipped(gradient: Any) -> Any:
-            out = gradient if process.dynamic else None
-            return _limit_norm(gradient, self.clip_norm, squares, out=out)
-
-        return [(x, clipped(g) if _wants_clip(x) else g) for x, g in pairs]
+        gradients = [g for x, g in pairs if _wants_clip(x)]
+        factor = _norm_factor(_joint_squares(gradients), self.clip_norm)
+        if not process.dynamic:
+            return [(x, _scaled_by(g, factor) if _wants_clip(x) else g) for x, g in pairs]
+        for gradient in gradients:
+            _rescale(gradient, factor)
+        return pairs
 
 
 def _gradients(parameters: Any, callee: str) -> list[Any]:
@@ -127,17 +144,17 @@ def clip_grad_norm_(
     if not gradients:
         return to_tensor(0.0)
     with no_grad():
-        norms = [vector_norm(g, order) for g in gradients]
-        widest = max((x.dtype for x in norms), key=lambda dtype: dtype.itemsize)
-        norm = vector_norm(
-            stack([x if x.dtype is widest else x.cast(widest) for x in norms]), order
-        )
+        if order == 2:
+            norm = _joint_squares(gradients).sqrt()
+        else:
+            norms = [vector_norm(g, order).cast(DType.FLOAT64) for g in gradients]
+            norm = vector_norm(stack(norms), order)
         if error_if_nonfinite and not math.isfinite(norm):
             raise error(RuntimeError, "clip_grad_norm_", f"the gradients' norm is {float(norm)}")
         factor = clip(float(max_norm) / (norm + 1e-6), max=1.0)
         for gradient in gradients:
-            multiply(gradient, factor.cast(gradient.dtype), out=gradient)
-    return norm
+            _rescale(gradient, factor)
+    return norm.cast(max((g.dtype for g in gradients), key=lambda dtype: dtype.itemsize))
 
 
 def clip_grad_value_(parameters: Any, clip_value: float) -> None:

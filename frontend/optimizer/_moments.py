@@ -38,9 +38,9 @@ class Moment(NamedTuple):
 _MASTER = Moment("fp32_master")
 
 
-def identity(parameter: Any) -> str | int:
+def identity(parameter: Any) -> Any:
     """Several Variables may stand for one parameter."""
-    return parameter.name if isinstance(parameter, Variable) else id(parameter)
+    return parameter.name if isinstance(parameter, Variable) else parameter
 
 
 class Moments:

@@ -7,10 +7,10 @@ from typing import Any
 
 from oarlock._ops.kinds import Scalar, Tensor
 from oarlock._ops.promotion import as_tensor
-from oarlock.optimizer._base import Optimizer, Settings, picked
+from oarlock.optimizer._base import Optimizer, Settings
 from oarlock.optimizer._clipping import ClipGradBase
 from oarlock.optimizer._moments import Moment
-from oarlock.optimizer._update import Update, update
+from oarlock.optimizer._update import Arguments, Update, update
 from oarlock.optimizer.lr import LRScheduler
 
 
@@ -40,8 +40,8 @@ class SGD(Optimizer):
     def _spares_idle_rows(self, parameter: Any, settings: Settings) -> bool:
         return self._penalty(parameter, settings) is None
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        _sgd(**operands)
+    def _update(self, arguments: Arguments) -> None:
+        _sgd(arguments)
 
 
 @update("velocity")
@@ -81,5 +81,5 @@ class Momentum(Optimizer):
     def _moments(self, parameter: Any) -> dict[str, Moment]:
         return {"velocity": Moment("velocity")}
 
-    def _update(self, settings: Settings, **operands: Any) -> None:
-        _momentum(**operands, **picked(settings, "momentum", "rescale_grad", "use_nesterov"))
+    def _update(self, arguments: Arguments) -> None:
+        _momentum(arguments)

@@ -6,6 +6,9 @@ moments. Numbers are `Scalar`s, so a new value compiles nothing.
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 from oarlock._core.operations import operation
@@ -14,9 +17,22 @@ from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.promotion import as_tensor, require_float
 from oarlock._ops.shapes import conformed
 
+Arguments = dict[str, Any]
+Rule = Callable[[Arguments], None]
 
-def update(*moments: str) -> Any:
-    return operation(returns=tuple, writes=("parameter", "master", *moments))
+
+def update(*moments: str) -> Callable[[Callable[..., Any]], Rule]:
+    """The rule takes the arguments that it wants from a dictionary, by their names."""
+
+    def decorate(body: Callable[..., Any]) -> Rule:
+        call = operation(returns=tuple, writes=("parameter", "master", *moments))(body)
+        own = inspect.signature(body).parameters
+        defaults = {name: x.default for name, x in own.items() if x.default is not x.empty}
+        # By position, since that is the quickest way into a call that has run before.
+        in_order = itemgetter(*own)
+        return lambda arguments: call(*in_order(defaults | arguments))
+
+    return decorate
 
 
 class Update:
