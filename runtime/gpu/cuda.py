@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from cuda.bindings import driver as cu
 
 from oarlock.runtime import buffers
-from oarlock.runtime.gpu.driver import Driver, GpuError, Launch
+from oarlock.runtime.gpu.driver import Driver, GpuError, Launch, OutOfMemory
 
 _LEAST_VERSION = 12_000  # of the driver API, as `cuda-bindings` needs it
 _NO_GPU = "NVIDIA's driver is installed, and finds no GPU"
@@ -19,6 +19,8 @@ _MOST_SET = 16  # bytes that are uploaded as the arguments of memsets
 def _checked(answer: tuple[Any, ...]) -> Any:
     """A call's result, if it has one."""
     status, *results = answer
+    if status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+        raise OutOfMemory("CUDA's driver is out of memory")
     if status != cu.CUresult.CUDA_SUCCESS:
         raise GpuError(f"CUDA's driver reports {status.name}")
     return results[0] if results else None
@@ -90,6 +92,14 @@ class Cuda(Driver):
     def synchronize(self) -> None:
         _checked(cu.cuStreamSynchronize(self._stream))
 
+    def _with_room(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        """Code and graphs need memory too, and blocks that are kept idle may hold all of it."""
+        try:
+            return _checked(call(*arguments))
+        except OutOfMemory:
+            self.make_room()
+        return _checked(call(*arguments))
+
     def allocate(self, size: int) -> int | None:
         answer = cu.cuMemAlloc(size)
         return None if answer[0] == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY else int(_checked(answer))
@@ -122,13 +132,13 @@ class Cuda(Driver):
 
     def load(self, ptx: bytes) -> Any:
         text = np.frombuffer(ptx + b"\0", np.uint8)
-        return _checked(cu.cuModuleLoadData(buffers.address(text)))
+        return self._with_room(cu.cuModuleLoadData, buffers.address(text))
 
     def unload(self, module: Any) -> None:
         _checked(cu.cuModuleUnload(module))
 
     def kernel(self, module: Any, name: str) -> Any:
-        return _checked(cu.cuModuleGetFunction(module, name.encode()))
+        return self._with_room(cu.cuModuleGetFunction, module, name.encode())
 
     def launch(self, launch: Launch) -> None:
         shape, pointers = (launch.blocks, 1, 1, launch.threads, 1, 1), launch.pointers
@@ -144,7 +154,7 @@ class Cuda(Driver):
                 nodes.append(
                     _checked(cu.cuGraphAddKernelNode(graph, after, len(after), _node(launch)))
                 )
-            return _Graph(graph, nodes, _checked(cu.cuGraphInstantiate(graph, 0)))
+            return _Graph(graph, nodes, self._with_room(cu.cuGraphInstantiate, graph, 0))
         except GpuError:
             cu.cuGraphDestroy(graph)
             raise

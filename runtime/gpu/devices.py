@@ -30,6 +30,7 @@ class Device:
         self._idle: dict[int, list[int]] = defaultdict(list)
         self._retired: list[Callable[[], None]] = []
         self.reserved = 0  # bytes, idle or not
+        driver.make_room = self._make_room
 
     def __enter__(self) -> Driver:
         if os.getpid() != self._process:
@@ -65,8 +66,7 @@ class Device:
     def _reserve(self, driver: Driver, size: int) -> int:
         address = driver.allocate(size) if size < 1 << 62 else None
         if address is None and size < 1 << 62:
-            gc.collect()
-            self.empty_cache()
+            self._make_room()
             address = driver.allocate(size)
         if address is None:
             raise MemoryError(
@@ -75,6 +75,10 @@ class Device:
             )
         self.reserved += size
         return address
+
+    def _make_room(self) -> None:
+        gc.collect()
+        self.empty_cache()
 
     def release(self, address: int, size: int) -> None:
         self._idle[size].append(address)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,10 @@ import numpy as np
 
 class GpuError(RuntimeError):
     pass
+
+
+class OutOfMemory(GpuError, MemoryError):
+    """The driver has no room for something of its own, such as a context or a module."""
 
 
 class Launch(NamedTuple):
@@ -35,6 +39,7 @@ class Driver(ABC):
 
     name: str
     capability: int  # 80 for 8.0
+    make_room: Callable[[], None]  # its owner's way to give idle memory back
 
     @abstractmethod
     def enter(self) -> None: ...

@@ -164,6 +164,8 @@ def cuMemsetD8Async(address, value, count, handle):
 
 @api(WORD, c_char_p)
 def cuModuleLoadData(module, text):
+    if len(text) > gpu.room:
+        return OUT_OF_MEMORY
     create(module, gpu.load(text))
 
 

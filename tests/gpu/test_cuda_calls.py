@@ -25,7 +25,8 @@ def test_the_runtime_keeps_the_drivers_contract(tmp_path):
     subprocess.run(build, input=LIBRARY, text=True, cwd=tmp_path, check=True)
     folder = Path(__file__).parent
     command = [sys.executable, "-m", "pytest", "-q", "-p", "gpu.stub_driver", "--real-gpu", "-s"]
-    command += [folder / "test_devices.py", f"--basetemp={tmp_path / 'inner'}"]
+    command += [folder / "test_devices.py", folder / "with_the_stub.py"]
+    command += [f"--basetemp={tmp_path / 'inner'}"]
     paths = {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": str(folder.parent)}
     done = subprocess.run(command, env=os.environ | paths, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
