@@ -26,7 +26,7 @@ class Device:
 
     def __init__(self, number: int, driver: Driver) -> None:
         self.number, self.name, self.capability = number, driver.name, driver.capability
-        self._driver, self._lock, self._process = driver, threading.RLock(), os.getpid()
+        self._driver, self._lock, self._process = driver, driver.new_lock(), os.getpid()
         self._idle: dict[int, list[int]] = defaultdict(list)
         self._retired: list[Callable[[], None]] = []
         self.reserved = 0  # bytes, idle or not

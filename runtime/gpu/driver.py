@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -40,6 +41,10 @@ class Driver(ABC):
     name: str
     capability: int  # 80 for 8.0
     make_room: Callable[[], None]  # its owner's way to give idle memory back
+
+    def new_lock(self) -> threading.RLock:
+        """What its owner holds around the calls."""
+        return threading.RLock()
 
     @abstractmethod
     def enter(self) -> None: ...

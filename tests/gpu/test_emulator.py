@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import threading
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from oarlock.runtime.gpu.devices import Device
 from oarlock.runtime.gpu.driver import GpuError
 from oarlock.runtime.gpu.emulator.driver import Emulator
 from oarlock.runtime.gpu.executable import GpuExecutable
+from oarlock.runtime.linking import LLVM_LOCK
 
 X = np.random.default_rng(0).normal(size=(40, 1000)).astype("float32")
 
@@ -83,3 +85,21 @@ def test_memory_that_is_used_again_is_poisoned_again():
     del first
     second = DeviceArray(device, (9,), X.dtype)
     assert second.address == address and np.isnan(np.asarray(second)).all()
+
+
+def test_a_launch_that_compiles_does_not_deadlock_with_a_compile_that_loads():
+    device, entered = Device(0, Emulator()), threading.Event()
+
+    def launch():
+        with device:
+            entered.set()
+            with LLVM_LOCK:
+                pass
+
+    launching = threading.Thread(target=launch)
+    with LLVM_LOCK:
+        launching.start()
+        assert not entered.wait(0.05)  # it would keep the device while it waits for LLVM
+        device.synchronize()
+    launching.join()
+    assert entered.is_set()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import ctypes
 import os
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from oarlock.runtime import buffers
 from oarlock.runtime.gpu.driver import Driver, GpuError, Launch
 from oarlock.runtime.gpu.emulator.blocks import run_blocks
 from oarlock.runtime.gpu.emulator.ptx import Module
+from oarlock.runtime.linking import LLVM_LOCK
 
 _ALIGNMENT = 256
 _POISON = 0xFF  # in every byte, it is a NaN of each float type
@@ -28,6 +30,10 @@ class Emulator(Driver):
         self.room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
         self._starts: list[int] = []
         self._blocks: dict[int, np.ndarray] = {}
+
+    def new_lock(self) -> threading.RLock:
+        """A launch may compile and a compile loads its code, so two locks would deadlock."""
+        return LLVM_LOCK
 
     def enter(self) -> None:
         """There is no context to make current."""
