@@ -73,8 +73,9 @@ def test_error_bound(name, target, dtype, rng):
 
 
 @widths
+@pytest.mark.parametrize("target", ["512-bit", "gpu"])
 @pytest.mark.parametrize("name", ROUTINES)
-def test_zeros_infinities_and_nan(name, dtype):
+def test_zeros_infinities_and_nan(name, target, dtype):
     huge = np.finfo(dtype).max
     x = np.array([*EDGES, huge, -huge], dtype)
     with np.errstate(all="ignore"):
@@ -82,7 +83,7 @@ def test_zeros_infinities_and_nan(name, dtype):
     if name in ("i0", "i1"):  # SciPy gives NaN at the infinities, and loses the sign of zero
         wanted[2:4] = wanted[-2:]
         wanted[1] = 1 if name == "i0" else -0.0
-    got = run(getattr(paddle, name), "512-bit", x)
+    got = run(getattr(paddle, name), target, x)
     np.testing.assert_allclose(got, wanted, rtol=4 * np.finfo(dtype).eps)
     assert (np.signbit(got) == np.signbit(wanted))[~np.isnan(wanted)].all()
 

@@ -103,3 +103,9 @@ def test_a_launch_that_compiles_does_not_deadlock_with_a_compile_that_loads():
         device.synchronize()
     launching.join()
     assert entered.is_set()
+
+
+def test_arithmetic_gives_the_nan_of_a_gpu():
+    """Code that reads a NaN's bits would pass with the host's, which has other ones."""
+    result = run_edited(lambda x: paddle.sqrt(-abs(x) - 1), "ret;", "ret;")
+    assert (result.view("uint32") == 0x7FFFFFFF).all()

@@ -23,6 +23,7 @@ _TYPE = re.compile(r"pred|[bsuf]\d+(x2)?")
 # Any other modifier changes the result in a way that is not emulated, and is refused.
 _MODIFIERS = {"rn", "rzi", "lo", "hi", "wide", "NaN", "l", "r", "wrap", "v2", "v4", "max"}
 _MODIFIERS |= {"global", "shared", "nc", "relaxed", "gpu"}
+_MOVES = {"mov", "selp", "copysign"}
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _RELATIONS |= {f"{name}u": sign for name, sign in _RELATIONS.items()} | {"num": "ord", "nan": "uno"}
 
@@ -53,8 +54,16 @@ class _Instruction:
         self.registers, self.slots, self.memory = function.args
         self.b = ir.IRBuilder(function.append_basic_block())
         if (result := _MEANINGS[self.name](self)) is not None:
-            self.write(0, result, self.types[0])
+            self.write(0, self._with_canonical_nan(result), self.types[0])
         self.b.ret_void()
+
+    def _with_canonical_nan(self, value: Any) -> Any:
+        """Below 64 bits, a GPU's arithmetic keeps neither a NaN's sign nor its payload."""
+        if self.name in _MOVES or self.types[0] not in ("f16", "f32"):
+            return value
+        word = ir.IntType(_bits(self.types[0]))
+        is_nan = self.b.fcmp_unordered("uno", value, value)
+        return self.b.select(is_nan, word((1 << word.width - 1) - 1), self.b.bitcast(value, word))
 
     def element(self, array: Any, position: Any, type: Any = _WORD) -> Any:
         position = _WORD(position) if isinstance(position, int) else position
