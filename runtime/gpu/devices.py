@@ -32,9 +32,12 @@ class Device:
         self.reserved = 0  # bytes, idle or not
         driver.make_room = self._make_room
 
-    def __enter__(self) -> Driver:
+    def check_process(self) -> None:
         if os.getpid() != self._process:
             raise GpuError("a forked process cannot use its parent's GPU; start it with 'spawn'")
+
+    def __enter__(self) -> Driver:
+        self.check_process()
         self._lock.acquire()
         try:
             self._driver.enter()
@@ -138,9 +141,16 @@ def _all() -> list[Device]:
     return found
 
 
+def _own() -> list[Device]:
+    """For choosing one. A forked child may still name the places of the tensors it inherits."""
+    found = _all()
+    found[0].check_process()
+    return found
+
+
 def usable() -> list[Device]:
     try:
-        return [gpu for gpu in _all() if gpu.capability >= _LEAST_CAPABILITY]
+        return [gpu for gpu in _own() if gpu.capability >= _LEAST_CAPABILITY]
     except GpuError:
         return []
 
@@ -160,4 +170,4 @@ def device(number: int) -> Device:
 
 
 def first_with(capability: int) -> Device:
-    return _require(max(_all(), key=lambda gpu: gpu.capability >= capability), capability)
+    return _require(max(_own(), key=lambda gpu: gpu.capability >= capability), capability)

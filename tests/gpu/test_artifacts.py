@@ -52,6 +52,9 @@ def test_the_newest_target_that_the_gpu_has_is_chosen(program, gpu, tmp_path, mo
             patch.setattr(gpu._gpu._driver, "kernel", lambda module, name: None)
             patch.setattr(gpu._gpu._driver, "unload", lambda module: None)
             assert load(file).target == chosen
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "getpid", lambda: -1)  # as in a forked child
+        assert load(file).target == "host"
     monkeypatch.setattr(gpu._gpu, "capability", 86)
     with pytest.raises(ValueError, match="sm_90 needs a GPU, but .* 8.6, and 9.0 or more"):
         load(file, "sm_90")

@@ -37,13 +37,13 @@ if os.fork() == 0:
     try:
         x + x
     except RuntimeError as error:
-        print(paddle.ones([2]).sum().item(), error, flush=True)
+        print(paddle.ones([2]).sum().item(), paddle.is_compiled_with_cuda(), error, flush=True)
     os._exit(0)
 os.wait()
 print((x + x).tolist())
 """
     child, parent = run_script(tmp_path, source).splitlines()
-    assert child.startswith("2.0 a forked process") and parent == "[2.0, 2.0]"
+    assert child.startswith("2.0 False a forked process") and parent == "[2.0, 2.0]"
 
 
 def test_the_ptx_is_dumped_and_cached(tmp_path):
