@@ -133,7 +133,7 @@ class Variants:
         log.log(COMPILES, "compiled %s in %.0f ms; kernels: %d", self.name, milliseconds, kernels)
         try:
             variant = _hash(repr(artifact.signature).encode(errors="backslashreplace"))
-            write_atomically(home / f"{variant}.bin", [artifact.to_bytes()])
+            write_atomically(home / f"{variant}.bin", [artifact.to_bytes()], durable=False)
         except OSError as error:
             log.log(COMPILES, "cannot cache %s: %s", self.name, error)
         yield artifact

@@ -6,23 +6,26 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 
 @contextmanager
 def staged(
-    path: Path, chunks: Iterable[bytes | memoryview], durable: bool = False
+    path: Path, chunks: Iterable[bytes | memoryview], durable: bool = True
 ) -> Iterator[None]:
     """Writes beside `path` on entry, and moves the file into place on a clean exit.
 
-    A `durable` file is on the disk before that, so it is whole even after a power cut.
+    A `durable` file is on the disk before that, so it is whole even after a power cut. As with a
+    plain write, an older file keeps its permissions and the symbolic links to it.
     """
+    if replaces := path.is_file():
+        path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("wb") as file:
-            with suppress(FileNotFoundError):
+            if replaces:
                 shutil.copymode(path, draft)
             file.writelines(chunks)
             if durable:
@@ -34,6 +37,8 @@ def staged(
         draft.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
-    with staged(path, chunks):
+def write_atomically(
+    path: Path, chunks: Iterable[bytes | memoryview], durable: bool = True
+) -> None:
+    with staged(path, chunks, durable):
         pass

@@ -400,6 +400,14 @@ def test_a_file_is_replaced_whole_or_not_at_all(program, file, monkeypatch):
     check_kept(old, kept_feed())
 
 
+def test_a_replaced_file_keeps_its_permissions_and_links(file):
+    file.touch(0o600)
+    (link := file.with_name("latest.oar")).symlink_to(file.name)
+    oar.write(link, oar.read(KEPT))
+    assert link.is_symlink() and file.stat().st_mode & 0o777 == 0o600
+    check_kept(load(file), kept_feed())
+
+
 def test_the_manual_covers_the_manifest_which_has_no_paths(file):
     compile_built(file, Built(paddle.gather, [floats(3), np.array([0])]))
     whole, keys = file.read_bytes(), set()
