@@ -118,6 +118,8 @@ def _checksum(*blocks: bytes | memoryview) -> bytes:
 def read(path: str | os.PathLike[str]) -> Contents:
     """The weights are read-only views of the mapped file. A ValueError gives only the cause."""
     with open(os.fspath(path), "rb") as file:
+        if not file.seekable():
+            raise ValueError("it is a pipe, but an artifact is mapped and so has to be a file")
         header = file.read(_HEADER_BYTES)
         start = _HEADER_BYTES + _manifest_bytes(header, os.fstat(file.fileno()).st_size)
         whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -322,6 +322,14 @@ def test_a_bad_file_is_refused_with_the_cause(file, no_linking, spoil, cause):
         load(file)
 
 
+def test_a_pipe_is_not_taken_for_a_truncated_file():
+    with (
+        subprocess.Popen(["head", KEPT], stdout=subprocess.PIPE) as sender,
+        pytest.raises(ValueError, match="it is a pipe"),
+    ):
+        load(f"/dev/fd/{sender.stdout.fileno()}")
+
+
 def test_no_flipped_bit_goes_unnoticed(file, no_linking):
     whole = KEPT.read_bytes()
     for position in [*range(64), *range(64, len(whole), 499)]:
