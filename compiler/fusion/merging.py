@@ -11,6 +11,7 @@ from oarlock.dialects.sizes import Dim
 
 _MOST_NODES = 320  # beyond this, registers spill and merging stops being linear
 _MOST_BUFFERS = 24  # hardware prefetchers follow only so many streams
+_MOST_STORES = 32  # with their sizes, all buffers have to fit in a GPU kernel's 512 parameters
 _LONG_ROW = 1 << 15
 _LINE = 16  # neighbouring elements that one thread should keep to itself
 
@@ -27,6 +28,8 @@ def merge(first: Draft, second: Draft, enough_rows: int) -> Draft:
         raise Refusal("a matrix product takes only an elementwise epilogue")
     if len(first.nodes) + len(second.nodes) > _MOST_NODES:
         raise Refusal("the kernel would be too large")
+    if len(first.stores) + len(second.stores) > _MOST_STORES:
+        raise Refusal("the kernel would write too many buffers")
     host, guest = _align(first, second.coalesced() if first.contraction else second)
     if first.contraction and (host.axes != first.axes or len(guest.axes) >= len(host.axes)):
         raise Refusal("the epilogue does not have the product's shape")

@@ -181,6 +181,11 @@ def test_indices_pass_two_to_the_32(symbolic, gpu):
     assert (picked.tolist(), greatest) == ([1, 2, 3, 4, 5], 5)
 
 
+def test_hundreds_of_results_fit_in_the_kernels_parameters():
+    x = np.arange(640, dtype="float32").reshape(320, 2)
+    assert [part.tolist() for part in paddle.unbind(paddle.to_tensor(x))] == x.tolist()
+
+
 def test_an_intrinsic_that_would_end_the_process_is_refused():
     text = "define float @f(float %x) { %y = call float @llvm.exp.f32(float %x) ret float %y }"
     with pytest.raises(InternalError, match="exp"):
