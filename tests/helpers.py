@@ -1,5 +1,7 @@
 """Ways to run a function of tensors, and the one table of tolerances."""
 
+from __future__ import annotations
+
 import dataclasses
 from contextlib import contextmanager
 from unittest import mock
@@ -8,9 +10,10 @@ import numpy as np
 from xdsl.context import Context
 
 import oarlock as paddle
-from oarlock._core.operations import TABLE
+from oarlock._core.operations import TABLE, operation
 from oarlock._core.places import on_device
 from oarlock._core.state import process
+from oarlock._ops.kinds import Tensor
 from oarlock._static.executor import plan_for
 from oarlock.compiler import cache, pipeline
 from oarlock.compiler.cpu import target
@@ -32,6 +35,12 @@ def assert_close(actual, expected, tolerance=None):
     finite = abs(expected[np.isfinite(expected)])
     typical = np.median(finite) if finite.size else 0
     return np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * typical)
+
+
+@operation()
+def wavy(x: Tensor):
+    """Smooth, bounded and not linear, as a sine is, at a fraction of its time to compile."""
+    return x / (x * x + 1)
 
 
 def listed(results):

@@ -13,6 +13,7 @@ import oarlock.nn.functional as F
 from oarlock._cli import opt
 from oarlock.compiler.cpu.target import host
 from oarlock.compiler.pipeline import cpu_passes, tensor_passes
+from oarlock.dialects.gpu import Gpu
 
 
 def oarlock(folder, *arguments):
@@ -95,14 +96,19 @@ def everything(x, half, index):
     return [loss, index // 3 == 1, *paddle.static.gradients(loss, [x, half])]
 
 
+def every_gpu_schedule(x, half, index):
+    """The ops that both targets print are left to `everything` on the CPU."""
+    scattered = paddle.static.gradients(x[index], x)
+    return [x.T + 1, x.T @ x, x / x.max(1, keepdim=True), half.sum(), *scattered]
+
+
 @pytest.mark.parametrize(
     ("symbolic", "device"), [(False, "cpu"), (True, "cpu"), (True, "gpu")], indirect=["device"]
 )
 def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic, device):
     arrays = [np.ones((300, 20), "float32"), np.ones(3, "float16"), np.arange(70, dtype="uint8")]
-    files = {
-        x: text for x, text in Built(everything, arrays, symbolic).stages().items() if ".mlir" in x
-    }
+    built = Built(every_gpu_schedule if device.is_gpu_place() else everything, arrays, symbolic)
+    files = {x: text for x, text in built.stages().items() if ".mlir" in x}
     stages, names = list(files.values()), [file[3:].removesuffix(".mlir") for file in files]
     source, result = tmp_path / "in.mlir", tmp_path / "out.mlir"
     # The others have options, whose defaults need not be this target's.
@@ -111,6 +117,8 @@ def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic, device
     replayed |= (
         {"align-kernels", "lower-to-blocks", "expand-teams"} if device.is_gpu_place() else {"fuse"}
     )
+    if device.is_gpu_place():
+        assert all(any(op.name in text for text in stages) for op in Gpu.operations)
     for text, following, name in zip(stages, [*stages[1:], None], [*names[1:], None], strict=True):
         source.write_text(text)
         assert opt.main([str(source), "-o", str(result)]) == 0

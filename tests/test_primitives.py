@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from helpers import Built, assert_close, assert_matches_interpreter
+from helpers import Built, assert_close, assert_matches_interpreter, wavy
 
 import oarlock as paddle
 from oarlock._core.operations import operation
@@ -202,8 +202,8 @@ def test_first_and_second_gradients(name, rng):
     def orders(*inputs):
         results, y = [], primitive_case(name, inputs)
         for _ in range(2):
-            # The sine gives each element a weight of its own, and the next order work to do.
-            loss = paddle.add_n([paddle.sin(part + 0.5).sum() for part in (y if results else [y])])
+            # `wavy` gives each element a weight of its own, and the next order work to do.
+            loss = paddle.add_n([wavy(part + 0.5).sum() for part in (y if results else [y])])
             y = paddle.static.gradients(loss, inputs)
             results += [loss, *y]
         return results

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from helpers import EVERYWHERE, Built, assert_close, targeting
+from helpers import EVERYWHERE, Built, assert_close, targeting, wavy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -75,7 +75,7 @@ def random_function(seed, arrays):
             else:
                 values.append(pick.choice(STEPS)(pick, x, shape))
         outputs = [values[-1], pick.choice(values)]
-        gradients = paddle.static.gradients([paddle.sin(y).sum() for y in outputs], inputs)
+        gradients = paddle.static.gradients([wavy(y).sum() for y in outputs], inputs)
         return outputs + [g for g in gradients if g is not None]
 
     Built(function, arrays)

@@ -28,5 +28,6 @@ def test_the_runtime_keeps_the_drivers_contract(tmp_path):
     command += [folder / "test_devices.py", folder / "with_the_stub.py"]
     command += [f"--basetemp={tmp_path / 'inner'}"]
     paths = {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": str(folder.parent)}
+    paths["PATH"] = ""  # so no `ptxas`, which sees these kernels when the emulator runs them
     done = subprocess.run(command, env=os.environ | paths, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

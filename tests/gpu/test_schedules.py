@@ -5,7 +5,7 @@ import re
 import numpy as np
 import ptxas
 import pytest
-from helpers import Built, assert_close, assert_matches_interpreter
+from helpers import Built, assert_close, assert_matches_interpreter, wavy
 
 import oarlock as paddle
 import oarlock.nn.functional as F
@@ -27,7 +27,7 @@ def floats(rng, *shapes, dtype="float32"):
 def with_gradients(function):
     def both(*inputs):
         y = function(*inputs)
-        return [y, *paddle.static.gradients(y, inputs, paddle.sin(inputs[0]).detach())]
+        return [y, *paddle.static.gradients(y, inputs, wavy(inputs[0]).detach())]
 
     return both
 
