@@ -14,6 +14,7 @@ from xdsl.passes import ModulePass
 from oarlock.compiler.bodies import Body
 from oarlock.compiler.gpu import vectors
 from oarlock.compiler.gpu.lower_to_blocks import schedule_for
+from oarlock.compiler.passes.split_reductions import CHUNK_AXIS
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
 from oarlock.dialects.sizes import Dim
@@ -78,6 +79,8 @@ class _Multiples:
 def _add_twin(body: Body, launches: list[kernel.LaunchOp]) -> None:
     axis = vectors.inner_axis(body)
     if axis is None or not schedule_for(body).USES_VECTORS:
+        return
+    if CHUNK_AXIS in body.row:  # partial results are too few to be worth a second compile
         return
     multiples = _Multiples(vectors.wanted_lanes(body, axis), body.axes)
     extent, indices = multiples.rewrite(body.axes[axis]), dict[Operation, Dim]()

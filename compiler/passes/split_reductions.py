@@ -17,7 +17,7 @@ from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec, TensorType
 
 _CHUNK = 1 << 14  # elements that are worth a task of their own
-_CHUNK_AXIS = "chunk"
+CHUNK_AXIS = "chunk"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class SplitReductions(ModulePass):
             body = Body(func)
             if (
                 body.reductions
-                and _CHUNK_AXIS not in body.axes
+                and CHUNK_AXIS not in body.axes
                 and (cut := _choose_cut(body, self))
             ):
                 _split(body, *cut, launches[func.setting("name")])
@@ -82,7 +82,7 @@ def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
 
 
 def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) -> None:
-    chunk, chunks = sizes.symbol(_CHUNK_AXIS), sizes.ceildiv(body.axes[axis], length)
+    chunk, chunks = sizes.symbol(CHUNK_AXIS), sizes.ceildiv(body.axes[axis], length)
     cut = [op for op in body.reductions if axis in op.over]
     kept = {name: size for name, size in body.axes.items() if name not in cut[0].over}
     shape = (chunks, *kept.values())
@@ -104,7 +104,7 @@ def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) 
             insert(kernel.StoreOp.make([values[op.result], partials[op]], at=at))
     ragged = {axis: sizes.minimum(length, body.axes[axis] - chunk * length)}
     serial, row = (body.serial | ragged, body.row) if body.serial else ({}, body.row | ragged)
-    parallel = {_CHUNK_AXIS: chunks} | body.parallel
+    parallel = {CHUNK_AXIS: chunks} | body.parallel
 
     second, values, partials = start()
     with building(second):
@@ -118,7 +118,7 @@ def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) 
     name = body.func.setting("name")
     halves = [
         kernel.FuncOp.define(f"{name}_chunks", first, parallel=parallel, serial=serial, row=row),
-        kernel.FuncOp.define(f"{name}_total", second, parallel=kept, row={_CHUNK_AXIS: chunks}),
+        kernel.FuncOp.define(f"{name}_total", second, parallel=kept, row={CHUNK_AXIS: chunks}),
     ]
     with building(body.func):
         uses = [_keep_used_arguments(insert(half)) for half in halves]

@@ -117,6 +117,11 @@ def test_one_compile_has_wide_accesses_and_holds_for_any_size(dtype, rng):
         assert_close(built.run(x, y)[0], x * y[:, 4:])
 
 
+def test_only_the_first_half_of_a_split_reduction_has_a_wide_twin(rng):
+    code = code_of(Built(lambda x: x.sum(0), floats(rng, (3, 8)), True))
+    assert sorted(re.findall(r"entry kernel0_(\w+)", code)) == ["chunks", "chunks_aligned", "total"]
+
+
 @sizes_known_or_not
 def test_blocks_stride_over_further_tiles(symbolic, rng, monkeypatch):
     def function(x, w):
