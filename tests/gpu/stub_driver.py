@@ -167,6 +167,7 @@ def cuModuleLoadData(module, text):
     if len(text) > gpu.room:
         return OUT_OF_MEMORY
     create(module, gpu.load(text))
+    return 0
 
 
 @api(WORD)
