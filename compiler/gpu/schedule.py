@@ -110,6 +110,8 @@ class Space:
             room, position = self.count - position, sizes.minimum(position, self.count - 1)
         position, index = nests.let(name, position), dict[str, Dim]()
         for axis, extent in reversed(list(zip(self.axes, self.extents, strict=True))[1:]):
+            if not sizes.nonnegative(extent):  # a symbol is, so its division needs no signs
+                extent = nests.let(f"{name}_extent_{axis}", extent)
             above = nests.let(f"{name}_above_{axis}", position // extent)
             index[axis], position = nests.let(f"{name}_{axis}", position - above * extent), above
         index |= dict.fromkeys(list(self.axes)[:1], position)

@@ -117,6 +117,13 @@ def test_one_compile_has_wide_accesses_and_holds_for_any_size(dtype, rng):
         assert_close(built.run(x, y)[0], x * y[:, 4:])
 
 
+def test_a_slice_of_unknown_width_needs_no_signed_division(rng):
+    (x,) = floats(rng, (3, 9))
+    built = Built(lambda x: x[:, 1:] * 2, [x], True)
+    assert "div.u" in code_of(built) and "div.s" not in code_of(built)
+    assert_close(built.run()[0], x[:, 1:] * 2)
+
+
 def test_only_the_first_half_of_a_split_reduction_has_a_wide_twin(rng):
     code = code_of(Built(lambda x: x.sum(0), floats(rng, (3, 8)), True))
     assert sorted(re.findall(r"entry kernel0_(\w+)", code)) == ["chunks", "chunks_aligned", "total"]
