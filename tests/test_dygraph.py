@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers import assert_close, compiles, wavy
+from helpers import assert_close, compiles
 
 import oarlock as paddle
 import oarlock.nn.functional as F
@@ -108,7 +108,7 @@ def test_third_gradients_match_finite_differences(function, rng):
         x = leaf(array)
         y, found = function(x), []
         for _ in range(3):
-            loss = wavy(y).sum()
+            loss = paddle.sin(y).sum()
             (y,) = paddle.grad(loss, x, create_graph=True)
             found.append((float(loss.detach()), y.numpy()))
         return found
