@@ -39,11 +39,7 @@ class SplitReductions(ModulePass):
         launches = kernel.launches_by_kernel(op)
         for func in kernel.kernels(op):
             body = Body(func)
-            if (
-                body.reductions
-                and CHUNK_AXIS not in body.axes
-                and (cut := _choose_cut(body, self))
-            ):
+            if body.reductions and CHUNK_AXIS not in body.axes and (cut := _choose_cut(body, self)):
                 _split(body, *cut, launches[func.setting("name")])
 
 
