@@ -9,7 +9,7 @@ import pytest
 from helpers import Built, assert_close, assert_matches_interpreter, compiles, listed
 
 import oarlock as paddle
-from oarlock import static
+from oarlock import runtime, static
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Tensor, prim
 from oarlock.static.nn import case, cond, switch_case, while_loop
@@ -292,3 +292,27 @@ def leaking(x):
 def test_bad_calls(function, kind, text, program):
     with pytest.raises(kind, match=rf"test_control_flow.py:\d+: .*{re.escape(text)}"):
         function(static.data("x", [1], "float32"))
+
+
+@pytest.mark.parametrize("target", ["host", "sm_80"])
+def test_an_artifact_checks_sizes_only_in_the_branch_that_runs(target, tmp_path):
+    def function(x, w):
+        return cond(x.sum() > 0, lambda: growing(x.reshape([3]), w), lambda: w * x.sum())
+
+    built, file = Built(function, [np.ones(3)] * 2, symbolic=True), tmp_path / "model.oar"
+    feeds = [built.program.var(name) for name in built.feed]
+    paddle.compile_artifact(file, feeds, built.fetches, program=built.program, targets=[target])
+    model = runtime.load(file)
+    for x in (np.ones(3), -np.ones(5)):
+        assert_close(model(x0=x, x1=np.ones(2))[0], built.run(x, np.ones(2))[0])
+    with pytest.raises(ValueError, match=r"reshape: .*\[5\]"):
+        model(x0=np.ones(5), x1=np.ones(2))
+
+
+def test_a_clone_for_testing_reaches_into_regions(program):
+    x = static.data("x", [50], "float32")
+    body = lambda i, y: (i + 1, paddle.nn.functional.dropout(y))  # noqa: E731
+    y = cond(x[0] > 0, lambda: while_loop(lambda i, _: i < 2, body, [0, x])[1], lambda: x)
+    feed, run = {"x": np.ones(50, "float32")}, static.Executor().run
+    assert set(run(program, feed, [y])[0]) == {0, 4}
+    assert set(run(program.clone(for_test=True), feed, [y])[0]) == {1}

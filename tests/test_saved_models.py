@@ -53,7 +53,19 @@ def gradient(y, x):
     return static.gradients((y * y).sum(), x)[0]
 
 
+def controlled(x):
+    linear = paddle.nn.Linear(4, 4)
+
+    def body(i, y):
+        more = static.nn.cond(i == 1, lambda: linear(y), lambda: x[: i + 1] * 2)
+        return i + 1, paddle.concat([y, more])
+
+    return [*static.nn.while_loop(lambda i, _: i < 3, body, [0, x]), linear(x)]
+
+
 FUNCTIONS = {
+    "control flow": controlled,
+    "a size from data": lambda x: paddle.tile(x[:, 0], [(x > 1).sum() + 1, 1]),
     "linear": lambda x: F.gelu(paddle.nn.Linear(4, 5)(x)),
     "norms": lambda x: [F.normalize(x, 3), F.pairwise_distance(x, x * x), F.layer_norm(x, [4])],
     "norms as primitives": lambda x: [F.layer_norm(x, [3, 4]), paddle.logsumexp(x), x.var(1)],

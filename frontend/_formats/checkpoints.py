@@ -100,7 +100,7 @@ def save_files(values: Mapping[str, Any], callee: str, protocol: int = 4) -> Non
                 target = Path(os.path.realpath(path))
                 if not os.path.basename(path) or (target.exists() and not target.is_file()):
                     raise error(ValueError, callee, f"{path!r} is not the path of a plain file")
-                drafts.enter_context(staged(target, _chunks(value, protocol, callee), durable=True))
+                drafts.enter_context(staged(target, _chunks(value, protocol, callee)))
     except OSError as problem:
         text = str(error(OSError, callee, f"cannot save {', '.join(values)}: {problem.strerror}"))
         raise OSError(problem.errno, text) from None

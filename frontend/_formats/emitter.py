@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock._formats.counterparts import BOOLS, NUMBERS
-from oarlock._formats.pir import ABSENT, Attribute, Op, Type
+from oarlock._formats.pir import ABSENT, YIELD, Attribute, Op, Region, Type, all_ops
 from oarlock.dialects.dtypes import BY_STORAGE, DType, decode
 
 ANYWHERE = Attribute("place", (0, 0, ""))
@@ -45,7 +45,7 @@ def _attribute(value: Any) -> Attribute:
 class Emitter:
     def __init__(self) -> None:
         self._ops: list[Op] = []
-        self._ids = count(ABSENT + 1)
+        self._ids, self._arguments = count(ABSENT + 1), count(1)
         self._constants: dict[str, Emitted] = {}
 
     def ids(
@@ -71,13 +71,33 @@ class Emitter:
         ids = self.ids("0.split", self.ids(op, operands, [list(types)], **attributes), types)
         return [Emitted(id, *type) for id, type in zip(ids, types, strict=True)]
 
+    def region(self, types: Sequence[Type], body: Callable[..., Sequence[Emitted]]) -> Region:
+        """The ops that `body` emits for arguments of these types, and a yield of its results."""
+        outer = self._ops, self._constants
+        self._ops, self._constants = [], dict(self._constants)
+        arguments = {-next(self._arguments): type for type in types}
+        self.ids(YIELD, self.copies(body(*(Emitted(k, *x) for k, x in arguments.items()))), [])
+        region, (self._ops, self._constants) = Region(arguments, self.finish()), outer
+        return region
+
+    def copies(self, values: Sequence[Emitted]) -> list[Emitted]:
+        """Paddle's control flow shares the memory of what passes through it, and writes to that."""
+        return [self.emit("assign", [x], x.type) for x in values]
+
+    def control(
+        self, op: str, operands: Sequence[Emitted], types: Sequence[Type], regions: Sequence[Region]
+    ) -> list[Emitted]:
+        ids = self.ids(op, self.copies(operands), types)
+        self._ops[-1].regions = regions
+        return [Emitted(id, *type) for id, type in zip(ids, types, strict=True)]
+
     def finish(self) -> list[Op]:
         """The feeds, the fetches and what those need."""
         needed: set[int] = set()
         kept = []
         for op in reversed(self._ops):
-            if op.name in ("data", "fetch") or not needed.isdisjoint(op.results):
-                needed.update(op.operands)
+            if op.name in ("data", "fetch", YIELD) or not needed.isdisjoint(op.results):
+                needed.update(id for inner in all_ops([op]) for id in inner.operands)
                 kept.append(op)
         return kept[::-1]
 

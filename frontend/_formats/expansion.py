@@ -20,6 +20,7 @@ from oarlock.compiler.passes.legalize_broadcast import LegalizeBroadcast
 from oarlock.compiler.passes.simplify import Simplify
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.builder import building, insert
+from oarlock.dialects.errors import user_error
 from oarlock.dialects.prim import Value
 from oarlock.dialects.prim.gradients import GradOp
 from oarlock.dialects.sizes import Dim
@@ -48,6 +49,7 @@ def expand(steps: Sequence[Step], given: Sequence[Node]) -> Expansion:
     made = {node for step in steps for node in step.results} - set(given)
     inputs = list(dict.fromkeys(x for step in steps for x in step.operands if x not in made))
     block, knowledge, assumed = Block(), Knowledge(), guards.Guards()
+    assumed.defer = lambda relation, error: assumed.relations.update({relation: ""})
     sources: dict[str, Source] = {}
 
     def symbol(*source: Any) -> Dim:
@@ -83,6 +85,9 @@ def expand(steps: Sequence[Step], given: Sequence[Node]) -> Expansion:
 
 
 def _expand_step(step: Step, operands: list[Value], assumed: guards.Guards) -> list[Value]:
+    if step.regions:
+        text = "a gradient that comes after a branch or a loop cannot be saved"
+        raise user_error(NotImplementedError, str(step.line), step.name, text)
     if step.call is None:
         rest = iter(operands)
         targets, seeds, *others = ([next(rest) for _ in range(length)] for length in step.groups)

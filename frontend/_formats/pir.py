@@ -1,4 +1,4 @@
-"""The `.json` file of a saved model: a PIR program, here a flat list of ops."""
+"""The `.json` file of a saved model: a PIR program, here a list of ops."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 from oarlock.dialects.dtypes import DType
 
 VERSION = 4
-PARAMETER = "p"
+PARAMETER, YIELD = "p", "2.yield"
 ABSENT = 0  # the id of an optional operand that is left out
 
 _ELEMENTS = {dtype: f"0.t_{dtype.short}" for dtype in DType}
@@ -51,6 +52,22 @@ class Op:
     operands: Sequence[int]
     results: dict[int, Any]
     attributes: dict[str, Any] = field(default_factory=dict)
+    regions: Sequence[Region] = ()
+
+
+class Region(NamedTuple):
+    """A branch or a loop's body. Its `arguments` are like results, but have negative ids."""
+
+    arguments: dict[int, Any]
+    ops: Sequence[Op]
+
+
+def all_ops(ops: Sequence[Op]) -> Iterator[Op]:
+    """Those inside others too."""
+    for op in ops:
+        yield op
+        for region in op.regions:
+            yield from all_ops(region.ops)
 
 
 def _type_json(type: Any) -> dict[str, Any]:
@@ -70,7 +87,7 @@ def _attribute_json(kind: str, value: Any) -> dict[str, Any]:
     return {"#": f"0.a_{kind}", "D": _PYTHON_TYPES[kind](value)}
 
 
-def _op_json(op: Op) -> dict[str, Any]:
+def _op_json(op: Op, numbers: Iterator[int]) -> dict[str, Any]:
     def named(attributes: dict[str, Any]) -> list[dict[str, Any]]:
         return [{"N": name, "AT": _attribute_json(*x)} for name, x in attributes.items()]
 
@@ -80,7 +97,8 @@ def _op_json(op: Op) -> dict[str, Any]:
         head = {"#": PARAMETER, "A": [0, 1, 1, op.attributes["name"].value], "O": results[0]}
         return head | {"OA": [1, frozen, 1 - frozen], "DA": [], "QA": []}
     flags = ["persistable", "stop_gradient"] if op.name == "fetch" else ["stop_gradient"]
-    return {
+    regions = {"regions": [_region_json(x, numbers) for x in op.regions]} if op.regions else {}
+    return regions | {
         "#": op.name if "." in op.name else f"1.{op.name}",
         "A": named(op.attributes),
         "I": [{"%": id} for id in op.operands],
@@ -89,11 +107,20 @@ def _op_json(op: Op) -> dict[str, Any]:
     }
 
 
+def _region_json(region: Region, numbers: Iterator[int]) -> dict[str, Any]:
+    number = next(numbers)
+    arguments = [{"#": id, "TT": _type_json(type)} for id, type in region.arguments.items()]
+    ops = [_op_json(op, numbers) for op in region.ops]
+    return {
+        "#": f"region_{number}",
+        "blocks": [{"#": f"block_{number}", "args": arguments, "ops": ops}],
+    }
+
+
 def to_bytes(ops: Sequence[Op]) -> bytes:
-    block = {"#": "block_0", "args": [], "ops": list(map(_op_json, ops))}
     document = {
         "base_code": {"magic": "pir", "trainable": True, "version": VERSION},
-        "program": {"regions": [{"#": "region_0", "blocks": [block]}]},
+        "program": {"regions": [_region_json(Region({}, ops), count())]},
     }
     return json.dumps(document, separators=(",", ":")).encode()
 
@@ -116,9 +143,16 @@ def _value(entry: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _ops(regions: Any) -> Iterator[Op]:
-    """Ops inside other ops come too, so that a reader can name all that it does not know."""
-    for entry in (op for region in regions for block in region["blocks"] for op in block["ops"]):
+def _regions(entries: Any) -> list[Region]:
+    return [
+        Region({int(x["#"]): _type(x["TT"]) for x in block.get("args", ())}, list(_ops(block["ops"])))
+        for entry in entries
+        for block in entry["blocks"]
+    ]
+
+
+def _ops(entries: Any) -> Iterator[Op]:
+    for entry in entries:
         outputs = [entry["O"]] if entry["#"] == PARAMETER else entry["O"]
         results = {int(output["%"]): _type(output["TT"]) for output in outputs}
         if entry["#"] == PARAMETER:
@@ -127,8 +161,8 @@ def _ops(regions: Any) -> Iterator[Op]:
         else:
             operands = [int(operand["%"]) for operand in entry["I"]]
             attributes = {item["N"]: _value(item["AT"]) for item in entry["A"]}
-            yield Op(entry["#"].removeprefix("1."), operands, results, attributes)
-            yield from _ops(entry.get("regions", ()))
+            regions = _regions(entry.get("regions", ()))
+            yield Op(entry["#"].removeprefix("1."), operands, results, attributes, regions)
 
 
 def from_bytes(data: bytes) -> list[Op]:
@@ -143,8 +177,15 @@ def from_bytes(data: bytes) -> list[Op]:
         if header["version"] > VERSION:
             text = f"it has PIR version {header['version']}, and the newest supported is {VERSION}"
             raise NotImplementedError(text)
-        return list(_ops(document["program"]["regions"]))
+        return [op for region in _regions(document["program"]["regions"]) for op in region.ops]
     except KeyError as problem:
         raise ValueError(f"it is not a Paddle program: the entry {problem} is missing") from None
-    except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as problem:
+    except (
+        AttributeError,
+        IndexError,
+        OverflowError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as problem:
         raise ValueError(f"it is not a Paddle program: {problem}") from None

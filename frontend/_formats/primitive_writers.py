@@ -18,6 +18,7 @@ from oarlock._formats.pir import Attribute, Type
 from oarlock._formats.size_writer import SizeWriter
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim.base import Primitive
+from oarlock.dialects.prim.control import SizeOp
 from oarlock.dialects.prim.elementwise import broadcast_shape
 from oarlock.dialects.prim.views import BroadcastOp, FullOp, replaced
 from oarlock.dialects.sizes import Dim, Shape
@@ -46,10 +47,12 @@ def write_expansion(
     values: dict[SSAValue, Emitted] = dict(zip(expansion.block.args, inputs, strict=True))
     *primitives, end = expansion.block.ops
     for op in primitives:
-        assert isinstance(op, Primitive)
-        name, spec = op.name.removeprefix("prim."), spec_of(op.result)
-        if name not in ROWS:
-            raise NotImplementedError(f"{op.name} has no counterpart in Paddle's format")
+        if isinstance(op, SizeOp):
+            size.define(op.defines, values[op.counts])
+            continue
+        if (name := op.name.removeprefix("prim.")) not in ROWS or not isinstance(op, Primitive):
+            raise NotImplementedError(f"{callee} needs {op.name}, which Paddle's format lacks")
+        spec = spec_of(op.result)
         operands = [values[x] for x in op.operands]
         if name in _BINARY:
             operands = _unstretched(out, op, values)

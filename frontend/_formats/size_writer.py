@@ -37,6 +37,11 @@ class SizeWriter:
             self._written[size] = self._polynomial(size)
         return self._written[size]
 
+    def define(self, names: Sequence[str], counts: Emitted) -> None:
+        """Late symbols, one for each element."""
+        for position, name in enumerate(names):
+            self._written[sizes.symbol(name)] = self._out.element(counts, position)
+
     def holds(self, relations: Sequence[tuple[str, Dim]]) -> Emitted:
         """A vector with a bool for each relation."""
         type, zero = Type(DType.BOOL, (1,)), self.tensor(0)

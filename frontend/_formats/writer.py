@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from oarlock._formats import pir
 from oarlock._formats.call_writers import write_call
@@ -10,7 +11,7 @@ from oarlock._formats.emitter import ANYWHERE, Emitted, Emitter
 from oarlock._formats.expansion import expand
 from oarlock._formats.pir import Attribute, Type
 from oarlock._formats.primitive_writers import write_expansion
-from oarlock._static.graph import Node, Step, steps_behind
+from oarlock._static.graph import Node, Region, Step, by_region, steps_behind
 from oarlock._static.plan import RANDOM_STATE
 
 
@@ -41,7 +42,25 @@ def write(
             values[node] = parameters[node.name]
         return values[node]
 
+    def write_all(region: Region | None, ends: Sequence[Node], *taken: Emitted) -> list[Emitted]:
+        values.update(zip(region.arguments if region else (), taken, strict=True))
+        for step in inside[region]:
+            for node, result in zip(step.results, results(step), strict=True):
+                values.setdefault(node, result._replace(values=node.values))
+        return list(map(value, ends))
+
+    def control(step: Step) -> list[Emitted]:
+        outer, bodies = step.parts()
+        regions = [
+            out.region(list(map(_type, region.arguments)), partial(write_all, region, ends))
+            for region, ends in bodies
+        ]
+        name, types = "if" if len(bodies) == 2 else "while", list(map(_type, step.results))
+        return out.control(name, list(map(value, outer)), types, regions)
+
     def results(step: Step) -> list[Emitted]:
+        if step.regions:
+            return control(step)
         if step.call is not None:
             operands, types = list(map(value, step.operands)), list(map(_type, step.results))
             if (written := write_call(out, step.call, operands, types)) is not None:
@@ -51,9 +70,13 @@ def write(
         expansion, callee = expand(steps, given), step.call.name if step.call else "gradients"
         return write_expansion(out, expansion, list(map(value, expansion.inputs)), callee)
 
-    for step in steps_behind(fetches, given):
-        for node, result in zip(step.results, results(step), strict=True):
-            values.setdefault(node, result._replace(values=node.values))
+    inside = by_region(everything := steps_behind(fetches, given))
+    for step in (step for step in everything if step.region or step.regions):
+        # What no step makes is declared once, so that has to be outside every region.
+        for x in step.operands:
+            if x.kind in ("state", "constant") or x in untrained:
+                value(x)
+    write_all(None, [])
     # Paddle names a value after its fetch, so one that has a name is fetched through a copy.
     named = {x.id: x for x in map(value, feeds)}
     for position, node in enumerate(fetches):

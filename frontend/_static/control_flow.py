@@ -16,7 +16,7 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._static import regions
 from oarlock._static.graph import Node
-from oarlock._static.program import Variable, constant, default_main_program
+from oarlock._static.program import Variable, constant
 from oarlock.dialects.dtypes import DType, encode
 
 Branch = Callable[[], Any]
@@ -57,11 +57,7 @@ def cond(
         _require_callable(function, "cond", label)
     if process.dynamic:
         return functions[0]() if _flag(pred, "cond") else functions[1]()
-    program, kept = default_main_program(), []
-
-    def read(tree: Any) -> Any:
-        nodes = (program._read(x, "cond") if isinstance(x, Variable) else x for x in leaves(tree))
-        return rebuilt(tree, nodes)
+    kept: list[Any] = []
 
     def paired(first: Any, second: Any) -> list[list[Node]]:
         try:
@@ -73,7 +69,7 @@ def cond(
             [x for x in side if isinstance(x, Node)] for side in zip(*pairs, (0, 0), strict=True)
         ]
 
-    results = iter(regions.branch(_flag(pred, "cond"), functions, paired, read))
+    results = iter(regions.branch(_flag(pred, "cond"), functions, paired))
     return rebuilt(kept[0], (next(results) if isinstance(x, Node) else x for x in kept[1]))
 
 

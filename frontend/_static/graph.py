@@ -78,6 +78,12 @@ class Step:
         operands = iter(self.operands)
         return ([next(operands) for _ in range(length)] for length in self.groups)
 
+    def parts(self) -> tuple[list[Node], list[tuple[Region, list[Node]]]]:
+        """Of a branch or a loop: what it takes from outside, and each region with its ends."""
+        groups, count = list(self.grouped()), len(self.regions)
+        outer = [x for group in groups[:-count] for x in group]
+        return outer, list(zip(self.regions, groups[-count:], strict=True))
+
 
 def steps_behind(nodes: Iterable[Node], given: Iterable[Node] = ()) -> list[Step]:
     """The steps that it takes to compute `nodes` from `given` ones, in the order they were made."""

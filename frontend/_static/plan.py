@@ -80,18 +80,16 @@ class Plan:
             return [values[x] for x in ends]
 
         def record_one(step: Step) -> Sequence[Any]:
-            groups = list(step.grouped())
             if step.regions:
-                ends = groups[-len(step.regions) :]
-                outer = [values[x] for group in groups[: -len(ends)] for x in group]
-                bodies = [partial(record_all, *x) for x in zip(step.regions, ends, strict=True)]
+                outer, parts = step.parts()
+                flag, *carries = (values[x] for x in outer)
+                bodies = [partial(record_all, *part) for part in parts]
                 if len(bodies) == 2:
-                    return recorder.branch(outer[0], bodies, step.line)
-                return recorder.loop(outer[0], outer[1:], bodies[0], step.line, step.results)
+                    return recorder.branch(flag, bodies, step.line)
+                return recorder.loop(flag, carries, bodies[0], step.line, step.results)
             if step.call is None:
-                return recorder.gradient(
-                    [[values[x] for x in group] for group in groups], step.line
-                )
+                groups = [[values[x] for x in group] for group in step.grouped()]
+                return recorder.gradient(groups, step.line)
             return recorder.call(
                 step.call, [values[x] for x in step.operands], step.results, step.line
             )
@@ -137,6 +135,8 @@ class Plan:
         except FailedCheck as failure:
             step = self.step_at(failure.call)
             raise user_error(failure.kind, str(step.line), step.name, str(failure)) from None
+        except MemoryError as failure:
+            raise error(MemoryError, "run", str(failure)) from None
         for state in reversed(self.created):
             scope.var(state.name)._array = results.pop()
         return results

@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from oarlock._core.calls import Call, slot
 from oarlock._core.lines import error, user_line
 from oarlock._core.state import names_again, thread, unique_name
+from oarlock._core.trees import leaves, rebuilt
 from oarlock._static.graph import Node, Region, Step, steps_behind
 from oarlock._static.program import Program, Variable, default_main_program
 
@@ -92,22 +94,23 @@ def _finish(
 def branch(
     flag: Variable,
     functions: Sequence[Callable[[], object]],
-    paired: Callable[[object, object], Sequence[Sequence[Node]]],
-    read: Callable[[object], object],
+    paired: Callable[[Any, Any], Sequence[Sequence[Node]]],
 ) -> list[Variable]:
-    """`read` takes what a function returns, still inside. `paired` makes two lists of those."""
+    """`paired` gets what the two functions return, with nodes for Variables, and lines it up."""
     program = default_main_program()
     condition, regions, found, writes = program._read(flag, "cond"), [], [], []
     for function in functions:
         with _inside(program) as (region, own):
-            found.append(read(function()))
+            parts = leaves(tree := function())
+            nodes = [program._read(x, "cond") if isinstance(x, Variable) else x for x in parts]
+        found.append(rebuilt(tree, iter(nodes)))
         regions.append(region)
         writes.append(own)
     written = {key: variable for own in writes for key, (variable, _) in own.items()}
     ends = []
-    for region, nodes, own in zip(regions, paired(*found), writes, strict=True):
+    for region, side, own in zip(regions, paired(*found), writes, strict=True):
         left = [own[k][1] if k in own else program._read(x, "cond") for k, x in written.items()]
-        ends.append(_stopping(region, [*nodes, *left]))
+        ends.append(_stopping(region, [*side, *left]))
     pairs = list(zip(*ends, strict=True))
     return _finish("cond", tuple(regions), [[condition], *ends], pairs, list(written.values()))
 

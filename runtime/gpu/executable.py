@@ -16,7 +16,7 @@ import numpy as np
 
 from oarlock.runtime.artifact import RELATIONS, Artifact, Formula, evaluate
 from oarlock.runtime.executable import Bound
-from oarlock.runtime.gpu.arrays import Array, DeviceArray, gpu_of, uploaded
+from oarlock.runtime.gpu.arrays import Array, DeviceArray, copy_into, gpu_of, uploaded
 from oarlock.runtime.gpu.devices import Device
 from oarlock.runtime.gpu.driver import Driver
 from oarlock.runtime.gpu.stretches import WORD, Arrays, Stretch
@@ -102,8 +102,8 @@ class GpuBinding(Bound):
                 if result.nbytes:
                     driver.copy(result.address, run.cell(cell).address, result.nbytes)
         for k in self.signature.written:
-            if isinstance(own := arguments[k], np.ndarray):
-                own[...] = np.asarray(there[k])
+            if arguments[k] is not there[k]:
+                copy_into(arguments[k], there[k])
         return results
 
 
