@@ -9,6 +9,7 @@ import threading
 
 import numpy as np
 import pytest
+from helpers import compiles
 
 import oarlock as paddle
 from oarlock import io
@@ -67,8 +68,13 @@ def test_fields_are_collated(workers):
     assert (half.dtype, half.tolist(), names) == (paddle.float64, [0, 0.5], ["name0", "name1"])
 
 
-def test_batches_go_to_the_device(gpu):
-    assert next(iter(io.DataLoader(Computed(1), num_workers=1))).place == gpu
+def test_workers_read_a_gpus_tensors_without_a_call_for_each_sample(gpu):
+    rows = io.TensorDataset([paddle.to_tensor([[1, 2], [3, 4]], "int16")])
+    dataset = io.Subset(io.ConcatDataset([rows, rows]), [3, 0])
+    for workers in (0, 1):
+        with compiles() as count:
+            ((batch,),) = io.DataLoader(dataset, batch_size=2, num_workers=workers)
+        assert (batch.place, batch.tolist(), count()) == (gpu, [[3, 4], [1, 2]], 0)
 
 
 def test_ragged_samples_are_named():

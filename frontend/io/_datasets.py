@@ -12,6 +12,7 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.randomness import next_key
+from oarlock._eager.tensor import Tensor
 
 _Sample = TypeVar("_Sample")
 
@@ -112,6 +113,19 @@ class Subset(Dataset[Any]):
 
     def __len__(self) -> int:
         return len(self.indices)
+
+
+def over_arrays(dataset: Any) -> Any:
+    """The same samples, as arrays where that is known to be safe. A tensor for each costs more."""
+    if type(dataset) is TensorDataset:
+        return TensorDataset(
+            [x._on_host() if isinstance(x, Tensor) else x for x in dataset.tensors]
+        )
+    if type(dataset) is Subset:
+        return Subset(over_arrays(dataset.dataset), dataset.indices)
+    if type(dataset) in (ComposeDataset, ConcatDataset):
+        return type(dataset)(map(over_arrays, dataset.datasets))
+    return dataset
 
 
 def seeded_permutation(count: int) -> list[int]:

@@ -15,7 +15,7 @@ from oarlock._core.state import process
 from oarlock._eager.tensor import Tensor
 from oarlock._ops.creation import from_array
 from oarlock._static.scope import holding
-from oarlock.io._datasets import IterableDataset
+from oarlock.io._datasets import IterableDataset, over_arrays
 from oarlock.io._samplers import BatchSampler, checked_count, grouped
 from oarlock.io._workers import Workers
 from oarlock.io.dataloader.collate import default_collate_fn
@@ -40,6 +40,8 @@ class _Reader:
         self._drop_last, self._is_batched = loader.drop_last, loader.auto_collate_batch
         default = default_collate_fn if self._is_batched else lambda sample: sample
         self._collate = loader.collate_fn or default
+        if self._collate is default_collate_fn:
+            self._dataset = over_arrays(self._dataset)
         self._pass: tuple[int, Iterator[Any]] = -1, iter(())
 
     def indexed(self, indices: Any) -> Any:
