@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock._core.operations import operation
+from oarlock._ops import indexing
 from oarlock._ops.arithmetic import checked
-from oarlock._ops.kinds import Tensor, prim
+from oarlock._ops.kinds import Tensor
 from oarlock._ops.promotion import promoted
-from oarlock._ops.shapes import axes_of, axis_of, conformed, dropped, stretched
+from oarlock._ops.shapes import axes_of, conformed, dropped, integers
 from oarlock.dialects.dtypes import DType
 
 
@@ -27,16 +28,25 @@ def _saved_shift(x: Tensor, y: Tensor, left: bool) -> Tensor:
 
 
 @operation()
-def _saved_scatter_add(x: Tensor, index: Tensor, values: Tensor, axis: int) -> Tensor:
-    k = axis_of(axis, x.ndim)
-    size = x.shape[k]
-    shape = prim.replaced(x.shape, k, index.shape[k])
-    index = conformed(index.cast(DType.INT64), shape, "the index must span the other axes")
-    message = "index {value} is out of range for an axis of size {limit}"
-    index = checked(index, (index >= -size) & (index < size), IndexError, message, size)
-    index = prim.where(index < 0, index + size, index)
-    values = stretched(values.cast(x.dtype.computed_as), shape).reshape(shape)
-    return x + prim.scatter_add(values, index, axis=k, size=size).cast(x.dtype)
+def _saved_set_value(
+    x: Tensor,
+    value: Tensor,
+    axes: Any,
+    starts: Any,
+    ends: Any,
+    steps: Any,
+    dropped: Any,
+    added: Any,
+) -> Tensor:
+    """`x[...] = value`, with an integer for the `dropped` axes, and None at the `added` places."""
+    index, strides = list[Any]([(None, None)] * x.ndim), list[Any]([1] * x.ndim)
+    bounds = (integers(items, "each bound") for items in (starts, ends, steps))
+    for axis, start, end, step in zip(axes, *bounds, strict=True):
+        index[axis], strides[axis] = start if axis in dropped else (start, end), step
+    strides = [step for step, item in zip(strides, index, strict=True) if isinstance(item, tuple)]
+    for place in added:
+        index.insert(place, None)
+    return indexing._setitem(x, index, strides, value)
 
 
 @operation()

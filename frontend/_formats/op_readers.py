@@ -14,6 +14,7 @@ import numpy as np
 
 import oarlock._formats.functions  # noqa: F401 (enters them in the table of functions)
 from oarlock._formats.counterparts import COUNTERPARTS, Counterpart
+from oarlock._formats.index_readers import INDEX_ROWS
 from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
 from oarlock._formats.program_builder import integers
@@ -194,26 +195,12 @@ def _index_select(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> 
     return b.call("index_select", x=x, index=index, axis=at["axis"])
 
 
-def _gather_nd(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> Node:
-    _supported(0 < index.shape[-1] <= len(x.shape), f"an index of shape {list(index.shape)}")
-    return b.call("getitem", x=x, index=b.call_list("unstack", x=index, axis=-1), steps=())
-
-
 def _embedding(b: Builder, at: Attributes, y: Type, ids: Node, weight: Node) -> Node:
     rows = b.call("getitem", x=weight, index=[ids], steps=())
     if at["padding_idx"] < 0:
         return rows
     padding = b.call("unsqueeze", x=b.call("equal", x=ids, y=at["padding_idx"]), axis=-1)
     return b.call("masked_fill", x=rows, mask=padding, value=0)
-
-
-def _take_along_axis(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> Node:
-    return b.call("take_along_axis", arr=x, indices=index, axis=at["axis"], broadcast=False)
-
-
-def _put_along_axis(b: Builder, at: Attributes, y: Type, x: Node, index: Node, new: Node) -> Node:
-    _supported(at["reduce"] == "add" and at["include_self"], "anything but adding to the input")
-    return b.call("saved_scatter_add", x=x, index=index, values=new, axis=at["axis"])
 
 
 def _uniform(b: Builder, at: Attributes, y: Type, shape: Any, low: Node, high: Node) -> Node:
@@ -233,6 +220,7 @@ def _randint(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
 
 
 ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
+    **INDEX_ROWS,
     "0.combine": lambda b, at, y, *parts: list(parts),
     "0.split": lambda b, at, y, parts: list(parts),
     # Constants and new tensors
@@ -298,8 +286,5 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "strided_slice": _strided_slice,
     "index_select": _index_select,
     "gather": lambda b, at, y, x, index, k: b.call("gather", x=x, index=index, axis=integers(k)),
-    "gather_nd": _gather_nd,
     "embedding": _embedding,
-    "take_along_axis": _take_along_axis,
-    "put_along_axis": _put_along_axis,
 }

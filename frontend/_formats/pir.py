@@ -131,9 +131,10 @@ def _type(entry: Any) -> Any:
     if entry["#"] != "0.t_dtensor" or entry["D"][0]["#"] not in _DTYPES:
         return None
     element, shape, *_ = entry["D"]
-    if not all(type(size) is int and -1 <= size < 2**63 for size in shape):
+    if not all(type(size) is int and size < 2**63 for size in shape):
         raise ValueError(f"{shape} is not a shape")
-    return Type(_DTYPES[element["#"]], tuple(shape))
+    # Paddle sometimes multiplies a -1 by other sizes.
+    return Type(_DTYPES[element["#"]], tuple(max(size, -1) for size in shape))
 
 
 def _value(entry: Any) -> Any:

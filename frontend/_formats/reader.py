@@ -66,7 +66,7 @@ def _read_ops(
                 results = _declare(model, op, types[0])
             else:
                 results = ROWS[op.name](builder, op.attributes, types[0], *operands)
-            listed: Any = results if op.name == "0.split" else [results]
+            listed: Any = results if op.name == "0.split" or type(results) is tuple else [results]
             values.update(zip(op.results, listed, strict=False))
         except NotImplementedError as problem:
             raise NotImplementedError(f"op {position}, {op.name}: {problem}") from None
