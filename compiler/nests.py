@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import reduce
 from typing import Any
 
-from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.loop import ForOp, LetOp, PrefetchOp, ScratchOp
+from oarlock.dialects.loop import ForOp, IfOp, LetOp, PrefetchOp, ScratchOp
 from oarlock.dialects.scalar import Scalar, type_of
 from oarlock.dialects.sizes import Dim
 
@@ -48,6 +49,12 @@ def let(name: str, size: Dim) -> Dim:
     return sizes.symbol(name)
 
 
+def let_value(name: str, value: SSAValue, most: Dim) -> Dim:
+    """A symbol for a value from 0 to `most`."""
+    insert(LetOp.make([value], **{name: most}))
+    return sizes.symbol(name)
+
+
 @contextmanager
 def nest(axes: Mapping[str, Dim], lanes: Mapping[str, int], **settings: Any) -> Iterator[None]:
     with ExitStack() as stack:
@@ -60,8 +67,32 @@ def scratch(size: Dim, element: Attribute) -> SSAValue:
     return insert(ScratchOp.make([], [kernel.BufferType(element)], size=size)).result
 
 
+def cell(start: SSAValue) -> SSAValue:
+    """Scratch for one value, which stays in a register."""
+    buffer = insert(ScratchOp.make([], [kernel.BufferType(start.type)], size=1, cell=True)).result
+    store(start, buffer, 0)
+    return buffer
+
+
 def index(size: Dim) -> Scalar:
     return Scalar(insert(kernel.IndexOp.make([], [type_of(DType.INT64)], at=size)).result)
+
+
+def inside(*rooms: Dim) -> Scalar | None:
+    """Whether all are positive. None if that is certain."""
+    tests = [index(room) > 0 for room in rooms if not sizes.nonnegative(room - 1)]
+    return reduce(Scalar.__and__, tests) if tests else None
+
+
+@contextmanager
+def only_where(condition: Scalar | None) -> Iterator[None]:
+    if condition is None:
+        yield
+        return
+    body = Block()
+    with building(body):
+        yield
+    insert(IfOp.make([condition.ssa], [], [Region(body)]))
 
 
 def load(buffer: SSAValue, at: Dim, *offset: SSAValue) -> SSAValue:

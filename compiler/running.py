@@ -17,16 +17,14 @@ from oarlock.dialects.sizes import Dim
 
 
 class Running:
-    """Each total is a cell of scratch memory, as loops carry no values. They start empty."""
+    """A cell for each total. They start empty."""
 
     def __init__(self, body: Body) -> None:
         (self.op,) = (op for op in body.ops if isinstance(op, AccumulateOp))
-        rule, type = PRIMITIVES[self.op.setting("by")], self.op.result.type
+        rule, dtype = PRIMITIVES[self.op.setting("by")], dtype_of(self.op.result.type)
         assert issubclass(rule, Cumulative)
         self.body, self.rule = body, rule
-        self.cells = [nests.scratch(1, type) for _ in self.op.operands]
-        for cell, start in zip(self.cells, rule.empty(dtype_of(type)), strict=True):
-            nests.store(scalar.constant(start, dtype_of(type)).ssa, cell, 0)
+        self.cells = [nests.cell(scalar.constant(x, dtype).ssa) for x in rule.empty(dtype)]
 
     def totals(self) -> list[SSAValue]:
         return [nests.load(cell, 0) for cell in self.cells]

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Self
 
-from xdsl.dialects.builtin import i1
+from xdsl.dialects.builtin import i1, i64
 from xdsl.ir import Block, Dialect, Operation, Region
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
+    opt_operand_def,
     region_def,
     result_def,
     traits_def,
@@ -37,7 +38,6 @@ class ForOp(Op):
     `parallel`: the turns are independent, and the loop belongs to a kernel's outermost nest.
     `lanes`: the schedule wants `vectorize` to run this many turns at once.
     `tasks`: the turns are handed to the thread pool.
-    `doubling`: the variable doubles on each turn, instead of taking a step.
     `blocked`: its sums are short enough as they are.
     """
 
@@ -124,9 +124,13 @@ class IfOp(Op):
 
 @irdl_op_definition
 class LetOp(Op):
-    """`loop.let name=formula` names a size, which is not negative, for the rest of the block."""
+    """`loop.let name=formula` names a size, which is not negative, for the rest of the block.
+
+    With an operand, the size is that value, and the formula is only its bound.
+    """
 
     name = "loop.let"
+    value = opt_operand_def(i64)
 
     def verify_(self) -> None:
         expect(all(map(type_is_index, self.settings.values())), "names sizes")
@@ -140,7 +144,11 @@ def tasks_of(block: Block) -> ForOp | None:
 
 @irdl_op_definition
 class ScratchOp(Op):
-    """Memory for `size` elements that belongs to the running thread."""
+    """Memory for `size` elements that belongs to the running thread.
+
+    A `cell` is one value, which loops carry in a register. What a `loop.if` stores in it must not
+    be used after that.
+    """
 
     name = "loop.scratch"
     result = result_def(BufferType)

@@ -30,7 +30,7 @@ class SortOp(Op):
     """Stores the positions of the row's `count` least keys in `result`, from `at` on.
 
     Keys are signed integers, and ties keep their order. `keys` and `positions` are for its own
-    use, and have room for `2*(length + 1)` elements for each row.
+    use, and have room for twice each row.
     """
 
     name = "ordered.sort"

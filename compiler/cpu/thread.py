@@ -13,11 +13,10 @@ from oarlock.compiler import nests
 from oarlock.compiler.bodies import cost
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
-from oarlock.dialects.loop import ForOp, LetOp
+from oarlock.dialects.loop import ForOp
 from oarlock.dialects.sizes import Dim
 
 _GRAIN = 1 << 17  # scalar operations in a task: a few microseconds, against one to wake a thread
-_DOUBLINGS = 8  # a guess at the turns of a loop that doubles
 
 
 class Thread(ModulePass):
@@ -47,12 +46,9 @@ def _work(block: Block, first_turns: Mapping[str, Dim]) -> Dim:
     """Operations in one run of `block`, taking every loop to be as long as in its first run."""
     work: Dim = 0
     for op in block.ops:
-        if isinstance(op, LetOp):
-            named = {name: sizes.rebuild(size, first_turns) for name, size in op.settings.items()}
-            first_turns = {**first_turns, **named}
-        elif isinstance(op, ForOp):
+        if isinstance(op, ForOp):
             start, stop = (sizes.rebuild(bound, first_turns) for bound in (op.start, op.stop))
-            turns = _DOUBLINGS if op.setting("doubling") else sizes.ceildiv(stop - start, op.step)
+            turns = sizes.ceildiv(stop - start, op.step)
             work = work + turns * _work(op.block, {**first_turns, op.var: start})
         else:
             work = work + cost(op)

@@ -173,7 +173,7 @@ class Drafter:
         axes, index = space(spec_of(x).shape, len(rows))
         order = {"descending": op.setting("descending")}
         key = Node(ArgsortOp, key_type(spec_of(x).dtype), (self.element(x, index),), order).shared()
-        room = tuple(Buffer(Spec(d, (*rows, 2, length + 1))) for d in (key.dtype, DType.INT64))
+        room = tuple(Buffer(Spec(d, (*rows, 2, length))) for d in (key.dtype, DType.INT64))
         store = Store(buffer, sizes.flatten(index[:-1], rows) * count, key)
         row = sizes.symbols(index[-1])
         return Draft(axes, (store,), piece=True, scattered=row, sorted=count, room=room)

@@ -15,11 +15,10 @@ from oarlock.compiler.gpu.schedule import (
     Values,
     Visit,
     barrier,
-    inside,
-    only_where,
     over_lanes,
     shared,
 )
+from oarlock.compiler.nests import inside, only_where
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.gpu import THREAD, THREADS, WARP
 from oarlock.dialects.sizes import Dim

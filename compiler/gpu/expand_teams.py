@@ -8,7 +8,8 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler import nests
-from oarlock.compiler.gpu.schedule import barrier, index, shared
+from oarlock.compiler.gpu.schedule import barrier, shared
+from oarlock.compiler.nests import index
 from oarlock.dialects import gpu, kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.gpu import THREAD, THREADS, WARP

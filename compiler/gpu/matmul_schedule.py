@@ -17,13 +17,12 @@ from oarlock.compiler.gpu.schedule import (
     Space,
     Values,
     barrier,
-    inside,
-    only_where,
     or_else,
     over_lanes,
     shared,
 )
 from oarlock.compiler.joined import Joined, sides_of
+from oarlock.compiler.nests import inside, only_where
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.gpu import THREAD, THREADS

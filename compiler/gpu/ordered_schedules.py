@@ -7,16 +7,8 @@ from contextlib import contextmanager
 
 from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body, producers
-from oarlock.compiler.gpu.schedule import (
-    Schedule,
-    Space,
-    Values,
-    barrier,
-    index,
-    inside,
-    only_where,
-    shared,
-)
+from oarlock.compiler.gpu.schedule import Schedule, Space, Values, barrier, shared
+from oarlock.compiler.nests import index, inside, only_where
 from oarlock.compiler.running import Running
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, erase, insert
@@ -111,7 +103,7 @@ class SortSchedule(Schedule):
         body, op = self.body, self.op
         point = self.points.visit("point", tile * THREADS + THREAD, THREADS)
         line, place = point.index["line"], point.index["place"]
-        at, room = self.rows.visit("of", line, 1).index, 2 * (self.length + 1) * line
+        at, room = self.rows.visit("of", line, 1).index, 2 * self.length * line
         with only_where(inside(point.room, 1 - WIDTH)):
             known, roots = dict(values), [*producers(op), *(x for x in body.effects if x is not op)]
             body.compute(roots, known, at | self.row.visit("at", place, 1).index)
@@ -129,7 +121,7 @@ class SortSchedule(Schedule):
         self, values: Values, room: Dim, first: Dim, rank: Dim, later: bool, result_at: Dim
     ) -> None:
         op, length, count = self.op, self.length, self.op.setting("count")
-        source, target = (room + half * (length + 1) for half in (ODD, 1 - ODD))
+        source, target = (room + half * length for half in (ODD, 1 - ODD))
         own, other = (first + WIDTH, first) if later else (first, first + WIDTH)
         buffers = values[op.keys], values[op.positions]
         key, position = (nests.load(buffer, source + own + rank) for buffer in buffers)

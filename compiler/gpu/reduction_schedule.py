@@ -23,11 +23,10 @@ from oarlock.compiler.gpu.schedule import (
     Values,
     Visit,
     barrier,
-    inside,
-    only_where,
     or_else,
     over_lanes,
 )
+from oarlock.compiler.nests import inside, only_where
 from oarlock.dialects import gpu, kernel, scalar, sizes
 from oarlock.dialects.builder import insert
 from oarlock.dialects.gpu import THREAD, THREADS, WARP

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body, producers
-from oarlock.compiler.gpu.schedule import Schedule, Values, index, inside, only_where
+from oarlock.compiler.gpu.schedule import Schedule, Values
+from oarlock.compiler.nests import index, inside, only_where
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.gpu import THREAD, THREADS
 from oarlock.dialects.scalar import Scalar

@@ -7,20 +7,17 @@ that falls past the end of the work repeats the last element, and only its store
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import ClassVar
 
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body, cost
 from oarlock.compiler.gpu import vectors
 from oarlock.dialects import gpu, kernel, sizes
-from oarlock.dialects.builder import building, insert
-from oarlock.dialects.loop import IfOp
+from oarlock.dialects.builder import insert
 from oarlock.dialects.scalar import Scalar, where
 from oarlock.dialects.sizes import Dim
 
@@ -130,28 +127,8 @@ def over_lanes(
     )
 
 
-index = nests.index
-
-
-def inside(*rooms: Dim) -> Scalar | None:
-    """Whether all are positive. None if that is certain."""
-    tests = [index(room) > 0 for room in rooms if not sizes.nonnegative(room - 1)]
-    return reduce(Scalar.__and__, tests) if tests else None
-
-
 def or_else(condition: Scalar | None, value: SSAValue, number: float) -> SSAValue:
     return value if condition is None else where(condition, Scalar(value), number).ssa
-
-
-@contextmanager
-def only_where(condition: Scalar | None) -> Iterator[None]:
-    if condition is None:
-        yield
-        return
-    body = Block()
-    with building(body):
-        yield
-    insert(IfOp.make([condition.ssa], [], [Region(body)]))
 
 
 def shared(size: int, element: Attribute) -> SSAValue:

@@ -20,7 +20,7 @@ from oarlock.compiler.llvm.arithmetic import (
 from oarlock.compiler.llvm.function import Function, Operand, Type, literal
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.loop import ForOp, IfOp, LetOp
+from oarlock.dialects.loop import ForOp, IfOp, LetOp, ScratchOp
 from oarlock.dialects.ordered import SearchOp
 from oarlock.dialects.scalar import dtype_of
 
@@ -38,6 +38,10 @@ def element_of(buffer: SSAValue) -> DType:
     return dtype_of(buffer.type.data)
 
 
+def _is_cell(buffer: SSAValue) -> bool:
+    return isinstance(buffer.owner, ScratchOp) and buffer.owner.setting("cell", False)
+
+
 class BodyEmitter(ABC):
     """A target adds its function's header, its memory and its own ops.
 
@@ -48,6 +52,7 @@ class BodyEmitter(ABC):
         self.f, self.reports = Function(), reports
         self.values: dict[SSAValue, Operand] = {}
         self.buffers: dict[SSAValue, str] = {}  # the target places them all before the walk
+        self.cells: dict[SSAValue, Operand] = {}  # what each holds at this point
 
     @abstractmethod
     def _place(self, op: kernel.Access, value: SSAValue, offset: SSAValue | None) -> Place: ...
@@ -75,6 +80,11 @@ class BodyEmitter(ABC):
             return self._loop(op)
         if isinstance(op, kernel.RarelyOp):
             return self._rarely(op)
+        if isinstance(op, kernel.LoadOp) and op.buffer in self.cells:
+            return [self.cells[op.buffer]]
+        if isinstance(op, kernel.StoreOp) and _is_cell(op.buffer):
+            self.cells[op.buffer] = self.values[op.value]
+            return []
         if isinstance(op, SearchOp):
             return [self._search(op)]
         if isinstance(op, kernel.LoadOp):
@@ -87,7 +97,7 @@ class BodyEmitter(ABC):
             self._if(op)
         elif isinstance(op, LetOp):
             for name, size in op.settings.items():
-                f.define(name, f.formula(size))
+                f.define(name, f.formula(size) if op.value is None else self.values[op.value].text)
         elif isinstance(op, kernel.CheckOp):
             self._check(op)
         elif isinstance(op, kernel.IndexOp):
@@ -118,7 +128,10 @@ class BodyEmitter(ABC):
             literal(kernel.identity(combine, type.dtype), type)
             for combine, type in zip(op.combine, types, strict=True)
         ]
-        var, totals = f"%{f.name(op.var)}", [Operand(t, f"%{f.name('total')}") for t in types]
+        cells = [x for x in self.cells if any(op.is_ancestor(use.operation) for use in x.uses)]
+        firsts += [self.cells[cell] for cell in cells]
+        var, totals = f"%{f.name(op.var)}", [Operand(x.type, f"%{f.name('total')}") for x in firsts]
+        self.cells.update(zip(cells, totals[len(types) :], strict=True))
         with f.scope() as lines:
             f.enter(before)
             f.line(f"br i1 {f.let(f'icmp slt i64 {start}, {stop}')}, label %{body}, label %{after}")
@@ -127,8 +140,9 @@ class BodyEmitter(ABC):
             f.define(op.var, var)
             self._block(op.block)
             lasts = list(map(self._accumulate, op.combine, totals, kernel.yielded(op.block)))
+            lasts += [self.cells[cell] for cell in cells]
             f.enter(latch)
-            following = f.let(f"add nsw i64 {var}, {var if op.setting('doubling') else op.step}")
+            following = f.let(f"add nsw i64 {var}, {op.step}")
             once = sizes.nonnegative(op.step - (op.stop - op.start))
             again = "false" if once else f.let(f"icmp slt i64 {following}, {stop}")
             f.line(f"br i1 {again}, label %{body}, label %{after}")
@@ -141,7 +155,9 @@ class BodyEmitter(ABC):
                 *(f"  {total.text} = {phi}" for total, phi in zip(totals, phis, strict=True)),
             ]
             f.label(after)
-            return list(map(f.value, types, phis))
+            results = [f.value(x.type, phi) for x, phi in zip(firsts, phis, strict=True)]
+            self.cells.update(zip(cells, results[len(types) :], strict=True))
+            return results[: len(types)]
 
     def _search(self, op: SearchOp) -> Operand:
         """Halves the answers that are left, without a branch, so that all lanes keep in step."""

@@ -151,8 +151,8 @@ class _Widener:
             return insert(IfOp.make([self._get(op.condition)], [], [Region(body)])).results
         if isinstance(op, ScratchOp):
             self.private.add(op.result)
-            size = op.setting("size") * self.lanes
-            return insert(ScratchOp.make([], op.result_types, size=size)).results
+            settings = op.settings | {"size": op.setting("size") * self.lanes}
+            return insert(ScratchOp.make([], op.result_types, **settings)).results
         if isinstance(op, PrefetchOp):
             return insert(PrefetchOp.make([op.buffer], at=op.at, lanes=self.lanes)).results
         if isinstance(op, kernel.Access):

@@ -180,9 +180,10 @@ def _parsed(x: Any, index: Any, callee: str) -> tuple[list[Any], list[Any]]:
         ):
             item = np.array(item, None if len(item) else np.int64)
         if isinstance(item, builtins.slice):
-            bounds = (item.start, item.stop)
-            items.append([x.item() if isinstance(x, eager.Tensor) else x for x in bounds])
-            steps.append(item.step)
+            given = (item.start, item.stop, item.step)
+            *bounds, step = (k.item() if isinstance(k, eager.Tensor) else k for k in given)
+            items.append(bounds)
+            steps.append(step)
         elif isinstance(item, bool | np.bool_):
             items.append(bool(item))
         elif isinstance(item, np.ndarray) and item.dtype == bool:

@@ -24,7 +24,7 @@ __all__ = [
 ]  # fmt: skip
 
 _TRIES = 16  # of a rejection method; they all fail for fewer than one element in a billion
-_SMALL_RATE, _MOST_EVENTS = 10, 40  # below that rate, more events have a chance under 1e-12
+_SMALL_RATE, _MOST_EVENTS = 10, 10  # in a try's share of that rate, more have a chance under 1e-10
 
 
 def _sizes(x: Any) -> Any:
@@ -147,6 +147,16 @@ def _log_factorial(k: Tensor) -> Tensor:
     return series + math.log(2 * math.pi) / 2 - prim.log((k + 1) * (k + 2) * (k + 3) * (k + 4))
 
 
+def _few_events(u: Tensor, rate: Tensor) -> Tensor:
+    """Each try takes a share of the rate, and inverts its short distribution."""
+    share = rate * (1 / _TRIES)
+    events, chance = u.like(0), prim.exp(-share)
+    for k in range(1, _MOST_EVENTS + 1):
+        u, chance = u - chance, chance * share * (1 / k)
+        events = prim.where((u >= 0) & (share > 0), k, events)
+    return events.sum([u.ndim - 1]).reshape(u.shape[:-1])
+
+
 def _many_events(u: Tensor, v: Tensor, rate: Tensor) -> Tensor:
     """By transformed rejection (Hörmann, 1993)."""
     b = 0.931 + 2.53 * prim.sqrt(rate)
@@ -159,13 +169,8 @@ def _many_events(u: Tensor, v: Tensor, rate: Tensor) -> Tensor:
 @operation()
 def _poisson(key: Tensor, x: Tensor) -> Tensor:
     rate = _parameter(x)
-    u, v, *_ = _tries(key, x)
-    rest, chance = prim.narrow(u, x.ndim, 0, 1).reshape(x.shape), prim.exp(-rate)
-    few = rate.like(0)
-    for k in range(1, _MOST_EVENTS):
-        rest, chance = rest - chance, chance * rate * (1 / k)
-        few = prim.where((rest >= 0) & (rate > 0), k, few)
-    many = _many_events(u, v, rate.reshape([*x.shape, 1]))
+    (u, v, w, _), column = _tries(key, x), rate.reshape([*x.shape, 1])
+    few, many = _few_events(w, column), _many_events(u, v, column)
     return prim.where(rate >= _SMALL_RATE, many, few).cast(x.dtype)
 
 
