@@ -55,6 +55,11 @@ def unique_name(key: str) -> str:
     return _names[0](key)
 
 
+def result_name(key: str) -> str:
+    """Counted apart, so that a call of `layer_norm` does not renumber the layers of that name."""
+    return _names[0](f"{key}#").replace(f"{key}#", key)
+
+
 def switch_names(new_generator: Any = None, new_para_name_checker: None = None) -> tuple[Any, None]:
     """Takes names from a new generator, and returns the arguments that bring the old one back."""
     if isinstance(new_generator, tuple):

@@ -80,7 +80,7 @@ def _alike(out: Emitter, dtypes: Set[DType], *values: Any) -> list[Emitted]:
 
 
 def _attribute(kind: str, value: Any, dtype: DType) -> Attribute:
-    _need(isinstance(value, int | float))
+    _need(isinstance(value, str if kind == "str" else int | float))
     if kind == "f32" and math.isfinite(value):
         _need(abs(value) <= float(np.finfo(np.float32).max))
         _need(dtype is not DType.FLOAT64 or float(np.float32(value)) == value)

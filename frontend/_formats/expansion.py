@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region
 
 from oarlock._core.operations import TABLE
+from oarlock._formats.unfolding import unfold_convolutions
 from oarlock._static.graph import Node, Step
 from oarlock.compiler.known_values import Knowledge, is_small, knowing
 from oarlock.compiler.passes.autodiff import Autodiff
@@ -77,6 +78,7 @@ def expand(steps: Sequence[Step], given: Sequence[Node]) -> Expansion:
     module = ModuleOp([func.FuncOp("main", types, Region(block))])
     for rewrite in (LegalizeBroadcast(), Autodiff(), Simplify()):
         rewrite.apply(Context(), module)
+    unfold_convolutions(block)
 
     # Size arithmetic takes every symbol to be at least zero, which an element need not be.
     relied_on = [x for elements in knowledge.used.values() for x in elements]

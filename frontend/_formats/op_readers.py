@@ -1,7 +1,8 @@
 """Reads each of Paddle's ops as calls.
 
 A row takes the builder, the op's attributes, the declared type of its result, and its operands.
-A list of tensors is a list of nodes. Only an op's first result is computed.
+A list of tensors is a list of nodes. Only an op's first result is computed, unless its row gives
+a tuple.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import numpy as np
 
 import oarlock._formats.functions  # noqa: F401 (enters them in the table of functions)
 from oarlock._formats.counterparts import COUNTERPARTS, Counterpart
+from oarlock._formats.image_readers import IMAGE_ROWS
 from oarlock._formats.index_readers import INDEX_ROWS
 from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
@@ -220,6 +222,7 @@ def _randint(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
 
 
 ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
+    **IMAGE_ROWS,
     **INDEX_ROWS,
     "0.combine": lambda b, at, y, *parts: list(parts),
     "0.split": lambda b, at, y, parts: list(parts),

@@ -133,7 +133,7 @@ def _type(entry: Any) -> Any:
     element, shape, *_ = entry["D"]
     if not all(type(size) is int and size < 2**63 for size in shape):
         raise ValueError(f"{shape} is not a shape")
-    # Paddle sometimes multiplies a -1 by other sizes.
+    # Paddle multiplies unknown sizes too, so any negative one is unknown.
     return Type(_DTYPES[element["#"]], tuple(max(size, -1) for size in shape))
 
 

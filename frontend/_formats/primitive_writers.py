@@ -186,6 +186,25 @@ def _slice(
     return x
 
 
+def _windows(
+    out: Emitter, size: SizeWriter, op: Primitive, y: Type, x: Emitted, **window: Any
+) -> Any:
+    """Each axis in turn is picked from, and cut into its windows and their taps."""
+    shape, rank = spec_of(op.operands[0]).shape, len(window["taps"])
+    kept = len(shape) - rank
+    axes = zip(*(window[key] for key in ("counts", "taps", "strides", "dilations")), strict=True)
+    for axis, (count, taps, stride, dilation) in reversed(list(enumerate(axes, kept))):
+        starts = out.reshape(_positions(out, size, 0, count, stride), [size(count), 1])
+        operands = [starts, _positions(out, size, 0, taps, dilation)]
+        places = out.emit("add", operands, Type(DType.INT64, _declared((count, taps))))
+        type = Type(x.dtype, _declared(replaced(shape, axis, count * taps)))
+        x = out.emit("index_select", [x, out.reshape(places, [-1])], type, axis=axis)
+        shape = (*shape[:axis], count, taps, *shape[axis + 1 :])
+        x = out.reshape(x, size.shape(shape))
+    order = (*range(kept), *range(kept, len(shape), 2), *range(kept + 1, len(shape), 2))
+    return out.emit("transpose", [x], y, perm=order)
+
+
 def _scattered(
     out: Emitter, size: SizeWriter, x: Emitted, index: Emitted, axis: int, shape: Shape
 ) -> Emitted:
@@ -255,6 +274,7 @@ ROWS: dict[str, Row] = {
     "reshape": _reshape,
     "transpose": _transpose,
     "slice": _slice,
+    "windows": _windows,
     "pad": _pad,
     "concat": _concat,
     "gather": _gather,

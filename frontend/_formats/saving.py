@@ -13,6 +13,7 @@ from oarlock._core.lines import error
 from oarlock._formats import params, pir
 from oarlock._formats.loading import check_options, model_paths
 from oarlock._static.graph import Node, steps_behind
+from oarlock._static.inference_forms import inference_twins
 from oarlock._static.plan import RANDOM_STATE
 from oarlock._static.program import Program, default_main_program
 from oarlock._static.scope import global_scope
@@ -38,12 +39,20 @@ def save_inference_model(
     if not isinstance(program, Program):
         raise error(TypeError, _CALLEE, f"expected a Program, but got {type(program).__name__}")
     feeds, fetches = (_nodes(program, x) for x in (feed_vars, fetch_vars))
+    twins = inference_twins([*fetches, *program._updates.values()])  # it is saved as for a test
+    feeds, fetches = ([twins.get(x, x) for x in nodes] for nodes in (feeds, fetches))
+    updates = {state: twins.get(value, value) for state, value in program._updates.items()}
     untrained = {
-        x: state for state, value in program._updates.items() for x in value.versions() if x.trained
+        x: state for state, value in updates.items() for x in value.versions() if x.trained
     }
     used = _used(feeds, fetches, untrained)
-    for state, value in program._updates.items():
-        if value in used and value not in untrained and state is not RANDOM_STATE:
+    for state, value in updates.items():
+        if (
+            value is not state
+            and value in used
+            and value not in untrained
+            and state is not RANDOM_STATE
+        ):
             text = f"the fetches depend on a write to {state.name!r}, which cannot be saved"
             raise error(NotImplementedError, _CALLEE, text)
     ops = write(feeds, fetches, untrained)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+import oarlock._formats.image_writers  # noqa: F401 (enters its rows)
 import oarlock._formats.index_writers  # noqa: F401 (enters its rows)
 from oarlock._formats import pir
 from oarlock._formats.call_writers import write_call

@@ -143,6 +143,8 @@ class Conv3D(_Conv):
 
 
 class _ConvTranspose(_Sliding):
+    _transposed = True
+
     def __init__(
         self,
         in_channels: int,

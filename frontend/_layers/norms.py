@@ -1,7 +1,8 @@
-"""Layers that standardize channels."""
+"""Layers that standardize channels, or a weight."""
 
 from __future__ import annotations
 
+import math
 from typing import Any, ClassVar
 
 from oarlock._core.dtypes import as_dtype
@@ -9,11 +10,11 @@ from oarlock._core.lines import error
 from oarlock._core.operations import aliased
 from oarlock._core.places import on_device
 from oarlock._core.state import process
-from oarlock._layers.initializers import Constant
+from oarlock._layers.initializers import Constant, Normal
 from oarlock._layers.layer import Layer
 from oarlock._layers.parameters import ParamAttr
 from oarlock._layers.wrapping import activated, layer_of, listed
-from oarlock._ops import standardizing
+from oarlock._ops import norms, standardizing
 
 
 class _ChannelNorm(Layer):
@@ -209,6 +210,31 @@ class GroupNorm(_ChannelNorm):
         return listed(
             {x: getattr(self, f"_{x}") for x in ("num_groups", "num_channels", "epsilon")}
         )
+
+
+class SpectralNorm(Layer):
+    """Divides the weight that it is called with by its greatest singular value."""
+
+    def __init__(
+        self,
+        weight_shape: Any,
+        dim: int = 0,
+        power_iters: int = 1,
+        eps: float = 1e-12,
+        dtype: Any = "float32",
+    ) -> None:
+        super().__init__(dtype=dtype)
+        if not -len(weight_shape) <= dim < len(weight_shape) or min(weight_shape) < 1:
+            text = f"needs an axis of a weight that is not empty, but got {dim} of {weight_shape}"
+            raise error(ValueError, "SpectralNorm", text)
+        self._dim, self._power_iters, self._eps = dim, power_iters, eps
+        rows, start = weight_shape[dim], ParamAttr(initializer=Normal(), trainable=False)
+        self.weight_u = self.create_parameter([rows], start)
+        self.weight_v = self.create_parameter([math.prod(weight_shape) // rows], start)
+
+    def forward(self, x: Any) -> Any:
+        settings = self._dim, self._power_iters, self._eps
+        return norms.spectral_norm(x, self.weight_u, self.weight_v, *settings)
 
 
 LocalResponseNorm = layer_of("LocalResponseNorm", standardizing.local_response_norm)

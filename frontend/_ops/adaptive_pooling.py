@@ -52,7 +52,8 @@ def _regions(x: Tensor, cuts: Sequence[_Cuts]) -> tuple[Tensor, Tensor, Tensor]:
     for axis, (cut, size) in enumerate(zip(cuts, x.shape[2:], strict=True)):
         along = prim.replaced((1,) * 2 * rank, axis, inner[axis])
         index = cut.starts.reshape(along) + prim.iota(inner, rank + axis)
-        positions, real = positions * size + index, real & (index < cut.ends.reshape(along))
+        positions = positions * size + index.minimum(size - 1)
+        real = real & (index < cut.ends.reshape(along))
     every = positions.broadcast([*x.shape[:2], *inner])
     picked = prim.gather(_planes(x), _planes(every), axis=2).reshape(every.shape)
     return picked, positions, real

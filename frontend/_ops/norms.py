@@ -166,3 +166,24 @@ def layer_norm(
     y, *_ = standardized(x, axes, epsilon)
     y = y if weight is None else multiply(y, per_element(weight, "weight"))
     return y if bias is None else y + per_element(bias, "bias")
+
+
+@operation()
+@float_only
+def spectral_norm(
+    weight: Tensor, u: Tensor, v: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
+) -> Tensor:
+    """The weight over its greatest singular value, by power iteration from `u` and `v`."""
+    k = axis_of(dim, weight.ndim)
+    others = [axis for axis in range(weight.ndim) if axis != k]
+    matrix = weight.transpose([k, *others]).reshape([weight.shape[k], count_of(weight, others)])
+    complaint = f"u and v must have the sizes {list(matrix.shape)}"
+    u = conformed(u, matrix.shape[:1], complaint).reshape([matrix.shape[0], 1])
+    v = conformed(v, matrix.shape[1:], complaint).reshape([1, matrix.shape[1]])
+    for _ in range(power_iters):
+        v = (matrix * u).sum([0])
+        v = v / (_norm(v, 2, [1]) + eps)
+        u = (matrix * v).sum([1])
+        u = u / (_norm(u, 2, [0]) + eps)
+    sigma = (matrix * prim.stop_gradient(u) * prim.stop_gradient(v)).sum([0, 1])
+    return weight / sigma.reshape(())

@@ -12,7 +12,7 @@ from oarlock._core.calls import Call
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error, user_line
 from oarlock._core.operations import MODES
-from oarlock._core.state import process, thread, unique_name
+from oarlock._core.state import process, result_name, thread, unique_name
 from oarlock._core.tensor_base import TensorBase
 from oarlock._static import stored
 from oarlock._static.graph import Node, Region, Step, now, steps_behind
@@ -241,7 +241,7 @@ def record_call(call: Call, operands: list[Any], place: object = None) -> list[V
         node.dtype.is_float and not node.stop_gradient for node in step.operands
     )
     step.results = [
-        Node("result", unique_name(call.name), *result, not (flows and result.dtype.is_float), step)
+        Node("result", result_name(call.name), *result, not (flows and result.dtype.is_float), step)
         for result in declare_results(call, step.operands, step.line)
     ]
     return list(map(program._add, step.results))

@@ -97,6 +97,7 @@ from oarlock._layers.norms import (
     InstanceNorm2D,
     InstanceNorm3D,
     LocalResponseNorm,
+    SpectralNorm,
     SyncBatchNorm,
 )
 from oarlock._layers.spatial import (
@@ -222,4 +223,5 @@ __all__ = [
     "CircularPad1d", "CircularPad2d", "CircularPad3d", "ReflectionPad1d", "ReflectionPad2d",
     "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "LPPool1d",
     "LPPool2d", "UpsamplingNearest2d", "UpsamplingBilinear2d", "SiLU",
+    "SpectralNorm",
 ]  # fmt: skip

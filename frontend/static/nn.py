@@ -1,5 +1,25 @@
 """`paddle.static.nn`."""
 
+from oarlock._layers.static_layers import (
+    batch_norm,
+    bilinear_tensor_product,
+    conv2d,
+    conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+    embedding,
+    fc,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    prelu,
+    spectral_norm,
+)
 from oarlock._static.control_flow import case, cond, switch_case, while_loop
 
-__all__ = ["case", "cond", "switch_case", "while_loop"]
+__all__ = [
+    "case", "cond", "switch_case", "while_loop",
+    "batch_norm", "bilinear_tensor_product", "conv2d", "conv2d_transpose", "conv3d",
+    "conv3d_transpose", "embedding", "fc", "group_norm", "instance_norm", "layer_norm", "prelu",
+    "spectral_norm",
+]  # fmt: skip

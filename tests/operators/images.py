@@ -10,6 +10,7 @@ from oarlock._ops import (
     adaptive_pooling,
     convolutions,
     dropout,
+    norms,
     padding,
     patches,
     pooling,
@@ -274,6 +275,12 @@ ENTRIES = [
         [Call(f32(TABLE), draws.KEY, 0.1, 0.4)],
     ),
     Entry(dropout._gumbel_softmax, gumbel_softmax, [], [Call(TABLE, draws.KEY, 2.0, False, -1)]),
+    Entry(
+        norms.spectral_norm,
+        lambda w, *_: w / np.linalg.norm(w, 2),
+        [],
+        [Call(np.outer(reals(3), reals(4)), others(3), others(4))],
+    ),
     Entry(activations.prelu, lambda x, w: np.where(x > 0, x, x * w), [Call(TABLE, positives(4))]),
     Entry(
         activations.maxout,
