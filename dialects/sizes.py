@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 Dim: TypeAlias = "int | Size"
@@ -251,6 +252,7 @@ FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
 }
 
 
+@lru_cache(maxsize=1 << 13)  # a proof searches, and nested bounds ask the same again and again
 def nonnegative(size: Dim, depth: int = 2) -> bool:
     """Whether `size >= 0` can be proved. False means only that no proof was found."""
     if isinstance(size, int):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from oarlock.compiler.llvm.function import Function, Operand, Type, integers, literal
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
@@ -13,13 +15,17 @@ SHUFFLED_STRIDE = 4  # up to here a strided vector is a contiguous one, shuffled
 
 def lane_mask(f: Function, count: Dim | None, lanes: int) -> Operand:
     """True in the first `count` lanes. The count is at most `lanes`."""
-    type = Type(DType.BOOL, lanes)
-    if count is None:
-        return literal(1, type)
+    return _below(f, range(lanes), lanes if count is None else count)
+
+
+def _below(f: Function, numbers: Sequence[int], count: Dim) -> Operand:
+    type = Type(DType.BOOL, len(numbers))
     if isinstance(count, int):
-        return Operand(type, "<" + ", ".join(f"i1 {int(k < count)}" for k in range(lanes)) + ">")
-    limit = f.splat(f.value(Type(DType.INT32), f"trunc i64 {f.formula(count)} to i32"), lanes)
-    return f.value(type, f"icmp slt {integers(range(lanes))}, {limit.text}")
+        if max(numbers) < count:
+            return literal(1, type)
+        return Operand(type, "<" + ", ".join(f"i1 {int(k < count)}" for k in numbers) + ">")
+    limit = f.value(Type(DType.INT32), f"trunc i64 {f.formula(count)} to i32")
+    return f.value(type, f"icmp slt {integers(numbers)}, {f.splat(limit, len(numbers)).text}")
 
 
 def lane_steps(f: Function, stride: Dim, lanes: int) -> Operand:
@@ -63,14 +69,17 @@ class Place:
                 steps = f.value(steps.type, f"add {steps}, {offset.text}")
             self.pointer = f.let(f"getelementptr {element}, ptr {self.pointer}, {steps}")
         self.plain = count is None and not self.gathered and self.positions is None
-        self.mask = None if self.plain else self._spread(lane_mask(f, count, lanes))
+        # The mask is made in its place, as shuffling one is slow to compile and to run.
+        self.lane_at = list(range(lanes))
+        if self.positions is not None:
+            lane_at = {position: lane for lane, position in enumerate(self.positions)}
+            self.lane_at = [lane_at.get(position, lanes) for position in range(self.span)]
+        self.mask = None if self.plain else _below(f, self.lane_at, lanes if count is None else count)
 
     def _spread(self, x: Operand) -> Operand:
         if self.positions is None:
             return x
-        lane_at = {position: lane for lane, position in enumerate(self.positions)}
-        picks = (lane_at.get(position, x.type.lanes) for position in range(self.span))
-        return self.f.shuffle(x, Operand(x.type, "zeroinitializer"), picks)
+        return self.f.shuffle(x, Operand(x.type, "zeroinitializer"), self.lane_at)
 
     def _masked(self, contiguous: str, gathered: str, type: Type) -> tuple[str, str]:
         """The intrinsic's name, and its pointer argument."""
