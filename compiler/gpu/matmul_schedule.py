@@ -26,6 +26,7 @@ from oarlock.compiler.nests import inside, only_where
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.gpu import THREAD, THREADS
+from oarlock.dialects.loop import LetOp
 from oarlock.dialects.scalar import Scalar, dtype_of
 from oarlock.dialects.sizes import Dim
 
@@ -84,6 +85,8 @@ class MatmulSchedule(Schedule):
         corner = self.corners.visit("corner", tile, 1).index
         corner |= {axis: corner[axis] * side for axis, side in self.sides.items()}
         element, length = self.reduce.result.type, self.body.axes[self.k]
+        for axis in sizes.symbols(length) & set(corner):  # the last chunk of a sum is shorter
+            insert(LetOp.make(**{axis: corner[axis]}))
         result = shared(self.sides[self.m] * _WIDTH, element)
         self.panels = {
             x: shared(self.depth * (n + _PADDING), element) for x, n in self.sides.items()

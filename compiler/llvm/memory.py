@@ -74,7 +74,9 @@ class Place:
         if self.positions is not None:
             lane_at = {position: lane for lane, position in enumerate(self.positions)}
             self.lane_at = [lane_at.get(position, lanes) for position in range(self.span)]
-        self.mask = None if self.plain else _below(f, self.lane_at, lanes if count is None else count)
+        self.mask = (
+            None if self.plain else _below(f, self.lane_at, lanes if count is None else count)
+        )
 
     def _spread(self, x: Operand) -> Operand:
         if self.positions is None:

@@ -17,6 +17,7 @@ from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec, TensorType
 
 _CHUNK = 1 << 14  # elements that are worth a task of their own
+_TILE, _DEEP = 1 << 13, 1 << 10  # results of a product, and terms of each, that are worth a task
 CHUNK_AXIS = "chunk"
 
 
@@ -54,8 +55,10 @@ def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
     some_rows = sizes.ceildiv(sizes.clamp(share, 16, 128) if isinstance(share, int) else 32, others)
     if body.serial:
         return axis, sizes.maximum(some_rows, 1)
+    if body.contraction():
+        return _cut_contraction(body, target)
     phases = body.phases()
-    if body.contraction() or any(phases[op] and body.along_row(op) for op in body.ops):
+    if any(phases[op] and body.along_row(op) for op in body.ops):
         return None
     inner = body.innermost()
     rows = sizes.product(size for name, size in body.parallel.items() if name != inner)
@@ -75,6 +78,17 @@ def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
     if sizes.nonnegative(2 * length - extent):
         return None
     return axis, sizes.maximum(length, 1)
+
+
+def _cut_contraction(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
+    """The gradient of a convolution's weights is a few tiles, each summed over the whole batch."""
+    (axis, extent), *inner = body.row.items()
+    results, others = sizes.product(body.parallel.values()), sizes.product(n for _, n in inner)
+    if not inner or sizes.estimate(16 * extent * others) < sizes.estimate(results):
+        return None
+    chunks = sizes.maximum(target.enough_rows * _TILE // results, 1)
+    length = sizes.maximum(sizes.ceildiv(extent, chunks), _DEEP // others + 1)
+    return None if sizes.nonnegative(length - extent) else (axis, length)
 
 
 def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) -> None:
