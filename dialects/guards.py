@@ -200,13 +200,14 @@ def require_stretchable(size: Dim, goal: Dim) -> None:
     _require("zero", (size - goal) * (size - 1), complaint, f"{size} is {goal} or 1")
 
 
+def knows(size: Dim) -> bool:
+    """Whether the size is fixed, or has an example."""
+    return isinstance(_example(size), int)
+
+
 def pinned(size: Dim) -> Dim:
     """The example's value if there is one, for a size that makes much better code when known."""
-    value = _example(size)
-    if not isinstance(value, int):
-        return size
-    _record("zero", size - value)
-    return value
+    return specialized(size) if knows(size) else size
 
 
 def specialized(size: Dim) -> int:

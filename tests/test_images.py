@@ -27,7 +27,7 @@ GEOMETRIES = {
         (3, 1, 3, 2),
         {"stride": 2, "dilation": 2, "groups": 3},
     ),
-    "a batch in chunks": ((5, 2, 22, 22), (3, 2, 1, 2), {}),
+    "a batch in chunks": ((5, 1, 22, 22), (3, 1, 2, 2), {}),
 }
 
 
@@ -96,7 +96,7 @@ def test_settings_give_paddles_results():
         (lambda x: F.interpolate(x[None], scale_factor=[1, 1.5]), [1, 1, 2, 3, 3, 4, 5]),
         (lambda x: F.interpolate(x, [3], mode="linear", align_corners=True), [1, 3, 5]),
         (lambda x: F.interpolate(x, [2], mode="linear", align_mode=1), [1, 3.5]),
-        (lambda x: F.interpolate(x[None], [1, 2], mode="bicubic"), [1.6328125, 4.3671875]),
+        (lambda x: F.interpolate(x[None], [1, 2], mode="bicubic"), [1.66796875, 4.33203125]),
     ]
     results = Built(lambda x: [call(x) for call, _ in calls], [line]).run()
     for result, (_, expected) in zip(results, calls, strict=True):
@@ -188,3 +188,17 @@ def test_a_model_is_saved_as_paddles_ops(tmp_path, rng):
     expected = executor.run(feed=feed, fetch_list=fetches)
     for got, wanted in zip(executor.run(saved, feed, results), expected, strict=True):
         assert_close(got, wanted)
+
+
+@pytest.mark.usefixtures("program")
+def test_a_clone_for_testing_reaches_into_branches_and_loops():
+    x, norm = static.data("x", [2, 1]), nn.BatchNorm1D(1, epsilon=0.0)
+
+    def turn(count, y):
+        return count + 1, static.nn.cond(count > 0, lambda: F.dropout(norm(y) * 2), lambda: norm(y))
+
+    _, y = static.nn.while_loop(lambda count, _: count < 3, turn, [paddle.zeros([], "int64"), x])
+    test, executor = static.default_main_program().clone(for_test=True), static.Executor()
+    executor.run(static.default_startup_program())
+    for _ in range(2):
+        assert executor.run(test, {"x": np.float32([[1], [3]])}, [y])[0].tolist() == [[4], [12]]

@@ -111,10 +111,11 @@ class ConvolutionDrafter:
         back = [order.index(axis) for axis in range(len(order))]
         (g, m, c, *k), (b, *o) = (index[position] for position in back), index[len(order) :]
         factors = matrix.element((b, g, m, *o)), image.element((b, g, c, *self._places(o, k)))
-        direct = _loads(result).transposed(order).stored
-        total = result if direct else Buffer(Spec(self.dtype, shape))
-        self._contract(axes, total, index[: len(order)], factors, (b, *o), piece=not direct)
-        if not direct:
+        if _loads(result).transposed(order).stored:
+            self._contract(axes, result, (g, m, c, *k), factors, (b, *o))
+        else:
+            total = Buffer(Spec(self.dtype, shape))
+            self._contract(axes, total, index[: len(order)], factors, (b, *o), piece=True)
             self._copy(_loads(total).transposed(back), result)
 
     def _transposed(self, result: Buffer, y: _Operand, w: _Operand) -> None:

@@ -12,6 +12,8 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._layers.layer import Layer
 from oarlock._ops import activations, unary
 
+_ALIASES = {"return_indices": "return_mask"}
+
 
 def listed(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
@@ -49,6 +51,7 @@ def layer_of(name: str, function: Callable[..., Any], inputs: int = 1) -> type[L
 
     def __init__(self: Any, *args: Any, **keywords: Any) -> None:
         Layer.__init__(self)
+        keywords = {_ALIASES.get(key, key): value for key, value in keywords.items()}
         try:
             given = settings.bind(*args, **keywords)
         except TypeError as problem:

@@ -43,8 +43,8 @@ def _finished(y: Tensor, bias: Tensor | None, data_format: str) -> Tensor:
     if bias is not None:
         require_same_dtype(y, bias)
         flat, count = bias.reshape([bias.numel]), groups * share
-        if bias.numel != 1:
-            flat = conformed(flat, [count], f"the bias must have {count} elements")
+        length = 1 if bias.numel != count and guards.equal(bias.numel, 1) else count
+        flat = conformed(flat, [length], f"the bias must have {count} elements")
         y = y + flat.broadcast([count]).reshape([groups, share, *[1] * len(rest)])
     return in_format(y.reshape([batch, groups * share, *rest]), data_format)
 
@@ -64,6 +64,7 @@ def _convolution(
     x = channels_first(x, data_format, rank)
     w = _grouped(weight, x, groups)
     slide = Sliding.of(x.shape[2:], w.shape[3:], stride, padding, dilation, data_format)
+    slide = slide.overhanging(x.shape[2:])
     geometry = {"before": slide.before, "after": slide.after, **slide.steps}
     image = _in_groups(x, w.shape[0], w.shape[2])
     y = prim.conv(image, w, shape=slide.counts(x.shape[2:]), **geometry)

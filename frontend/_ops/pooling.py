@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
-from oarlock._core.operations import operation
+from oarlock._core.operations import aliased, operation
 from oarlock._ops.arithmetic import checked, power_by
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.promotion import float_only, require_float
@@ -15,20 +14,10 @@ from oarlock._ops.shapes import conformed
 from oarlock._ops.sliding import Sliding, channels_first, cropped, in_format, per_axis, placed
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.sizes import Dim, Shape
+from oarlock.dialects.sizes import Shape
 
 NOWHERE = 2**31 - 1  # a position past that of any element
 _OF_NOTHING = -3.4028234663852886e38  # Paddle's maximum of a window that lies in the padding
-
-
-def _overhang(size: Dim, taps: int, stride: int, ceil: bool) -> Dim:
-    """How far windows may reach past the padding.
-
-    Paddle rounds their number towards zero, so it keeps one that is less than a stride too long.
-    """
-    reach = stride - 1 if ceil else 0
-    decidable = stride > 1 and (isinstance(size, int) or guards.specializes())
-    return reach + stride - 1 if decidable and not guards.at_least(size + reach, taps) else reach
 
 
 class _Pool:
@@ -43,10 +32,7 @@ class _Pool:
         taps = per_axis(kernel_size, self.rank, "kernel_size")
         stride = taps if stride is None else stride
         self.asked = Sliding.of(self.shape, taps, stride, padding, 1, data_format)
-        axes = zip(self.asked.padded_shape(self.shape), taps, self.asked.strides, strict=True)
-        more = [_overhang(*axis, ceil) for axis in axes]
-        ends = zip(self.asked.after, more, strict=True)
-        self.slide = replace(self.asked, after=tuple(map(sizes.total, ends)))
+        self.slide = self.asked.overhanging(self.shape, ceil)
         self.counts = self.slide.counts(self.shape)
         self.is_padded = self.slide.padded_shape(self.shape) != self.shape
 
@@ -205,6 +191,8 @@ def _lp_pool(
     data_format: str,
     rank: int,
 ) -> Tensor:
+    if isinstance(padding, bool):  # `ceil_mode`, where PyTorch has it
+        padding, ceil_mode = 0, padding
     if norm_type == 0:
         raise ValueError("norm_type cannot be 0")
     x = channels_first(x, data_format, rank)
@@ -244,21 +232,18 @@ def _max_unpool(
     at = conformed(indices, x.shape, "each element needs an index").reshape(flat).cast(DType.INT64)
     message = "index {value} is out of range for a plane of {limit} elements"
     at = checked(at, (at >= 0) & (at < area), IndexError, message, area)
-    return in_format(_written(x.reshape(flat), at, area).reshape([*flat[:2], *shape]), data_format)
-
-
-def _written(x: Tensor, at: Tensor, area: Any) -> Tensor:
-    """Overlapping windows give one maximum several times, so repeats are averaged, not summed."""
-    wide = require_float(x).cast(x.dtype.computed_as)
-    total, count = (prim.scatter_add(part, at, axis=2, size=area) for part in (wide, wide.like(1)))
-    y = (total / count.maximum(1)).cast(x.dtype)
-    return prim.with_gradient(y, x, lambda g, y: prim.gather(g, at, axis=2))
+    y = x.reshape(flat)
+    planes = prim.scatter(prim.full([*flat[:2], area], 0, x.dtype), at, y, axis=2, combine="set")
+    if x.dtype.is_float:  # as in Paddle, an element that a later one overwrites has a gradient too
+        planes = prim.with_gradient(planes, y, lambda g, _: prim.gather(g, at, axis=2))
+    return in_format(planes.reshape([*flat[:2], *shape]), data_format)
 
 
 def with_mask(results: tuple[Any, ...], return_mask: bool) -> Any:
     return results if return_mask else results[0]
 
 
+@aliased(input="x")
 def max_pool1d(
     x: Any,
     kernel_size: Any,
@@ -273,6 +258,7 @@ def max_pool1d(
     return with_mask(_max_pool(x, *settings, 1, name), return_mask)
 
 
+@aliased(input="x")
 def max_pool2d(
     x: Any,
     kernel_size: Any,
@@ -288,6 +274,7 @@ def max_pool2d(
     return with_mask(_max_pool(x, *settings, 2, name), return_mask)
 
 
+@aliased(input="x")
 def max_pool3d(
     x: Any,
     kernel_size: Any,
@@ -303,6 +290,7 @@ def max_pool3d(
     return with_mask(_max_pool(x, *settings, 3, name), return_mask)
 
 
+@aliased(input="x")
 def avg_pool1d(
     x: Any,
     kernel_size: Any,
@@ -317,6 +305,7 @@ def avg_pool1d(
     return avg_pool(x, *settings, 1, name)
 
 
+@aliased(input="x")
 def avg_pool2d(
     x: Any,
     kernel_size: Any,
@@ -333,6 +322,7 @@ def avg_pool2d(
     return avg_pool(x, *settings, 2, name)
 
 
+@aliased(input="x")
 def avg_pool3d(
     x: Any,
     kernel_size: Any,
@@ -349,6 +339,7 @@ def avg_pool3d(
     return avg_pool(x, *settings, 3, name)
 
 
+@aliased(input="x")
 def lp_pool1d(
     x: Any,
     norm_type: float,
@@ -363,6 +354,7 @@ def lp_pool1d(
     return _lp_pool(x, norm_type, kernel_size, stride, padding, ceil_mode, data_format, 1, name)
 
 
+@aliased(input="x")
 def lp_pool2d(
     x: Any,
     norm_type: float,
@@ -377,6 +369,7 @@ def lp_pool2d(
     return _lp_pool(x, norm_type, kernel_size, stride, padding, ceil_mode, data_format, 2, name)
 
 
+@aliased(input="x")
 def max_unpool1d(
     x: Any,
     indices: Any,
@@ -391,6 +384,7 @@ def max_unpool1d(
     return _max_unpool(x, indices, kernel_size, stride, padding, data_format, output_size, 1, name)
 
 
+@aliased(input="x")
 def max_unpool2d(
     x: Any,
     indices: Any,
@@ -405,6 +399,7 @@ def max_unpool2d(
     return _max_unpool(x, indices, kernel_size, stride, padding, data_format, output_size, 2, name)
 
 
+@aliased(input="x")
 def max_unpool3d(
     x: Any,
     indices: Any,

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from oarlock._core.operations import operation
 from oarlock._ops.adaptive_pooling import adaptive_avg_pool
 from oarlock._ops.kinds import Sizes, Tensor, prim
-from oarlock._ops.promotion import require_float
+from oarlock._ops.promotion import floating
 from oarlock._ops.sliding import channels_first, in_format, per_axis
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
@@ -159,7 +161,13 @@ def _axes(x: Tensor, size: Any, scale_factor: Any, corners: bool, recompute: boo
     return [_Axis(old, new, None if recompute else f, bool(corners)) for old, new, f in axes]
 
 
-@operation()
+def _whole_sizes(given: dict[str, Any]) -> None:
+    """A size such as `height / 2` is a float, and is rounded down."""
+    if isinstance(given["size"], list | tuple):
+        given["size"] = [int(n) if isinstance(n, float | np.floating) else n for n in given["size"]]
+
+
+@operation(prepare=_whole_sizes)
 def _interpolate(
     x: Tensor,
     size: Sizes | None = None,
@@ -191,7 +199,7 @@ def _interpolate(
         if mode == "nearest":
             y = _nearest(y, k, axis)
             continue
-        y, cubic = require_float(y).cast(x.dtype.computed_as), mode == "bicubic"
+        y, cubic = floating(y).cast(floating(x).dtype.computed_as), mode == "bicubic"
         if antialias:
             y = _blended(y, k, *_antialiased_taps(axis, y.dtype, cubic))
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oarlock._ops.kinds import Tensor, prim
@@ -109,6 +109,21 @@ class Sliding:
 
     def padded_shape(self, shape: Sequence[Dim]) -> Shape:
         return tuple(map(sizes.total, zip(self.before, shape, self.after, strict=True)))
+
+    def overhanging(self, shape: Sequence[Dim], ceil: bool = False) -> Sliding:
+        """With more padding after the axes, for windows that reach past their end.
+
+        Those of `ceil` do. And as Paddle rounds the count towards zero, so does a lone window
+        that is less than a stride too long. Code that is compiled ahead refuses that one.
+        """
+        after = []
+        axes = zip(self.padded_shape(shape), self.spans, self.strides, self.after, strict=True)
+        for size, span, stride, pad in axes:
+            more = stride - 1 if ceil else 0
+            if stride > 1 and guards.knows(size - span) and not guards.at_least(size + more, span):
+                more += stride - 1
+            after.append(pad + more)
+        return replace(self, after=tuple(after))
 
     def counts(self, shape: Sequence[Dim]) -> Shape:
         """How many windows fit along each axis."""
