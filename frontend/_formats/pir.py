@@ -146,7 +146,9 @@ def _value(entry: Any) -> Any:
 
 def _regions(entries: Any) -> list[Region]:
     return [
-        Region({int(x["#"]): _type(x["TT"]) for x in block.get("args", ())}, list(_ops(block["ops"])))
+        Region(
+            {int(x["#"]): _type(x["TT"]) for x in block.get("args", ())}, list(_ops(block["ops"]))
+        )
         for entry in entries
         for block in entry["blocks"]
     ]
