@@ -6,7 +6,8 @@ gets the answer for large, distinct sizes, and a requirement is assumed. Code th
 ahead has to cover both answers, so it is traced once for each `Case`.
 
 No guard can speak of a late symbol, or hold only inside a branch. There a requirement is checked
-when the run gets to it, and so is the likelier answer to a question.
+when the run gets to it, and so is the likelier answer to a question. So a function that may meet a
+late size uses a formula instead of asking.
 """
 
 from __future__ import annotations
@@ -49,6 +50,7 @@ class Guards:
         default_factory=lambda: (sizes.symbol(f"r{number}") for number in count())
     )
     memo: ChainMap[Any, Any] = field(default_factory=ChainMap)
+    failure: type[Exception] = ValueError  # of a requirement that is left to the run
 
     def example(self, size: Dim) -> Dim:
         return sizes.rebuild(size, self.examples or {})
@@ -90,6 +92,19 @@ def region() -> Iterator[None]:
         guards.memo = guards.memo.parents
 
 
+@contextmanager
+def failing_with(kind: type[Exception]) -> Iterator[None]:
+    """Around requirements whose failure is another error than a `ValueError`."""
+    guards = _current.get()
+    outer, guards.failure = guards.failure, kind
+    try:
+        yield
+    except SizeError as failure:
+        raise kind(str(failure)) from None
+    finally:
+        guards.failure = outer
+
+
 def memo() -> ChainMap[Any, Any]:
     return _current.get().memo
 
@@ -108,7 +123,7 @@ def _defer(relation: Relation, error: Exception) -> None:
 def _require(relation: str, size: Dim, complaint: str, meaning: str = "") -> None:
     may_not_run = len(memo().maps) > 1 and not specializes()
     if sizes.late(size) or (may_not_run and not isinstance(size, int)):
-        _defer((relation, size), ValueError(complaint))
+        _defer((relation, size), _current.get().failure(complaint))
     else:
         _record(relation, size, meaning)
 
@@ -146,6 +161,11 @@ def _decide(yes: Relation, no: Relation, by_example: bool) -> bool:
 
 def equal(a: Dim, b: Dim) -> bool:
     return _decide(("zero", a - b), ("nonzero", a - b), _example(a - b) == 0)
+
+
+def surely_equal(a: Dim, b: Dim) -> bool:
+    """`equal`, where a no is always safe. A late size gets that answer, and no check."""
+    return not sizes.late(a - b) and equal(a, b)
 
 
 def at_least(a: Dim, b: Dim) -> bool:

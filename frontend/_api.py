@@ -67,6 +67,7 @@ from oarlock._ops.reductions import *
 from oarlock._ops.reshaping import *
 from oarlock._ops.sampling import *
 from oarlock._ops.scattering import *
+from oarlock._ops.selecting import *
 from oarlock._ops.slicing import *
 from oarlock._ops.sorting import *
 from oarlock._ops.standardizing import *

@@ -84,6 +84,12 @@ FUNCTIONS = {
     ],
     "repeated fetches": lambda x: [x, x, (y := x + 1), y],
     "gradients": lambda x: [gradient(F.normalize(x)[1:, ::2], x), gradient(x[:, [0, 0]], x)],
+    "selections": lambda x: [x[x > 1], (x > 1).nonzero(), x.masked_select(x[:1, :1].sum() < x)],
+    "distinct": lambda x: [
+        *(x > 0).cast("int32").unique(1, 1, 1, 1),
+        x.round().unique_consecutive(),
+    ],
+    "counts": lambda x: x.repeat_interleave((x > 0).sum([1, 2]).bincount(minlength=13)[4:8], 2),
     "seeded noise": lambda x: x + paddle.uniform([4], seed=3),
 }
 

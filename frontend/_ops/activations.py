@@ -204,7 +204,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW") -> Tensor:
     last = is_channels_last(data_format)
     if weight.ndim > 1:
         raise ValueError("the weight must be a vector")
-    if guards.equal(weight.numel, 1):
+    if guards.surely_equal(weight.numel, 1):
         slopes = weight.reshape(()).cast(x.dtype)
     elif x.ndim < 2:
         raise ValueError("the input has no channels, so the weight must have one element")

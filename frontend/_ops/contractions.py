@@ -86,7 +86,7 @@ def _product(a: _Term, b: _Term, needed: set[Hashable]) -> _Term:
 
 
 def _is_less(a: Dim, b: Dim) -> bool:
-    return not guards.at_least(a, b) if guards.specializes() else sizes.estimate(a - b) < 0
+    return not guards.at_least(a, b) if guards.specializes(a, b) else sizes.estimate(a - b) < 0
 
 
 def _next_pair(terms: list[_Term], output: Labels) -> tuple[int, int, set[Hashable]]:

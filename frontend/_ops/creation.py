@@ -17,6 +17,7 @@ from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import tensor as eager
 from oarlock._eager.storage import Storage
+from oarlock._ops.arithmetic import checked
 from oarlock._ops.joining import stack
 from oarlock._ops.kinds import (
     DTypeLike,
@@ -163,10 +164,19 @@ def _progression(start: Scalar, step: Scalar, count: Sizes, dtype: DTypeLike) ->
     return (as_tensor(start, wide) + positions * as_tensor(step, wide)).cast(dtype)
 
 
+def _float_range(start: Tensor, end: Tensor, step: Tensor) -> Tensor:
+    count = -prim.floor((start - end) / step)
+    message = "takes finite numbers, and a step that is not 0"
+    count = checked(count.maximum(0).cast(DType.INT64), abs(count) < 2.0**62, ValueError, message)
+    return start + prim.iota([prim.size_from(count)], 0).cast(DType.FLOAT64) * step
+
+
 @operation(creates=True)
 def _arange(start: Any, end: Any, step: Any, dtype: DTypeLike) -> Tensor:
     if any(kind_of(x) == "f" for x in (start, end, step)):
-        raise NotImplementedError("floats among Variables give a size that depends on data")
+        return _float_range(*(_filled((), x, DType.FLOAT64) for x in (start, end, step))).cast(
+            dtype
+        )
     first, last, stride = (integer(x, "each bound") for x in (start, end, step))
     guards.require_at_least(stride * stride, 1, "the step cannot be 0")
     if sizes.symbols(first, last, stride):

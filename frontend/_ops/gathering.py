@@ -67,11 +67,10 @@ def axis_to_pick(x: Tensor, axis: Any) -> int:
 
 def index_vector(index: Tensor) -> Tensor:
     """A column counts as a vector, and a 0-d tensor stays one."""
-    if index.ndim == 2 and guards.equal(index.shape[1], 1):
-        index = index.reshape(index.shape[:1])
-    if index.ndim > 1:
-        raise ValueError("the index must be a vector")
-    return index
+    if index.ndim < 2:
+        return index
+    column = conformed(index, (index.shape[0], 1), "the index must be a vector")
+    return column.reshape(index.shape[:1])
 
 
 def _slices_at(x: Tensor, index: Tensor, axis: Any, failure: type[Exception]) -> Tensor:

@@ -23,6 +23,7 @@ from oarlock._ops.gathering import positions, select
 from oarlock._ops.kinds import Index, Scalar, Tensor, Tensors, prim
 from oarlock._ops.promotion import as_tensor, require_same_dtype
 from oarlock._ops.scattering import dealt, put, slices_shape
+from oarlock._ops.selecting import where_true
 from oarlock._ops.shapes import as_index_error, broadcast_shapes, conformed, stretched
 from oarlock._ops.slicing import Span
 from oarlock.dialects import sizes
@@ -115,10 +116,6 @@ class _Picked:
         return new.reshape(self.moved.shape).transpose(back)
 
 
-def where_true(mask: Tensor) -> Tensor:
-    raise NotImplementedError("a mask gives a size that depends on data")
-
-
 def _trimmed(value: Tensor, rank: int) -> Tensor:
     """Without the leading 1s that it has beyond `rank` axes."""
     extra = max(value.ndim - rank, 0)
@@ -170,7 +167,7 @@ def index_put(x: Tensor, indices: Tensors, value: Tensor, accumulate: bool = Fal
     return _written(x, _Window(x, indices, ()), value, "sum" if accumulate else "set")
 
 
-def _parsed(x: Any, index: Any, callee: str) -> tuple[list[Any], list[Any]]:
+def _parsed(index: Any, callee: str) -> tuple[list[Any], list[Any]]:
     """The index and the steps, as `_Window` takes them."""
     items: list[Any] = []
     steps = []
@@ -186,10 +183,6 @@ def _parsed(x: Any, index: Any, callee: str) -> tuple[list[Any], list[Any]]:
             steps.append(step)
         elif isinstance(item, bool | np.bool_):
             items.append(bool(item))
-        elif isinstance(item, np.ndarray) and item.dtype == bool:
-            items += (
-                _mask_positions(x, item, items, index) if callee == "getitem" else [to_tensor(item)]
-            )
         elif isinstance(item, np.ndarray | list | tuple):
             unsigned = isinstance(item, np.ndarray) and item.dtype.kind == "u"
             items.append(to_tensor(np.asarray(item, np.int64) if unsigned else item))
@@ -202,30 +195,11 @@ def _parsed(x: Any, index: Any, callee: str) -> tuple[list[Any], list[Any]]:
 
 def getitem(x: Any, index: Any) -> Any:
     """`x[index]`, with integers, slices, None, an ellipsis, and lists, arrays or tensors."""
-    return _getitem(x, *_parsed(x, index, "getitem"))
+    return _getitem(x, *_parsed(index, "getitem"))
 
 
 def setitem(x: Any, index: Any, value: Any) -> Any:
     """What `x` would be after `x[index] = value`. At a repeated index the last value stays."""
     if isinstance(value, np.ndarray | list | tuple):
         value = to_tensor(value, x.dtype)
-    return _setitem(x, *_parsed(x, index, "setitem"), value)
-
-
-def _mask_positions(x: Any, mask: np.ndarray, before: list[Any], index: Any) -> list[Any]:
-    """A mask that is an array is known now, so it stands for the indices where it is true."""
-
-    def width(item: Any) -> int:
-        maskable = isinstance(item, np.ndarray | list | bool | np.bool_)
-        is_mask = maskable and np.asarray(item).dtype == bool
-        return np.ndim(item) if is_mask else int(item is not None and item is not ...)
-
-    axis = sum(not isinstance(item, bool | str | None) for item in before)
-    if any(isinstance(item, str) for item in before):
-        axis += x.ndim - sum(map(width, index))
-    covered = x.shape[axis : axis + mask.ndim]
-    if list(mask.shape) != covered:
-        raise error(
-            IndexError, "getitem", f"a mask of shape {list(mask.shape)} does not fit {covered}"
-        )
-    return [to_tensor(positions) for positions in mask.nonzero()]
+    return _setitem(x, *_parsed(index, "setitem"), value)

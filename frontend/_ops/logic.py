@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from oarlock._core.operations import operation
+from oarlock._core.operations import aliased, operation
+from oarlock._core.state import thread
+from oarlock._ops.gathering import corner
 from oarlock._ops.kinds import Operand, Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor, floating, is_number, promoted, result_type, widened
-from oarlock._ops.shapes import broadcastable
-from oarlock.dialects import guards
+from oarlock._ops.selecting import nonzero
+from oarlock._ops.shapes import broadcastable, holds
+from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
 
 __all__ = [
@@ -147,16 +150,21 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
 
 
 @operation()
-def where(condition: Tensor, x: Scalar | None = None, y: Scalar | None = None) -> Tensor:
-    """`x` where the condition holds, and `y` elsewhere."""
-    if x is None and y is None:
-        raise NotImplementedError(
-            "without x and y its size depends on data, which is not supported"
-        )
+def _where(condition: Tensor, x: Scalar | None, y: Scalar | None) -> Tensor:
     if x is None or y is None:
         raise ValueError("give both x and y")
     dtype = result_type(x, y)
     return prim.where(*broadcastable(condition, as_tensor(x, dtype), as_tensor(y, dtype)))
+
+
+@aliased(input="x", other="y")
+def where(
+    condition: Any, x: Any = None, y: Any = None, name: str | None = None, *, out: Any = None
+) -> Any:
+    """`x` where the condition holds, and `y` elsewhere. Without them, the coordinates by axis."""
+    if x is None and y is None:
+        return nonzero(condition, as_tuple=True)
+    return _where(condition, x, y) if thread.tracing else _where(condition, x, y, name, out=out)
 
 
 @operation()
@@ -192,6 +200,11 @@ def allclose(
 @operation()
 def equal_all(x: Tensor, y: Tensor) -> Tensor:
     """Whether the shapes and all the elements are equal."""
-    if x.ndim != y.ndim or not all(map(guards.equal, x.shape, y.shape)):
+    pairs = list(zip(x.shape, y.shape, strict=False))
+    if x.ndim != y.ndim or not all(sizes.late(m, n) or guards.equal(m, n) for m, n in pairs):
         return prim.full((), False, DType.BOOL)
-    return _everywhere(equal(x, y))
+    if not (gaps := [m - n for m, n in pairs if sizes.late(m, n) and m != n]):
+        return _everywhere(equal(x, y))
+    common = [sizes.minimum(m, n) if sizes.late(m, n) else m for m, n in pairs]
+    x, y = (corner(side, common, "the shapes differ") for side in (x, y))
+    return _everywhere(equal(x, y)) & holds(-sizes.total(gap * gap for gap in gaps))

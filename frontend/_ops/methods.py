@@ -30,6 +30,7 @@ from oarlock._ops import (
     reshaping,
     sampling,
     scattering,
+    selecting,
     slicing,
     sorting,
     unary,
@@ -42,6 +43,7 @@ from oarlock._static.program import Variable
 _FAMILIES: list[Any] = [arithmetic, diagonals, indexing, joining, logic, norms, products]
 _FAMILIES += [reductions, reshaping, unary]
 _FAMILIES += [contractions, cumulative, gathering, quantiles, scattering, slicing, sorting]
+_FAMILIES += [selecting]
 
 _OPERANDS = (TensorBase, float, int, np.generic)
 

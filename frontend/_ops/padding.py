@@ -33,9 +33,15 @@ def pairs_by_axis(
     return [(0, 0)] * (rank - len(pairs) - last) + pairs[::-1] + [(0, 0)] * last
 
 
+def _cut_by(amount: Dim) -> Dim:
+    if sizes.late(amount):
+        return sizes.maximum(-amount, 0)
+    return 0 if guards.at_least(amount, 0) else -amount
+
+
 def _filled(x: Tensor, pairs: list[tuple[Dim, Dim]], value: Scalar | None) -> Tensor:
     """A negative amount cuts off."""
-    cuts = [[0 if guards.at_least(n, 0) else -n for n in pair] for pair in pairs]
+    cuts = [[_cut_by(n) for n in pair] for pair in pairs]
     inner = [size - sum(cut) for size, cut in zip(x.shape, cuts, strict=True)]
     for size in inner:
         guards.require_at_least(size, 0, "a negative amount cuts off more than there is")
@@ -58,7 +64,8 @@ def _extended(x: Tensor, axis: int, before: Dim, after: Dim, mode: str) -> Tenso
         guards.require_at_least(amount, 0, f"the mode {mode!r} cannot take a negative amount")
         if mode == "reflect":
             guards.require_at_least(size - 1, amount, f"cannot reflect {amount} of {size} elements")
-    if mode == "circular" and not guards.at_least(size, sizes.maximum(before, after)):
+    spare = size - sizes.maximum(before, after)
+    if mode == "circular" and (sizes.late(spare) or not guards.at_least(spare, 0)):
         index = prim.iota(prim.replaced(x.shape, axis, before + size + after), axis)
         return prim.gather(x, (index - before) % size, axis=axis)
 

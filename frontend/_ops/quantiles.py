@@ -14,9 +14,9 @@ from oarlock._ops.arithmetic import checked
 from oarlock._ops.creation import assign, to_tensor
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.promotion import floating, roomy
-from oarlock._ops.shapes import count_of, reduced_axes
+from oarlock._ops.shapes import count_of, holds, reduced_axes
 from oarlock._ops.sorting import ordered
-from oarlock.dialects import guards
+from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
 
 __all__ = ["median", "nanmedian", "quantile", "nanquantile"]
@@ -32,12 +32,21 @@ class _Ranked:
             x.shape[k] if k in others else 1 for k in range(x.ndim) if keepdim or k in others
         ]
         rows = x.transpose([*others, *axes]).reshape([count_of(x, others), count_of(x, axes)])
-        if guards.equal(length := rows.shape[1], 0):  # nothing is treated as one NaN
+        self.length = length = rows.shape[1]
+        if guards.surely_equal(length, 0):  # nothing is treated as one NaN
             rows, length = prim.full([rows.shape[0], 1], math.nan, floating(x).dtype), 1
+        elif sizes.late(length):
+            length = sizes.maximum(length, 1)
+            rows = prim.pad(rows, starts=(0, 0), steps=(1, 1), shape=(rows.shape[0], length))
+            rows = self.unless_empty(rows) if rows.dtype.is_float else rows
         self.rows, self.order = rows, ordered(rows, 1)[1]
         self.numbers = rows.eq(rows).cast(DType.INT64).sum([1])
         self.last = (self.numbers - 1).maximum(0)
         self.spoiled = self.numbers < (0 if skips_nan else length)
+
+    def unless_empty(self, x: Tensor) -> Tensor:
+        """`x`, or NaN if the run finds that there are no elements."""
+        return prim.where(holds(self.length - 1), x, math.nan) if sizes.late(self.length) else x
 
     def index(self, ranks: Tensor) -> Tensor:
         """Where the elements of these ranks are, or the first NaN if that counts."""
@@ -71,6 +80,7 @@ def _median(x: Tensor, axis: Any, keepdim: bool, mode: str, skips_nan: bool) -> 
     if mode == "avg":
         wide = DType.FLOAT64
         middle = result.cast(wide) * 0.5 + ranked.shared_element(above).cast(wide) * 0.5
+        middle = middle if skips_nan else ranked.unless_empty(middle)
         result = middle.cast(result.dtype if skips_nan else floating(result).dtype)
     return (result.reshape(ranked.shape),)
 
@@ -128,7 +138,7 @@ def _quantile(
     valid = (shares >= 0) & (shares <= 1)
     last = checked(ranked.last, valid, ValueError, "q must be between 0 and 1")
     result = _interpolated(ranked, last.cast(DType.FLOAT64) * shares, interpolation)
-    leading = [] if guards.equal(q.numel, 1) else [q.numel]
+    leading = [] if guards.surely_equal(q.numel, 1) else [q.numel]
     return result.cast(x.dtype).transpose([1, 0]).reshape([*leading, *ranked.shape])
 
 

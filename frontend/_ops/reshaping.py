@@ -50,7 +50,10 @@ def reshape(x: Tensor, shape: Sizes) -> Tensor:
     """One size may be -1, for whatever is left. A size of 0 keeps that axis of `x`."""
     wanted = integers(shape, "the shape")
     complaint = f"cannot give {list(x.shape)} the shape {wanted}"
-    if x.numel != 0 and 0 in wanted and not (-1 not in wanted and guards.equal(x.numel, 0)):
+    if 0 in wanted and -1 not in wanted and sizes.late(x.numel):  # if `x` is empty, 0 means 0
+        kept = [size * sizes.minimum(x.numel, 1) for size in x.shape] + [0] * len(wanted)
+        wanted = [kept[k] if size == 0 else size for k, size in enumerate(wanted)]
+    elif x.numel != 0 and 0 in wanted and not (-1 not in wanted and guards.equal(x.numel, 0)):
         if 0 in wanted[x.ndim :]:
             raise ValueError(f"{complaint}: a 0 stands where there is no axis to keep")
         wanted = [x.shape[k] if size == 0 else size for k, size in enumerate(wanted)]
@@ -92,10 +95,11 @@ def unflatten(x: Tensor, axis: int, shape: Sizes) -> Tensor:
 
 @operation(view=True)
 def squeeze(x: Tensor, axis: Any = None) -> Tensor:
-    """Removes those of the axes that have size 1."""
+    """Removes those of the axes that have size 1. One whose size depends on data stays."""
     given = [] if axis is None else integers(axis, "the axis")
     axes = [axis_of(k, x.ndim) for k in given] or range(x.ndim)
-    return x.reshape([n for k, n in enumerate(x.shape) if k not in axes or not guards.equal(n, 1)])
+    ones = [k for k in axes if x.ndim and guards.surely_equal(x.shape[k], 1)]
+    return x.reshape([size for k, size in enumerate(x.shape) if k not in ones])
 
 
 @operation(view=True)
@@ -217,8 +221,8 @@ def roll(x: Tensor, shifts: Any, axis: Any = None) -> Tensor:
     if len(steps) != len(axes):
         raise ValueError("there must be one shift for each axis")
     for step, k in zip(steps, (axis_of(k, x.ndim) for k in axes), strict=True):
-        if x.ndim and not guards.equal(size := x.shape[k], 0):
-            wrapped = step % size
+        if x.ndim and not guards.surely_equal(size := x.shape[k], 0):
+            wrapped = sizes.clamp(step % size, 0, size) if sizes.late(size) else step % size
             tail, head = (
                 prim.narrow(x, k, size - wrapped, wrapped),
                 prim.narrow(x, k, 0, size - wrapped),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import zip_longest
 from typing import Any
 
@@ -70,13 +70,9 @@ def reduced_axes(value: Any, rank: int) -> list[int]:
     return sorted(axes) if axes and rank else list(range(rank))
 
 
-@contextmanager
-def as_index_error() -> Iterator[None]:
+def as_index_error() -> AbstractContextManager[None]:
     """Around requirements on sizes whose failure is an index out of range."""
-    try:
-        yield
-    except guards.SizeError as failure:
-        raise IndexError(str(failure)) from None
+    return guards.failing_with(IndexError)
 
 
 def index_type(dtype: DType) -> DType:
@@ -112,6 +108,11 @@ def greater(a: Dim, b: Dim) -> Dim:
     if not guards.specializes(a, b):
         return sizes.maximum(a, b)
     return b if sizes.nonnegative(b - a) or not guards.at_least(a, b) else a
+
+
+def holds(margin: Dim) -> Tensor:
+    """Whether `margin >= 0`, as a 0-d tensor, for a choice that has to be left to the run."""
+    return prim.full((), margin, DType.INT64) >= 0
 
 
 def broadcast_shapes(*shapes: Shape) -> list[Shape]:

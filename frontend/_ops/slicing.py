@@ -42,6 +42,8 @@ def write(x: Tensor, spans: list[Span], part: Tensor) -> Tensor:
 
 
 def _from_front(position: Dim, size: Dim) -> Dim:
+    if sizes.late(position):  # its sign is known only at run time
+        return position + size * sizes.clamp(-position, 0, 1)
     return position if guards.at_least(position, 0) else position + size
 
 
@@ -57,25 +59,23 @@ def span_at(size: Dim, index: Dim) -> Span:
 def span_of(size: Dim, start: Any, stop: Any, step: Any) -> Span:
     """Python's `start:stop:step` along one axis."""
     step = 1 if step is None else integer(step, "the step")
-    forward = guards.at_least(step, 0)
-    stride = step if forward else -step
-    guards.require_at_least(stride, 1, "the step cannot be 0")
-    low, high = (0, size) if forward else (-1, size - 1)
+    # 1 or 0; arithmetic on it covers a step whose sign is known only at run time.
+    forward = sizes.clamp(step, 0, 1) if sizes.late(step) else int(guards.at_least(step, 0))
+    sign, low, high = 2 * forward - 1, forward - 1, size + forward - 1
+    guards.require_at_least(step * sign, 1, "the step cannot be 0")
 
     def bound(given: Any, default: Dim) -> Dim:
         if given is None:
             return default
         position = integer(given, "a slice's bound")
-        return (
-            lesser(position, high)
-            if guards.at_least(position, 0)
-            else greater(position + size, low)
-        )
+        if sizes.late(position):
+            return sizes.clamp(_from_front(position, size), low, high)
+        if guards.at_least(position, 0):
+            return lesser(position, high)
+        return greater(position + size, low)
 
-    first = bound(start, low if forward else high)
-    end = bound(stop, high if forward else low)
-    span = greater(end - first if forward else first - end, 0)
-    return Span(first, sizes.ceildiv(span, stride), step)
+    first, end = bound(start, (size - 1) * (1 - forward)), bound(stop, (size + 1) * forward - 1)
+    return Span(first, sizes.ceildiv(greater((end - first) * sign, 0), step * sign), step)
 
 
 def _spans(x: Tensor, *settings: Any) -> list[Span]:

@@ -12,7 +12,7 @@ from oarlock._ops.arithmetic import power_by
 from oarlock._ops.kinds import Scalar, Sizes, Tensor, prim
 from oarlock._ops.pooling import avg_pool
 from oarlock._ops.promotion import as_tensor, float_only, require_float
-from oarlock._ops.shapes import conformed, count_of, integer, integers
+from oarlock._ops.shapes import conformed, count_of, holds, integer, integers
 from oarlock._ops.sliding import is_channels_last, per_channel, placed
 from oarlock._static.inference_forms import INFERENCE_FORMS
 from oarlock.dialects import guards, sizes
@@ -86,19 +86,20 @@ def _batch_norm_training(
     axes = [k for k in range(x.ndim) if k != axis]
     y, *statistics = standardized(wide, axes, epsilon)
     # As in Paddle, a lone value passes through unchanged, and teaches nothing.
-    learns = guards.at_least(count_of(x, axes), 2)
+    spare = count_of(x, axes) - 2
+
+    def if_several(learned: Tensor, otherwise: Tensor) -> Tensor:
+        if sizes.late(spare):
+            return prim.where(holds(spare), learned, otherwise)
+        return learned if guards.at_least(spare, 0) else otherwise
 
     def moved(running: Tensor, new: Tensor, name: str) -> Tensor:
         old, kept = per_channel(running, wide, axis, name), _number(momentum, wide)
-        mixed = old * kept + new * (1 - kept) if learns else old
+        mixed = if_several(old * kept + new * (1 - kept), old)
         return prim.stop_gradient(mixed).reshape(running.shape).cast(running.dtype)
 
     updated = map(moved, (mean, variance), statistics, ("running mean", "running variance"))
-    return (
-        next(updated),
-        next(updated),
-        _affine(y, axis, weight, bias).cast(x.dtype) if learns else x,
-    )
+    return next(updated), next(updated), if_several(_affine(y, axis, weight, bias).cast(x.dtype), x)
 
 
 def _by_running_statistics(momentum: Any, even_for_test: bool, **others: Any) -> Any:

@@ -313,13 +313,13 @@ ENTRIES = [
             Call(X, slice(5, 9)),
             Call(X, 1, True),
             Call(X, 1, False, 0),
-            Call(X, ..., [True, False, True, True], fixed=True),
+            Call(X, ..., [True, False, True, True]),
         ],
         [
             (IndexError, "index 2 is out of range", Call(X, 2)),
             (IndexError, "more indices than axes", Call(X, 0, 0, 0, 0)),
             (ValueError, "float cannot be an index", Call(X, 1.0)),
-            (NotImplementedError, "depends on data", Call(X, flags(2))),
+            (IndexError, r"mask of shape \[3\] does not fit", Call(X, flags(3))),
         ],
     ),
 ]

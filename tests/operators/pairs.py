@@ -176,7 +176,6 @@ ENTRIES = [
         [
             (ValueError, "not bool", Call(reals(2), reals(2), reals(2))),
             (ValueError, "both", Call(flags(2), reals(2))),
-            (NotImplementedError, "depends on data", Call(flags(2))),
         ],
     ),
     Entry(
