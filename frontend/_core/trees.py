@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -26,6 +26,11 @@ def rebuilt(model: Any, values: Iterator[Any]) -> Any:
         items = [rebuilt(item, values) for item in model]
         return getattr(model, "_make", type(model))(items)
     return next(values)
+
+
+def mapped(function: Callable[..., Any], *trees: Any) -> Any:
+    """A tree like the first, of `function` of the leaves that the trees have in the same place."""
+    return rebuilt(trees[0], map(function, *(leaves(tree, trees[0]) for tree in trees)))
 
 
 def _outline(tree: Any) -> str:

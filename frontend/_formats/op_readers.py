@@ -17,6 +17,7 @@ import oarlock._formats.functions  # noqa: F401 (enters them in the table of fun
 from oarlock._formats.counterparts import COUNTERPARTS, Counterpart
 from oarlock._formats.image_readers import IMAGE_ROWS
 from oarlock._formats.index_readers import INDEX_ROWS
+from oarlock._formats.layer_readers import LAYER_ROWS
 from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
 from oarlock._formats.program_builder import integers
@@ -197,14 +198,6 @@ def _index_select(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> 
     return b.call("index_select", x=x, index=index, axis=at["axis"])
 
 
-def _embedding(b: Builder, at: Attributes, y: Type, ids: Node, weight: Node) -> Node:
-    rows = b.call("getitem", x=weight, index=[ids], steps=())
-    if at["padding_idx"] < 0:
-        return rows
-    padding = b.call("unsqueeze", x=b.call("equal", x=ids, y=at["padding_idx"]), axis=-1)
-    return b.call("masked_fill", x=rows, mask=padding, value=0)
-
-
 def _uniform(b: Builder, at: Attributes, y: Type, shape: Any, low: Node, high: Node) -> Node:
     key = b.constant(np.array([at["seed"], 0], np.int64)) if at["seed"] else b.random_key()
     return b.call("uniform", key=key, shape=integers(shape), dtype=y.dtype, min=low, max=high)
@@ -224,6 +217,7 @@ def _randint(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
 ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     **IMAGE_ROWS,
     **INDEX_ROWS,
+    **LAYER_ROWS,
     "0.combine": lambda b, at, y, *parts: list(parts),
     "0.split": lambda b, at, y, parts: list(parts),
     # Constants and new tensors
@@ -289,5 +283,4 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "strided_slice": _strided_slice,
     "index_select": _index_select,
     "gather": lambda b, at, y, x, index, k: b.call("gather", x=x, index=index, axis=integers(k)),
-    "embedding": _embedding,
 }

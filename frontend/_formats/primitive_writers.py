@@ -10,15 +10,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, SSAValue
 
 from oarlock._formats.emitter import ANYWHERE, Emitted, Emitter, wide
 from oarlock._formats.expansion import Expansion
 from oarlock._formats.pir import Attribute, Type
+from oarlock._formats.scan_writer import write_scan
 from oarlock._formats.size_writer import SizeWriter
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim.base import Primitive
-from oarlock.dialects.prim.control import SizeOp
+from oarlock.dialects.prim.control import ScanOp, SizeOp
 from oarlock.dialects.prim.elementwise import broadcast_shape
 from oarlock.dialects.prim.views import BroadcastOp, FullOp, replaced
 from oarlock.dialects.sizes import Dim, Shape
@@ -44,14 +45,31 @@ def write_expansion(
 ) -> list[Emitted]:
     """The results, which fail at run time for sizes that the expansion does not hold for."""
     size = SizeWriter(out, inputs, expansion.sources)
-    values: dict[SSAValue, Emitted] = dict(zip(expansion.block.args, inputs, strict=True))
-    *primitives, end = expansion.block.ops
+    try:
+        results = _write_block(out, size, expansion.block, inputs)
+    except NotImplementedError as problem:
+        raise NotImplementedError(f"{callee} {problem}") from None
+    if not expansion.relations:
+        return results
+    ok, text = size.holds(expansion.relations), f"the sizes do not fit the saved call of {callee}"
+    return [out.checked(result, ok, "ValueError", text) for result in results]
+
+
+def _write_block(
+    out: Emitter, size: SizeWriter, block: Block, inputs: Sequence[Emitted]
+) -> list[Emitted]:
+    values: dict[SSAValue, Emitted] = dict(zip(block.args, inputs, strict=True))
+    *primitives, end = block.ops
     for op in primitives:
         if isinstance(op, SizeOp):
             size.define(op.defines, values[op.counts])
             continue
+        if isinstance(op, ScanOp):
+            results = write_scan(out, size, op, [values[x] for x in op.operands], _write_block)
+            values.update(zip(op.results, results, strict=True))
+            continue
         if (name := op.name.removeprefix("prim.")) not in ROWS or not isinstance(op, Primitive):
-            raise NotImplementedError(f"{callee} needs {op.name}, which Paddle's format lacks")
+            raise NotImplementedError(f"needs {op.name}, which Paddle's format lacks")
         spec = spec_of(op.result)
         operands = [values[x] for x in op.operands]
         if name in _BINARY:
@@ -61,11 +79,7 @@ def write_expansion(
         type = Type(DType.BOOL, type.shape) if name in ("lt", "le") else type
         result = ROWS[name](out, size, op, type, *operands, **op.settings)
         values[op.result] = out.cast(result, spec.dtype)
-    results = [values[x] for x in end.operands]
-    if not expansion.relations:
-        return results
-    ok, text = size.holds(expansion.relations), f"the sizes do not fit the saved call of {callee}"
-    return [out.checked(result, ok, "ValueError", text) for result in results]
+    return [values[x] for x in end.operands]
 
 
 def _working(name: str, dtype: DType) -> DType:

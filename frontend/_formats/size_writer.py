@@ -23,6 +23,12 @@ class SizeWriter:
         self._out, self._inputs, self._sources = out, inputs, sources
         self._written: dict[Dim, Emitted] = {}
 
+    def nested(self) -> SizeWriter:
+        """For a region, whose values nothing outside it may use."""
+        inner = SizeWriter(self._out, self._inputs, self._sources)
+        inner._written = dict(self._written)
+        return inner
+
     def __call__(self, size: Dim) -> Any:
         """An integer stays one."""
         return size if isinstance(size, int) else self.tensor(size)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from oarlock._layers.layer import Layer
 from oarlock._layers.wrapping import layer_of
-from oarlock._ops import entropies, losses
+from oarlock._ops import alignment, entropies, losses
 
 BCELoss = layer_of("BCELoss", entropies.binary_cross_entropy, 2)
 BCEWithLogitsLoss = layer_of("BCEWithLogitsLoss", entropies.binary_cross_entropy_with_logits, 2)
@@ -28,3 +31,24 @@ TripletMarginLoss = layer_of("TripletMarginLoss", losses.triplet_margin_loss, 3)
 TripletMarginWithDistanceLoss = layer_of(
     "TripletMarginWithDistanceLoss", losses.triplet_margin_with_distance_loss, 3
 )
+
+
+class CTCLoss(Layer):
+    """`ctc_loss`. `norm_by_times` comes with each call."""
+
+    def __init__(
+        self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False
+    ) -> None:
+        super().__init__()
+        self.blank, self.reduction, self.zero_infinity = blank, reduction, zero_infinity
+
+    def forward(
+        self,
+        log_probs: Any,
+        labels: Any,
+        input_lengths: Any,
+        label_lengths: Any,
+        norm_by_times: bool = False,
+    ) -> Any:
+        settings = self.blank, self.reduction, norm_by_times, self.zero_infinity
+        return alignment.ctc_loss(log_probs, labels, input_lengths, label_lengths, *settings)

@@ -2,6 +2,7 @@
 
 from oarlock._eager.tensor import Parameter
 from oarlock._layers.attention import MultiHeadAttention
+from oarlock._layers.cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
 from oarlock._layers.common import (
     CELU,
     ELU,
@@ -70,6 +71,7 @@ from oarlock._layers.losses import (
     BCEWithLogitsLoss,
     CosineEmbeddingLoss,
     CrossEntropyLoss,
+    CTCLoss,
     GaussianNLLLoss,
     HingeEmbeddingLoss,
     HuberLoss,
@@ -100,6 +102,7 @@ from oarlock._layers.norms import (
     SpectralNorm,
     SyncBatchNorm,
 )
+from oarlock._layers.recurrent import GRU, LSTM, RNN, BiRNN, SimpleRNN
 from oarlock._layers.spatial import (
     AdaptiveAvgPool1D,
     AdaptiveAvgPool2D,
@@ -187,6 +190,8 @@ LPPool1d, LPPool2d, SiLU = LPPool1D, LPPool2D, Silu
 UpsamplingNearest2d, UpsamplingBilinear2d = UpsamplingNearest2D, UpsamplingBilinear2D
 
 __all__ = [
+    "GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell", "BiRNN", "GRU", "LSTM", "RNN",
+    "SimpleRNN", "CTCLoss",
     "MultiHeadAttention", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
     "TransformerEncoder", "TransformerEncoderLayer",
     "Module", "ModuleDict", "ModuleList",

@@ -190,13 +190,15 @@ ENTRIES = [
     entry(F.label_smooth, lambda x: 0.9 * x + 0.025, Call(CHANCES)),
     entry(
         F.one_hot,
-        lambda x, count: np.eye(count)[x],
+        lambda x, count=4: np.eye(count)[x],
         Call(CLASSES, 5),
+        Call(CLASSES),
         bad=[(ValueError, "label 3 is out of range for 3 classes", Call(CLASSES, 3))],
     ),
     entry(
         F.sequence_mask,
-        lambda x, maxlen, dtype: (np.arange(maxlen) < x[:, None]).astype(dtype),
+        lambda x, maxlen=3, dtype="int64": (np.arange(maxlen) < x[:, None]).astype(dtype),
         Call(CLASSES, 2, "bool"),
+        Call(CLASSES),
     ),
 ]
