@@ -90,6 +90,7 @@ FUNCTIONS = {
         x.round().unique_consecutive(),
     ],
     "counts": lambda x: x.repeat_interleave((x > 0).sum([1, 2]).bincount(minlength=13)[4:8], 2),
+    "a running product's gradient": lambda x: gradient(x.cumprod(0), x),
     "seeded noise": lambda x: x + paddle.uniform([4], seed=3),
 }
 

@@ -115,6 +115,31 @@ def _logcumsumexp(out: Emitter, size: SizeWriter, op: Any, y: Type, x: Any, axis
     return out.emit("logcumsumexp", [x], y, axis=axis, flatten=False, **_INCLUSIVE)
 
 
+def _recur(
+    out: Emitter, size: SizeWriter, op: Any, y: Type, factors: Emitted, x: Emitted, axis: int
+) -> Emitted:
+    """Paddle has no op for it. Each turn of a loop joins totals that lie twice as far apart."""
+    shape = spec_of(op.result).shape
+    place = ROWS["iota"](out, size, op, y, shape, axis)
+    zero, one, length = map(size.tensor, (0, 1, shape[axis]))
+
+    def is_within(gap: Emitted) -> Emitted:
+        return out.emit("less_than", [gap, length], Type(DType.BOOL, (1,)))
+
+    def turn(gap: Emitted, factors: Emitted, totals: Emitted) -> list[Emitted]:
+        source = out.emit("subtract", [place, gap], place.type)
+        exists = out.emit("greater_equal", [source, zero], Type(DType.BOOL, y.shape))
+        source = out.emit("maximum", [source, zero], place.type)
+        earlier = [ROWS["gather"](out, size, op, y, v, source, axis=axis) for v in (factors, totals)]
+        factors, carried = [out.emit("multiply", [factors, v], y) for v in earlier]
+        totals = out.emit("where", [exists, out.emit("add", [totals, carried], y), totals], y)
+        gap = out.emit("add", [gap, gap], gap.type)
+        return [is_within(gap), gap, factors, totals]
+
+    types, first = [one.type, y, y], [is_within(one), one, factors, x]
+    return out.control("while", first, types, [out.region(types, turn)])[2]
+
+
 def _scatter(
     out: Emitter, size: SizeWriter, op: Any, y: Type, *operands: Emitted, axis: int, combine: str
 ) -> Emitted:
@@ -150,6 +175,7 @@ ROWS.update(
     cumprod=_cumprod,
     cummax=_cummax,
     logcumsumexp=_logcumsumexp,
+    recur=_recur,
     scatter=_scatter,
     overwrite=_overwrite,
 )
