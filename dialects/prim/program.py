@@ -56,6 +56,6 @@ def programs(module: ModuleOp) -> list[FuncOp]:
 
 
 def unused_symbols(program: FuncOp) -> Iterator[sizes.Size]:
-    """Late symbols that the program does not have, as it is when the first is asked for."""
+    """Late symbols that the program does not have, as it is now."""
     taken = {name for op in program.walk() for name in defined_by(op)}
-    yield from (sizes.symbol(name) for k in count() if (name := f"r{k}") not in taken)
+    return (sizes.symbol(name) for k in count() if (name := f"r{k}") not in taken)
