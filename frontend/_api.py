@@ -18,6 +18,7 @@ import oarlock.nn as nn
 import oarlock.optimizer as optimizer
 import oarlock.regularizer as regularizer
 import oarlock.static as static
+import oarlock.tensor as tensor
 import oarlock.utils as utils
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype
 from oarlock._core.modes import disable_static, enable_static
@@ -48,6 +49,7 @@ from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax
 from oarlock._ops.adaptive_pooling import *
 from oarlock._ops.arithmetic import *
+from oarlock._ops.arrays import concat, stack
 from oarlock._ops.contractions import *
 from oarlock._ops.converting import view, view_as
 from oarlock._ops.convolutions import *
@@ -56,7 +58,7 @@ from oarlock._ops.cumulative import *
 from oarlock._ops.diagonals import *
 from oarlock._ops.gathering import *
 from oarlock._ops.indexing import *
-from oarlock._ops.joining import *
+from oarlock._ops.joining import chunk, split, unbind, unstack
 from oarlock._ops.logic import *
 from oarlock._ops.methods import IN_PLACE as _IN_PLACE
 from oarlock._ops.norms import *

@@ -6,13 +6,14 @@ import re
 
 import numpy as np
 import pytest
-from helpers import Built, assert_close, assert_matches_interpreter, compiles, listed
+from helpers import Built, assert_close, assert_matches_interpreter, compiles, listed, run_eager
 
 import oarlock as paddle
 from oarlock import runtime, static
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Tensor, prim
 from oarlock.static.nn import case, cond, switch_case, while_loop
+from oarlock.tensor import array_length, array_read, array_write, create_array
 
 
 def counter():
@@ -101,6 +102,19 @@ def stopping(x, w):
     return cond(x.sum() < 99, branch, lambda: x)
 
 
+def collecting(x, w):
+    """What the array holds grows from turn to turn."""
+    array = create_array("float64", [x])
+
+    def body(i, y):
+        array_write(y * array_read(array, i).sum(), i + 1, array)
+        return i + 1, paddle.concat([y, w[:1]])
+
+    while_loop(lambda i, _: i < 3, body, [counter(), w])
+    array_write(w * x, 0, array)
+    return paddle.concat(array) / paddle.to_tensor(array_length(array), "float64")
+
+
 def with_two_gradients(function, differentiate):
     def run(*inputs):
         y = function(*inputs)
@@ -140,6 +154,42 @@ def test_on_a_gpu(function, gpu):
     for _ in range(3):  # launched, recorded as graphs, and replayed
         for actual, expected in zip(built.run(), built.interpret(), strict=True):
             assert_close(actual, expected)
+
+
+def test_an_array_and_its_gradient_are_dygraphs(device):
+    def run(x, w):
+        y = collecting(x, w)
+        differentiate = paddle.grad if paddle.in_dynamic_mode() else static.gradients
+        return [y, *differentiate((y * y).sum(), [x, w])]
+
+    arrays = [np.array([0.3, 0.9, -0.2]), np.array([0.5, -0.25, 0.75])]
+    for actual, expected in zip(Built(run, arrays).run(), run_eager(run, arrays), strict=True):
+        assert_close(actual, expected)
+
+
+def test_an_array_checks_its_indices():
+    def function(x, i, j):
+        array = array_write(-x, i, create_array("float64", [x]))
+        return array_read(array, j), paddle.stack(array, 1)
+
+    x = np.arange(6.0).reshape(2, 3)
+    built = Built(function, [x, np.array(1), np.array(1)])
+    assert [y.tolist() for y in built.run()] == [(-x).tolist(), np.stack([x, -x], 1).tolist()]
+    for i, j, text in [(1, 2, "2 is out of range .* length 2"), (2, 1, "nothing was written")]:
+        with pytest.raises(IndexError, match=rf"test_control_flow.py:\d+: array_read: .*{text}"):
+            built.run(x, np.array(i), np.array(j))
+
+
+def test_a_size_outlives_the_branches_after_it():
+    def function(x):
+        def body(i, total):
+            last = x[: i + 1].sum()
+            kept = cond(last > 9, lambda: -total, lambda: total)
+            return i + 1, cond(last > 0, lambda: kept + x[: i + 1].prod(), lambda: kept)
+
+        return while_loop(lambda i, _: i < 3, body, [counter(), x.sum()])[1]
+
+    assert Built(function, [np.array([1.0, 2, 3])]).run() == [6 + 1 + 2 + 6]
 
 
 @pytest.mark.parametrize("reverse", [False, True])

@@ -206,19 +206,58 @@ def test_names_stay_text(prefix):
     assert static.load_inference_model(prefix, static.Executor())[1] == [name]
 
 
+def attribute(value):
+    if isinstance(value, list):
+        return {"#": "0.a_array", "D": list(map(attribute, value))}
+    kind = {bool: "bool", int: "i64", float: "f64", str: "str"}[type(value)]
+    return {"#": f"0.a_{kind}", "D": value}
+
+
+def declared(sizes, element):
+    """Without sizes, of an array."""
+    kind = "1.t_dense_tensor_array" if sizes is None else "0.t_dtensor"
+    return {"#": kind, "D": [{"#": f"0.t_{element}"}, sizes, "NCHW", [], 0]}
+
+
+def op(kind, id, operands, sizes, element="f32", **attributes):
+    named = [{"N": name, "AT": attribute(value)} for name, value in attributes.items()]
+    inputs, result = [{"%": x} for x in operands], {"%": id, "TT": declared(sizes, element)}
+    return {"#": f"1.{kind}", "A": named, "I": inputs, "O": [result]}
+
+
+def write_ops(prefix, ops):
+    regions = [{"blocks": [{"ops": ops}]}]
+    document = {"base_code": {"magic": "pir", "version": 4}, "program": {"regions": regions}}
+    prefix.with_suffix(".json").write_text(json.dumps(document))
+
+
+def test_a_loop_as_paddle_spells_it(prefix):
+    """It writes a counter and an array from outside, and carries what is not defined yet."""
+    body = [
+        op("add_", 10, [1, 1], [2]),
+        op("array_write_", 11, [2, 1, 3], None),
+        op("increment_", 12, [3], [], "i64", value=1.0),
+        op("less_than", 13, [3, 4], [], "bool"),
+        {"#": "2.yield", "A": [], "I": [{"%": 13}, {"%": 10}], "O": []},
+    ]
+    block = {"args": [{"#": -1, "TT": declared([2], "f32")}], "ops": body}
+    ops = [
+        op("data", 1, [], [2], name="x"),
+        op("create_array", 2, [], None),
+        op("full", 3, [], [], "i64", shape=[], value=0.0),
+        op("full", 4, [], [], "i64", shape=[], value=3.0),
+        op("less_than", 5, [3, 4], [], "bool"),
+        op("full", 6, [], [2], shape=[], value=0.0),
+        op("while", 7, [5, 6], [2]) | {"regions": [{"blocks": [block]}]},
+        op("array_to_tensor", 8, [2], [-1], axis=0, use_stack=False),
+        *(op("fetch", 20 + k, [id], [-1], name="y", col=k) for k, id in enumerate([7, 8])),
+    ]
+    write_ops(prefix, ops)
+    last, joined = load(prefix)(np.array([1, 3], "float32"))
+    assert (last.tolist(), joined.tolist()) == ([8, 24], [2, 6, 4, 12, 8, 24])
+
+
 def test_ops_as_paddle_spells_them(prefix):
-    def attribute(value):
-        if isinstance(value, list):
-            return {"#": "0.a_array", "D": list(map(attribute, value))}
-        kind = {bool: "bool", int: "i64", float: "f64", str: "str"}[type(value)]
-        return {"#": f"0.a_{kind}", "D": value}
-
-    def op(kind, id, operands, sizes, element="f32", **attributes):
-        tensor = {"#": "0.t_dtensor", "D": [{"#": f"0.t_{element}"}, sizes, "NCHW", [], 0]}
-        named = [{"N": name, "AT": attribute(value)} for name, value in attributes.items()]
-        inputs = [{"%": operand} for operand in operands]
-        return {"#": f"1.{kind}", "A": named, "I": inputs, "O": [{"%": id, "TT": tensor}]}
-
     ops = [
         op("data", 1, [], [-1, 2], name="x"),
         op("full", 2, [], [1], shape=[1], value=0.25),
@@ -229,9 +268,7 @@ def test_ops_as_paddle_spells_them(prefix):
         op("slice", 7, [4, 5, 6], [2], axes=[0], decrease_axis=[0]),
         op("fetch", 8, [7], [2], name="y", col=0),
     ]
-    regions = [{"blocks": [{"ops": ops}]}]
-    document = {"base_code": {"magic": "pir", "version": 4}, "program": {"regions": regions}}
-    prefix.with_suffix(".json").write_text(json.dumps(document))
+    write_ops(prefix, ops)
     assert load(prefix)(np.array([[0, 0], [3, 15]], "float32"))[0].tolist() == [0.75, 3]
 
 

@@ -88,7 +88,7 @@ def _set_value(b: Builder, at: Attributes, y: Type, x: Node, *bounds: Any) -> No
     return _set_value_with_tensor(b, at, y, x, value, *bounds)
 
 
-_WRITING: dict[str, Row] = {
+INDEX_ROWS: dict[str, Row] = {
     "set_value": _set_value,
     "set_value_with_tensor": _set_value_with_tensor,
     "scatter": _row("scatter", "x index updates", "overwrite"),
@@ -99,10 +99,6 @@ _WRITING: dict[str, Row] = {
     ),
     "cumsum": _cumsum,
     "cumprod": _row("cumprod", "x", "dim"),
-}
-
-INDEX_ROWS: dict[str, Row] = {
-    **{name + in_place: row for name, row in _WRITING.items() for in_place in ("", "_")},
     "scatter_nd_add": _row("scatter_nd_add", "x index updates"),
     "gather_nd": _row("gather_nd", "x index"),
     "take_along_axis": _row("take_along_axis", "arr indices", "axis", broadcast=False),

@@ -130,7 +130,9 @@ def _recur(
         source = out.emit("subtract", [place, gap], place.type)
         exists = out.emit("greater_equal", [source, zero], Type(DType.BOOL, y.shape))
         source = out.emit("maximum", [source, zero], place.type)
-        earlier = [ROWS["gather"](out, size, op, y, v, source, axis=axis) for v in (factors, totals)]
+        earlier = [
+            ROWS["gather"](out, size, op, y, v, source, axis=axis) for v in (factors, totals)
+        ]
         factors, carried = [out.emit("multiply", [factors, v], y) for v in earlier]
         totals = out.emit("where", [exists, out.emit("add", [totals, carried], y), totals], y)
         gap = out.emit("add", [gap, gap], gap.type)

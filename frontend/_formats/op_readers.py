@@ -21,7 +21,9 @@ from oarlock._formats.layer_readers import LAYER_ROWS
 from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
 from oarlock._formats.program_builder import integers
+from oarlock._ops.arrays import TensorArray
 from oarlock._static.graph import Node
+from oarlock._static.program import Variable
 from oarlock.dialects.dtypes import DType, encode
 
 Attributes = Mapping[str, Any]
@@ -65,10 +67,15 @@ def _full_batch_size_like(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
     return b.full(shape, at["value"], y.dtype)
 
 
+def _full(b: Builder, at: Attributes, y: Type) -> Node:
+    """What a loop has yet to define starts as a 0-d tensor that is declared with its later type."""
+    shape = at["shape"] or [max(size, 0) for size in y.shape]
+    return b.full(shape, at["value"], y.dtype)
+
+
 def _arange(b: Builder, at: Attributes, y: Type, *bounds: Node) -> Node:
     start, end, step = map(b.number, bounds)
     if any(isinstance(bound, Node) for bound in (start, end, step)):
-        _supported(not y.dtype.is_float, "a range of floats with bounds that are not constant")
         return b.call("arange", start=start, end=end, step=step, dtype=y.dtype)
     count = max(math.ceil((end - start) / step), 0)
     return b.call("progression", start=start, step=step, count=[count], dtype=y.dtype)
@@ -221,7 +228,7 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "0.combine": lambda b, at, y, *parts: list(parts),
     "0.split": lambda b, at, y, parts: list(parts),
     # Constants and new tensors
-    "full": lambda b, at, y: b.full(at["shape"], at["value"], y.dtype),
+    "full": _full,
     "full_int_array": lambda b, at, y: _array(b, at["value"], y),
     "assign_value": lambda b, at, y: _array(b, at["values"], y),
     "assign_value_": lambda b, at, y, overwritten: _array(b, at["values"], y),
@@ -246,6 +253,8 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "pow": lambda b, at, y, x: b.call("pow", x=x, y=at["y"] if y.dtype.is_float else int(at["y"])),
     "elementwise_pow": _power,
     "scale": _scale,
+    "increment": lambda b, at, y, x: b.call("add", x=x, y=b.full([], at["value"], y.dtype)),
+    "assign_out_": lambda b, at, y, x, overwritten: b.call("clone", x=x),
     "clip": _plain("clip", "x min max"),
     "lerp": _plain("lerp", "x y weight"),
     "add_n": _plain("add_n", "inputs"),
@@ -283,4 +292,20 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "strided_slice": _strided_slice,
     "index_select": _index_select,
     "gather": lambda b, at, y, x, index, k: b.call("gather", x=x, index=index, axis=integers(k)),
+    # Lists that a loop adds to
+    "create_array": lambda b, at, y: TensorArray(y.dtype),
+    "array_write_": lambda b, at, y, array, x, i: array._write(Variable(x), Variable(i)) or array,
+    "array_length": lambda b, at, y, array: array._length()._node,
+    **dict.fromkeys(
+        ["array_read", "slice_array_dense"],
+        lambda b, at, y, array, i: array._read(Variable(i))._node,
+    ),
+    "array_to_tensor": lambda b, at, y, array: tuple(
+        x._node for x in array._joined(at["axis"], at["use_stack"])
+    ),
 }
+
+# The operand that an op overwrites with its result. Any op has such a form, which ends in `_`.
+OVERWRITTEN = {f"{name}_": 0 for name in ROWS if f"{name}_" not in ROWS}
+ROWS |= {name: ROWS[name[:-1]] for name in OVERWRITTEN}
+OVERWRITTEN |= {"assign_value_": 0, "assign_out_": 1, "where_": 1}

@@ -33,6 +33,12 @@ class Type(NamedTuple):
         return f"{self.dtype.label}{list(self.shape)}"
 
 
+class ArrayType(NamedTuple):
+    """Of a list of tensors that grows at run time."""
+
+    dtype: DType
+
+
 class Attribute(NamedTuple):
     """A value with the kind that it is written as. With "i32" or "f64", a tuple is an array."""
 
@@ -42,7 +48,7 @@ class Attribute(NamedTuple):
 
 @dataclass
 class Op:
-    """`results` gives the type of each id: a `Type`, a list of them, or None if it is neither.
+    """`results` gives the type of each id: a `Type`, a list of them, an `ArrayType` or None.
 
     Paddle's own ops go by their plain names; the others keep their prefix, as in "0.combine".
     `attributes` are `Attribute`s on the way out, and plain values on the way in.
@@ -128,6 +134,8 @@ def to_bytes(ops: Sequence[Op]) -> bytes:
 def _type(entry: Any) -> Any:
     if entry["#"] == "0.t_vec":
         return list(map(_type, entry["D"]))
+    if entry["#"] == "1.t_dense_tensor_array" and entry["D"][0]["#"] in _DTYPES:
+        return ArrayType(_DTYPES[entry["D"][0]["#"]])
     if entry["#"] != "0.t_dtensor" or entry["D"][0]["#"] not in _DTYPES:
         return None
     element, shape, *_ = entry["D"]

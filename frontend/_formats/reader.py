@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any
 
 from oarlock._formats import pir
-from oarlock._formats.op_readers import ROWS
+from oarlock._formats.op_readers import OVERWRITTEN, ROWS
 from oarlock._formats.program_builder import ProgramBuilder
 from oarlock._layers.parameters import StaticParameter
+from oarlock._ops.arrays import TensorArray
 from oarlock._static import regions
 from oarlock._static.graph import Node
 from oarlock._static.program import Program, Variable, program_guard
@@ -46,19 +47,23 @@ def read(ops: Sequence[pir.Op]) -> Model:
 def _read_ops(
     builder: ProgramBuilder, model: Model, values: dict[int, Any], ops: Sequence[pir.Op]
 ) -> dict[int, tuple[str, Variable]]:
-    """Adds their results to `values`, and returns their fetches by column."""
+    """Adds their results to `values`, and returns their fetches by column.
+
+    A tensor is kept there as a Variable, so that all who have its id see a write to it.
+    """
     columns: dict[int, tuple[str, Variable]] = {}
     for position, op in enumerate(ops):
         try:
             if any(id not in values for id in op.operands):
                 raise ValueError("it reads a value that no supported result defines")
-            operands, types = [values[id] for id in op.operands], list(op.results.values())
+            held, types = [values[id] for id in op.operands], list(op.results.values())
+            operands = [_read(model, x) for x in held]
             if op.name == "fetch":
                 columns[int(op.attributes["col"])] = _new_name(op, ()), _fetched(*operands)
                 continue
             if op.name in _CONTROL:
                 read_all = partial(_read_region, builder, model, values)
-                values.update(zip(op.results, _control(op, operands, read_all), strict=True))
+                values.update(zip(op.results, _control(op, held, read_all), strict=True))
                 continue
             if types[0] is None:
                 raise NotImplementedError("the type of its result is not supported")
@@ -67,6 +72,10 @@ def _read_ops(
             else:
                 results = ROWS[op.name](builder, op.attributes, types[0], *operands)
             listed: Any = results if op.name == "0.split" or type(results) is tuple else [results]
+            listed = [Variable(x) if isinstance(x, Node) else x for x in listed]
+            if op.name in OVERWRITTEN:
+                held[OVERWRITTEN[op.name]]._become(listed[0])
+                listed[0] = held[OVERWRITTEN[op.name]]
             values.update(zip(op.results, listed, strict=False))
         except NotImplementedError as problem:
             raise NotImplementedError(f"op {position}, {op.name}: {problem}") from None
@@ -77,33 +86,51 @@ def _read_ops(
     return columns
 
 
+def _read(model: Model, value: Any) -> Any:
+    return model.program._read(value, "load") if isinstance(value, Variable) else value
+
+
 def _read_region(
     builder: ProgramBuilder,
     model: Model,
     values: dict[int, Any],
     region: pir.Region,
-    taken: Sequence[Variable] = (),
-) -> list[Variable]:
+    taken: Sequence[Any] = (),
+) -> list[Any]:
     *ops, end = region.ops
-    values = values | dict(zip(region.arguments, (x._node for x in taken), strict=True))
+    values = values | dict(zip(region.arguments, taken, strict=True))
     if _read_ops(builder, model, values, ops) or end.name != pir.YIELD:
         raise ValueError("a region must end in a yield, and fetch nothing")
-    return [_fetched(values[id]) for id in end.operands]
+    return [values[id] for id in end.operands]
 
 
-def _control(
-    op: pir.Op, operands: list[Any], read_all: Callable[..., list[Variable]]
-) -> list[Node]:
-    flag, *carries = map(_fetched, operands)
-    if op.name == "if":
-        first, second = (partial(read_all, region) for region in op.regions)
-        return [x._node for x in regions.branch(flag, [first, second], lambda *both: both)]
+def _control(op: pir.Op, operands: list[Any], read_all: Callable[..., list[Any]]) -> list[Any]:
+    """An array is written in place, so it only passes through."""
+    flag, *passed = operands
+
+    def tensors(values: Sequence[Any]) -> list[Any]:
+        pairs = list(zip(values, passed, strict=True))
+        if any(isinstance(x, TensorArray) and x is not first for x, first in pairs):
+            raise NotImplementedError("putting another array in an array's place is not supported")
+        return [x for x in values if not isinstance(x, TensorArray)]
+
+    def among_arrays(values: Sequence[Variable]) -> list[Any]:
+        rest = iter(values)
+        return [x if isinstance(x, TensorArray) else next(rest) for x in passed]
+
+    def paired(first: list[Any], second: list[Any]) -> list[list[Node]]:
+        passed[:] = first
+        return [tensors(first), tensors(second)]
 
     def turn(taken: list[Variable]) -> tuple[Variable, list[Variable]]:
-        again, *following = read_all(op.regions[0], taken)
-        return again, following
+        again, *following = read_all(op.regions[0], among_arrays(taken))
+        return again, tensors(following)
 
-    return [x._node for x in regions.loop(flag, turn, carries)]
+    if op.name == "if":
+        return among_arrays(
+            regions.branch(flag, [partial(read_all, x) for x in op.regions], paired)
+        )
+    return among_arrays(regions.loop(flag, turn, tensors(passed)))
 
 
 def _is_unknown(op: pir.Op) -> bool:

@@ -43,7 +43,7 @@ def where_true(mask: Tensor) -> Tensor:
 def _coordinates(x: Tensor) -> list[Tensor]:
     if not x.ndim:
         raise ValueError("takes at least one axis")
-    rest, found = where_true(x.ne(0)), []
+    rest, found = where_true(x.ne(0)), list[Tensor]()
     for size in x.shape[:0:-1]:
         above = rest // size
         rest, found = above, [rest - above * size, *found]

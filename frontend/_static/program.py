@@ -90,6 +90,7 @@ class Program:
         self._for_test = False
         self._twins: dict[Node, Node] = {}  # what the original's nodes are in a clone for testing
         self._region: Region | None = None  # the branch or loop that is being recorded
+        self._retyped: list[float] = []  # when each array was made whose tensors' shape changed
         self._plans: dict[Any, Any] = {}  # the Executor's, by what is fetched
 
     def clone(self, for_test: bool = False) -> Program:

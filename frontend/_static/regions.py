@@ -127,6 +127,7 @@ def loop(
     for _ in names_again():
         first = [program._read(x, callee) for x in (*carries, *written.values())]
         shapes += [x.shape for x in first[len(shapes) :]]
+        seen = len(program._retyped)
         with _inside(program) as (region, writes):
             region.arguments = list(map(_carry, first, shapes))
             taken = list(map(program._add, region.arguments))
@@ -136,7 +137,8 @@ def loop(
             ends = [program._read(x, callee) for x in (again, *following, *written.values())]
         pairs = zip(region.arguments, ends[1:], strict=True)
         found = [_common(x, y, callee, "a turn takes and gives") for x, y in pairs]
-        if found == shapes and writes.keys() <= written.keys():
+        retyped = any(time < region.time for time in program._retyped[seen:])
+        if found == shapes and writes.keys() <= written.keys() and not retyped:
             break
         shapes, written = found, written | {key: x for key, (x, _) in writes.items()}
     ends = _stopping(region, ends)

@@ -61,6 +61,7 @@ def test_every_function_has_an_entry():
     homes = "oarlock._ops."  # the optimizers' updates write in place, and have tests of their own
     ours = {name for name, x in TABLE.items() if x.__self__.body.__module__.startswith(homes)}
     ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}
+    ours -= {"array_write", "array_read", "array_length", "array_join"}  # in test_control_flow.py
     ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
     ours -= {"limit_rows", "rows_and_values", "spread_rows"}  # test_embeddings.py has these
     ours -= {"poisson", "standard_gamma"}  # test_random.py checks their distributions
