@@ -13,7 +13,7 @@ import oarlock as paddle
 import oarlock.nn.functional as F
 from oarlock import static
 from oarlock._core.operations import TABLE
-from oarlock._formats import params, primitive_writers
+from oarlock._formats import index_writers, params
 from oarlock._formats.call_writers import _ROWS
 from oarlock._formats.counterparts import COUNTERPARTS
 from oarlock.dialects.prim import PRIMITIVES
@@ -110,7 +110,7 @@ def test_a_loaded_model_gives_the_programs_results_for_any_size(function, prefix
 
 
 def test_every_primitive_can_be_written():
-    assert {*primitive_writers.ROWS, "conv", "conv_transpose", "conv_weights"} == set(PRIMITIVES)
+    assert {*index_writers.ROWS, "conv", "conv_transpose", "conv_weights"} == set(PRIMITIVES)
 
 
 def test_the_tables_name_real_functions_and_arguments():
