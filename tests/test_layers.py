@@ -86,6 +86,18 @@ def test_sequential_takes_names_and_indices():
         nn.Sequential(paddle.tanh)
 
 
+def test_settings_and_containers_take_paddles_other_keywords():
+    layer = nn.Hardshrink(lambd=0.1)
+    layer.lambd *= 2
+    assert (layer.threshold, nn.Softmax(0, "label").name) == (0.2, "label")
+    with pytest.raises(ValueError, match="both 'axis' and its alias 'dim'"):
+        nn.GLU(axis=0, dim=0)
+    layers = nn.LayerList(modules=[layer]).append(sublayer=known_linear())
+    assert (len(layers.parameters()), layers.parameters(recurse=False)) == (2, [])
+    one, place = paddle.to_tensor([[[1.0]]]), paddle.to_tensor([[[1]]])
+    assert nn.MaxUnPool1D(2, output_size=[2])(one, place, [3]).tolist() == [[[0, 1, 0]]]
+
+
 def test_repr():
     model = nn.Sequential(nn.Linear(3, 2), nn.LeakyReLU(0.1), nn.PairwiseDistance(keepdim=True))
     assert repr(model).splitlines() == [

@@ -81,6 +81,20 @@ def test_a_gradient_has_a_gradient(x):
     assert_close(paddle.grad(*slope(x))[0].numpy(), change / (2 * step), 1e-7)
 
 
+def test_a_wide_beam_finds_the_likeliest_sequences():
+    # The chance of each word after each word. The word 0 starts a sequence, and 2 ends it.
+    chances = np.float32([[0.1, 0.5, 0.4], [0.7, 0.2, 0.1], [0.3, 0.3, 0.4]])
+
+    def search(table):
+        decoder = nn.BeamSearchDecoder(lambda ids, states: (table[ids], states), 0, 2, 2)
+        ids, states, lengths = nn.dynamic_decode(decoder, table[:1], 2, return_length=True)
+        return ids[0].T, states.log_probs[0].exp(), lengths[0]
+
+    expected = [[2, 2, 2], [1, 0, 1]], [0.4, 0.5 * 0.7 * 0.5], [1, 3]
+    for got, wanted in zip(Built(search, [np.log(chances)]).run(), expected, strict=True):
+        np.testing.assert_allclose(got, wanted, 1e-5)
+
+
 def test_state_dicts_have_paddles_keys():
     kinds = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
     gru = nn.GRU(2, 3, direction="bidirect")

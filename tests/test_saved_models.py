@@ -63,7 +63,15 @@ def controlled(x):
     return [*static.nn.while_loop(lambda i, _: i < 3, body, [0, x]), linear(x)]
 
 
+def recurrent(x, layer):
+    words = (x[:, :, 0] > 0).cast("int64")
+    outputs, last = layer(x + paddle.nn.Embedding(2, 4, padding_idx=0)(words), None, words.sum(1))
+    return [outputs, *listed(last)]
+
+
 FUNCTIONS = {
+    "Paddle's rnn op": lambda x: recurrent(x, paddle.nn.LSTM(4, 2, direction="bidirect")),
+    "a scan": lambda x: recurrent(x, paddle.nn.RNN(paddle.nn.SimpleRNNCell(4, 2), True)),
     "control flow": controlled,
     "a size from data": lambda x: paddle.tile(x[:, 0], [(x > 1).sum() + 1, 1]),
     "linear": lambda x: F.gelu(paddle.nn.Linear(4, 5)(x)),

@@ -40,7 +40,7 @@ _PLAIN_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": int | 
 _HOLDING_TENSORS = ("Tensor", "Operand", "Scalar", "Exponent", "Index")
 
 
-def _resolve_aliases(callee: str, keywords: dict[str, Any], aliases: Mapping[str, str]) -> None:
+def resolve_aliases(callee: str, keywords: dict[str, Any], aliases: Mapping[str, str]) -> None:
     for alias in aliases.keys() & keywords.keys():
         if aliases[alias] in keywords:
             raise error(ValueError, callee, f"got both {aliases[alias]!r} and its alias {alias!r}")
@@ -53,7 +53,7 @@ def aliased(**aliases: str) -> Callable[[Callable[..., Any]], Callable[..., Any]
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(body)
         def function(*args: Any, **keywords: Any) -> Any:
-            _resolve_aliases(body.__qualname__.partition(".")[0], keywords, aliases)
+            resolve_aliases(body.__qualname__.partition(".")[0], keywords, aliases)
             return body(*args, **keywords)
 
         return function
@@ -228,7 +228,7 @@ class Operation:
                 raise error(TypeError, self.name, f"got multiple values for argument {name!r}")
             given[name] = value
         if keywords:
-            _resolve_aliases(self.name, given, self.aliases)
+            resolve_aliases(self.name, given, self.aliases)
         return self.defaults | given
 
     def _require_tensor(self, name: str, value: Any) -> None:

@@ -15,6 +15,11 @@ from oarlock._ops.recurrent import GATES, rnn_cell
 from oarlock._ops.reshaping import shape as shape_of
 
 
+def size_of(x: Any, axis: int) -> Any:
+    """A number, or a tensor where a Program leaves the size open."""
+    return shape_of(x)[axis] if x.shape[axis] == -1 else x.shape[axis]
+
+
 class RNNCellBase(Layer):
     """A subclass has `forward(inputs, states)`, which gives the output and the new states."""
 
@@ -37,9 +42,7 @@ class RNNCellBase(Layer):
         batch_dim_idx: int = 0,
     ) -> Any:
         """Constant states for the batch that the first tensor in `batch_ref` has."""
-        model = leaves(batch_ref)[0]
-        batch = model.shape[batch_dim_idx]
-        batch = shape_of(model)[batch_dim_idx] if batch == -1 else batch
+        batch = size_of(leaves(batch_ref)[0], batch_dim_idx)
         dtypes = leaves(self.state_dtype if dtype is None else dtype)
 
         def state(sizes: Any) -> Any:

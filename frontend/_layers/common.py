@@ -10,7 +10,7 @@ from oarlock._core.operations import aliased
 from oarlock._core.places import on_device
 from oarlock._layers.initializers import Constant
 from oarlock._layers.layer import Layer
-from oarlock._layers.wrapping import layer_of, listed
+from oarlock._layers.wrapping import alias, layer_of, listed
 from oarlock._ops import activations, norms, products, reshaping, unary
 
 
@@ -75,14 +75,10 @@ class LayerNorm(Layer):
         return f"normalized_shape={self._normalized_shape}, epsilon={self._epsilon}"
 
 
-def _alias(name: str) -> Any:
-    return property(lambda self: getattr(self, name), lambda self, x: setattr(self, name, x))
-
-
 class PairwiseDistance(Layer):
     """The p-norm of `x - y + epsilon` along the last axis."""
 
-    eps, norm = _alias("epsilon"), _alias("p")
+    eps, norm = alias("epsilon"), alias("p")
 
     @aliased(eps="epsilon")
     def __init__(
@@ -190,17 +186,17 @@ GLU = layer_of("GLU", activations.glu)
 Hardshrink = layer_of("Hardshrink", activations.hardshrink)
 Hardswish = layer_of("Hardswish", activations.hardswish)
 Hardtanh = layer_of("Hardtanh", activations.hardtanh)
-Hardsigmoid = layer_of("Hardsigmoid", activations.hardsigmoid)
+Hardsigmoid = layer_of("Hardsigmoid", activations.hardsigmoid, without=["slope", "offset"])
 LeakyReLU = layer_of("LeakyReLU", activations.leaky_relu)
 LogSigmoid = layer_of("LogSigmoid", activations.log_sigmoid)
-LogSoftmax = layer_of("LogSoftmax", activations.log_softmax)
+LogSoftmax = layer_of("LogSoftmax", activations.log_softmax, without=["dtype"])
 Mish = layer_of("Mish", activations.mish)
 ReLU = layer_of("ReLU", activations.relu)
 ReLU6 = layer_of("ReLU6", activations.relu6)
 SELU = layer_of("SELU", activations.selu)
 Sigmoid = layer_of("Sigmoid", activations.sigmoid)
 Silu = layer_of("Silu", activations.silu)
-Softmax = layer_of("Softmax", activations.softmax)
+Softmax = layer_of("Softmax", activations.softmax, without=["dtype"])
 Softplus = layer_of("Softplus", activations.softplus)
 Softshrink = layer_of("Softshrink", activations.softshrink)
 Softsign = layer_of("Softsign", activations.softsign)

@@ -6,7 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from oarlock._core.lines import error
+from oarlock._core.operations import aliased
 from oarlock._layers.layer import Layer
+
+# Each of Paddle's containers has its own keyword for these.
+_takes_item = aliased(sublayer="item", module="item", parameter="item")
+_takes_items = aliased(sublayers="items", modules="items", parameters="items", sequential="items")
 
 
 class _Container(Layer):
@@ -59,6 +64,7 @@ class _List(_Container):
         self._items.clear()
         self._items.update({str(position): item for position, item in enumerate(items)})
 
+    @_takes_item
     def append(self, item: Any) -> Self:
         position = len(self)
         while str(position) in self._items:  # a Sequential keeps its names after a deletion
@@ -66,11 +72,13 @@ class _List(_Container):
         self._put(str(position), item)
         return self
 
+    @_takes_items
     def extend(self, items: Iterable[Any]) -> Self:
         for item in list(items):
             self.append(item)
         return self
 
+    @_takes_item
     def insert(self, index: int, item: Any) -> Self:
         if index != len(self):
             self._name_at(index)
@@ -106,6 +114,7 @@ class Sequential(_List):
 class LayerList(_List):
     """A list whose layers count as sublayers."""
 
+    @aliased(modules="sublayers")
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         self.extend(() if sublayers is None else sublayers)
@@ -172,6 +181,7 @@ class _Dict(_Container):
     def items(self) -> Any:
         return self._items.items()
 
+    @_takes_items
     def update(self, items: Any) -> None:
         """Takes a dictionary, or pairs of a key and an item."""
         for key, item in dict(items).items():
@@ -181,6 +191,7 @@ class _Dict(_Container):
 class LayerDict(_Dict):
     """A dictionary whose layers count as sublayers."""
 
+    @aliased(modules="sublayers")
     def __init__(self, sublayers: Any = None) -> None:
         super().__init__()
         self.update(() if sublayers is None else sublayers)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from oarlock._core.operations import aliased
 from oarlock._layers.wrapping import layer_of
 from oarlock._ops import adaptive_pooling, patches, pooling, resizing
 from oarlock._ops.padding import pad
@@ -19,9 +20,24 @@ def _named(module: Any, stem: str) -> Callable[[int], Callable[..., Any]]:
     return lambda rank: getattr(module, f"{stem}{rank}d")
 
 
+def _sized_by_call(layer: Any) -> Any:
+    """An `output_size` that comes with a call wins over the layer's own."""
+    unpool = layer.forward
+
+    @aliased(input="x")
+    def forward(self: Any, x: Any, indices: Any, output_size: Any = None) -> Any:
+        size = self.output_size if output_size is None else output_size
+        return unpool(self, x, indices, output_size=size)
+
+    layer.forward = forward
+    return layer
+
+
 MaxPool1D, MaxPool2D, MaxPool3D = _each_rank("MaxPool", _named(pooling, "max_pool"))
 AvgPool1D, AvgPool2D, AvgPool3D = _each_rank("AvgPool", _named(pooling, "avg_pool"))
-MaxUnPool1D, MaxUnPool2D, MaxUnPool3D = _each_rank("MaxUnPool", _named(pooling, "max_unpool"), 2)
+MaxUnPool1D, MaxUnPool2D, MaxUnPool3D = map(
+    _sized_by_call, _each_rank("MaxUnPool", _named(pooling, "max_unpool"), 2)
+)
 LPPool1D, LPPool2D = (
     layer_of("LPPool1D", pooling.lp_pool1d),
     layer_of("LPPool2D", pooling.lp_pool2d),

@@ -12,7 +12,7 @@ from oarlock._layers.convolutions import initial_weights
 from oarlock._layers.initializers import Constant, Initializer, Normal
 from oarlock._layers.parameters import ParamAttr, make_parameter
 from oarlock._layers.wrapping import activated, repeated
-from oarlock._ops import activations, convolutions, norms, products, standardizing
+from oarlock._ops import activations, convolutions, norms, products, standardizing, warping
 from oarlock._ops.arithmetic import add_n
 from oarlock._ops.embedding import embedding as look_up
 from oarlock._ops.logic import where
@@ -192,6 +192,42 @@ conv2d, conv3d = _convolution(2, "NCHW"), _convolution(3, "NCDHW")
 conv2d_transpose, conv3d_transpose = _transposed(2, "NCHW"), _transposed(3, "NCDHW")
 
 
+def deform_conv2d(
+    x: Any,
+    offset: Any,
+    mask: Any,
+    num_filters: int,
+    filter_size: Any,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int | None = 1,
+    deformable_groups: int = 1,
+    im2col_step: int = 1,
+    weight_attr: Any = None,
+    bias_attr: Any = None,
+    name: str | None = None,
+) -> Any:
+    """A convolution whose taps `offset` moves and `mask` scales. `im2col_step` is only a hint."""
+    owner, groups = _Owner("deformable_conv", name, x.dtype), groups or 1
+    channels, taps = owner.channels(x, "NCHW"), repeated(filter_size, 2, "deform_conv2d", "a size")
+    shape = [num_filters, channels // groups, *taps]
+    weight = owner.weight(shape, weight_attr, initial_weights(channels, taps))
+    settings = stride, padding, dilation, deformable_groups, groups, mask
+    return warping.deform_conv2d(x, offset, weight, owner.bias([num_filters], bias_attr), *settings)
+
+
+def row_conv(
+    input: Any, future_context_size: int, param_attr: Any = None, act: str | None = None
+) -> Any:
+    """Of [batch, step, feature], weighs each feature over a step and those that follow it."""
+    owner = _Owner("row_conv", None, input.dtype)
+    features = owner.channels(input, "NLC")
+    weight = owner.weight([future_context_size + 1, features], param_attr).T.unsqueeze(1)
+    y = convolutions.conv1d(input, weight, None, 1, [0, future_context_size], 1, features, "NLC")
+    return activated(y, act, "row_conv")
+
+
 def batch_norm(
     input: Any,
     act: str | None = None,
@@ -251,9 +287,11 @@ def group_norm(
     data_layout: str = "NCHW",
     name: str | None = None,
 ) -> Any:
-    """Group norm, and an activation."""
+    """Group norm, and an activation. As in Paddle, there is a parameter only for a given attr."""
     owner = _Owner("group_norm", name, input.dtype)
-    affine = owner.affine(owner.channels(input, data_layout), param_attr, bias_attr)
+    affine = owner.affine(
+        owner.channels(input, data_layout), param_attr or False, bias_attr or False
+    )
     y = standardizing.group_norm(input, groups, epsilon, *affine, data_layout)
     return activated(y, act, "group_norm")
 
@@ -265,9 +303,10 @@ def instance_norm(
     bias_attr: Any = None,
     name: str | None = None,
 ) -> Any:
-    """Instance norm, with the channels first."""
+    """Instance norm, channels first. As in Paddle, it has parameters only if given both attrs."""
     owner = _Owner("instance_norm", name, input.dtype.computed_as)
-    weight, bias = owner.affine(owner.channels(input, "NCHW"), param_attr, bias_attr)
+    attrs = (param_attr, bias_attr) if param_attr and bias_attr else (False, False)
+    weight, bias = owner.affine(owner.channels(input, "NCHW"), *attrs)
     return standardizing.instance_norm(input, weight=weight, bias=bias, eps=epsilon)
 
 

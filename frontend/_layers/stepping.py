@@ -7,11 +7,28 @@ from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.trees import leaves, mapped
+from oarlock._layers.cells import size_of
 from oarlock._ops.creation import zeros_like
 from oarlock._ops.joining import concat, stack
 from oarlock._ops.logic import where
-from oarlock._ops.reshaping import shape
 from oarlock._static.control_flow import while_loop
+
+
+def where_each(flags: Any, chosen: Any, others: Any) -> Any:
+    """`where` of nested states, with a flag for each sequence."""
+
+    def pick(x: Any, y: Any) -> Any:
+        return where(flags.reshape([*[0] * flags.ndim, *[1] * (x.ndim - flags.ndim)]), x, y)
+
+    return mapped(pick, chosen, others)
+
+
+def appended(outputs: Any, output: Any, axis: int, order: int = 1) -> Any:
+    """The nested `outputs`, which are None at first, with one more step along `axis`."""
+    output = mapped(lambda x: x.unsqueeze(axis), output)
+    if outputs is None:
+        return output
+    return mapped(lambda *pair: concat(pair[::order], axis), outputs, output)
 
 
 def step_through(
@@ -23,22 +40,16 @@ def step_through(
     axis: int,
 ) -> tuple[Any, Any]:
     """The outputs and the last states. The steps lie along `axis`, and all three may be nested."""
-    model = leaves(inputs)[0]
-    if not (known := model.shape[axis]):
-        raise error(ValueError, "RNN", "a cell of your own needs at least one step")
-    steps = shape(model)[axis] if known == -1 else known
-    order = -1 if reverse else 1
+    steps, order = size_of(leaves(inputs)[0], axis), -1 if reverse else 1
 
     def advance(turn: Any, states: Any) -> tuple[Any, Any]:
         time = steps - 1 - turn if reverse else turn
         output, new = cell(mapped(lambda x: x[:, time] if axis else x[time], inputs), states)
+        return output, new if lengths is None else where_each(lengths > time, new, states)
 
-        def kept(new: Any, old: Any) -> Any:
-            return where((lengths > time).reshape([-1, *[1] * (new.ndim - 1)]), new, old)
-
-        return output, new if lengths is None else mapped(kept, new, states)
-
-    if known != -1:
+    if isinstance(steps, int):
+        if not steps:
+            raise error(ValueError, "RNN", "a cell of your own needs at least one step")
         each = []
         for turn in range(steps):
             output, states = advance(turn, states)
@@ -47,11 +58,8 @@ def step_through(
 
     def body(turn: Any, outputs: Any, states: Any) -> list[Any]:
         output, states = advance(turn, states)
-        grown = mapped(lambda x, y: concat([x, y.unsqueeze(axis)][::order], axis), outputs, output)
-        return [turn + 1, grown, states]
+        return [turn + 1, appended(outputs, output, axis, order), states]
 
-    start = zeros_like(steps)
-    output, states = advance(start, states)
-    first = [start + 1, mapped(lambda x: x.unsqueeze(axis), output), states]
+    first = body(zeros_like(steps), None, states)  # which shows what an output looks like
     _, outputs, states = while_loop(lambda turn, *_: turn < steps, body, first)
     return outputs, states

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from oarlock._core.lines import error
+from oarlock._core.operations import aliased
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tensor import Parameter, Tensor
 from oarlock._layers.parameters import StaticParameter
@@ -112,6 +113,7 @@ class Tree:
     def add_sublayer(self, name: str, sublayer: Any) -> Any:
         return self._add("add_sublayer", "_sub_layers", name, sublayer, Tree)
 
+    @aliased(persistent="persistable")
     def register_buffer(self, name: str, tensor: Any, persistable: bool = True) -> None:
         """A tensor that is not trained. If it is persistable, it is part of the state dict."""
         self._add("register_buffer", "_buffers", name, tensor, TensorBase)
@@ -169,19 +171,23 @@ class Tree:
     def modules(self) -> Iterator[Any]:
         return iter(self.sublayers(include_self=True))
 
+    @aliased(recurse="include_sublayers")
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Named:
         return _distinct(self._leaves("_parameters", prefix, include_sublayers), remove_duplicate)
 
+    @aliased(recurse="include_sublayers")
     def parameters(self, include_sublayers: bool = True) -> list[Any]:
         return [x for _, x in self.named_parameters(include_sublayers=include_sublayers)]
 
+    @aliased(recurse="include_sublayers")
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Named:
         return _distinct(self._leaves("_buffers", prefix, include_sublayers), remove_duplicate)
 
+    @aliased(recurse="include_sublayers")
     def buffers(self, include_sublayers: bool = True) -> list[Any]:
         return [x for _, x in self.named_buffers(include_sublayers=include_sublayers)]
 
@@ -210,6 +216,7 @@ class Tree:
     def get_buffer(self, target: str) -> Any:
         return self._find("_buffers", target)
 
+    @aliased(module="layer")
     def set_sublayer(self, target: str, layer: Any, strict: bool = False) -> None:
         """With `strict`, there must be a layer at the path already."""
         path, _, name = target.rpartition(".")

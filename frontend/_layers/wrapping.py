@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
 from oarlock._core.lines import error
+from oarlock._core.operations import resolve_aliases
 from oarlock._core.tensor_base import TensorBase
 from oarlock._layers.layer import Layer
 from oarlock._ops import activations, unary
 
-_ALIASES = {"return_indices": "return_mask"}
+# Other names for a layer's settings, as keywords and as attributes.
+_ALIASES = {
+    "dim": "axis", "lambd": "threshold", "return_indices": "return_mask", "stride": "strides",
+    "padding": "paddings", "dilation": "dilations", "kernel_size": "kernel_sizes",
+    "output_size": "output_sizes",
+}  # fmt: skip
+_OLDER_DEFAULTS = {"hard_sigmoid": {"slope": 0.2}, "leaky_relu": {"negative_slope": 0.02}}
+
+
+def alias(name: str) -> Any:
+    return property(lambda self: getattr(self, name), lambda self, x: setattr(self, name, x))
 
 
 def listed(settings: dict[str, Any]) -> str:
@@ -36,22 +47,27 @@ def activated(x: Any, name: str | None, callee: str) -> Any:
     )
     if not (hasattr(function, "_operation") or function is activations.swish):
         raise error(ValueError, callee, f"there is no activation called {name!r}")
-    return function(x)
+    return function(x, **_OLDER_DEFAULTS.get(name, {}))
 
 
-def layer_of(name: str, function: Callable[..., Any], inputs: int = 1) -> type[Layer]:
+def layer_of(
+    name: str, function: Callable[..., Any], inputs: int = 1, without: Sequence[str] = ()
+) -> type[Layer]:
     """It is called with the function's first arguments, and holds the others as attributes.
 
-    `training` is the layer's own.
+    `training` is the layer's own. Those that Paddle's layer goes `without` are only keywords.
     """
     parameters = [x for x in inspect.signature(function).parameters.values() if x.name != "out"]
     follows_mode = any(x.name == "training" for x in parameters)
     parameters = [x for x in parameters if x.name != "training"]
+    parameters = [x.replace(kind=x.KEYWORD_ONLY) if x.name in without else x for x in parameters]
+    parameters.sort(key=lambda x: x.kind)
     settings = inspect.Signature(parameters[inputs:])
+    aliases = {old: new for old, new in _ALIASES.items() if new in settings.parameters}
 
     def __init__(self: Any, *args: Any, **keywords: Any) -> None:
         Layer.__init__(self)
-        keywords = {_ALIASES.get(key, key): value for key, value in keywords.items()}
+        resolve_aliases(name, keywords, aliases)
         try:
             given = settings.bind(*args, **keywords)
         except TypeError as problem:
@@ -65,7 +81,9 @@ def layer_of(name: str, function: Callable[..., Any], inputs: int = 1) -> type[L
 
     def forward(self: Any, *tensors: Any, **named: Any) -> Any:
         mode = {"training": self.training} if follows_mode else {}
-        return function(*tensors, **named, **current(self), **mode)
+        if parameters[0].name == "x":
+            resolve_aliases(name, named, {"input": "x"})
+        return function(*tensors, **current(self) | named, **mode)
 
     def extra_repr(self: Any) -> str:
         return listed(
@@ -76,6 +94,7 @@ def layer_of(name: str, function: Callable[..., Any], inputs: int = 1) -> type[L
     for method, taken in ((__init__, parameters[inputs:]), (forward, parameters[:inputs])):
         vars(method)["__signature__"] = inspect.Signature([own, *taken])
     methods = {method.__name__: method for method in (__init__, forward, extra_repr)}
+    methods |= {old: alias(new) for old, new in aliases.items()}
     return type(
         name, (Layer,), {**methods, "__doc__": function.__doc__, "__module__": "oarlock.nn"}
     )

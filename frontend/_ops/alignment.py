@@ -1,4 +1,4 @@
-"""Losses that sum over the ways to align a sequence of labels with a longer one of scores."""
+"""Paths through the steps of a sequence: all that spell some labels, or those of beams."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 from oarlock._core.operations import operation
 from oarlock._ops.activations import log_softmax
+from oarlock._ops.gathering import positions
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.labels import class_indices, reduced
 from oarlock._ops.promotion import float_only
@@ -86,3 +87,19 @@ def ctc_loss(
     if reduction == "mean":
         losses = losses / label_lengths.reshape([batch]).cast(losses.dtype).maximum(1)
     return reduced(losses, reduction)
+
+
+@operation(tail=())
+def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
+    """The sequences that end in each beam. Both tensors are [step, batch, beam]."""
+    if ids.ndim != 3:
+        raise ValueError("the ids must be of shape [step, batch, beam]")
+    parents = conformed(parents, ids.shape, "needs a parent for each id")
+    parents = positions(parents, ids.shape[2], ValueError, negative=False)
+
+    def step(beams: Sequence[Tensor], now: Sequence[Tensor]) -> Any:
+        chosen, earlier = (prim.gather(x, beams[0], axis=1) for x in now)
+        return [earlier], [chosen]
+
+    last = prim.iota(ids.shape[1:], 1)
+    return prim.scan(step, [last], [ids, parents], ids.shape[0], reverse=True)[1][0]

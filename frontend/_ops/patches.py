@@ -13,6 +13,8 @@ from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Dim
 
+_FOLD_SETTINGS = ("output_sizes", "kernel_sizes", "strides", "paddings", "dilations")
+
 
 def _share(size: Dim, count: Dim, what: str) -> Dim:
     guards.require_at_least(count, 1, f"needs a positive factor, but got {count}")
@@ -54,7 +56,7 @@ def unfold(
     return _unfold_patches(x, kernel_sizes, strides, paddings, dilations, name)
 
 
-@operation()
+@operation(aliases={name[:-1]: name for name in _FOLD_SETTINGS})
 def fold(
     x: Tensor,
     output_sizes: Sizes,

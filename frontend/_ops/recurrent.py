@@ -105,10 +105,11 @@ def _run(cell: _Cell, x: Tensor, first: list[Tensor], real: Tensor | None, rever
     def step(states: Sequence[Tensor], now: Sequence[Tensor]) -> Any:
         new = kept = cell.advance(now[0], states)
         if real is not None:
-            kept = [prim.where(now[1], *pair) for pair in zip(new, states, strict=True)]
+            kept = [prim.where(now[1], *pair) for pair in zip(states, new, strict=True)]
         return kept, new[:1]
 
-    sliced = [drives] if real is None else [drives, real]
+    # The old state is the first choice, as Paddle's predictor may overwrite that in a saved model.
+    sliced = [drives] if real is None else [drives, real.eq(False)]
     last, (outputs,) = prim.scan(step, first, sliced, steps, reverse)
     return last, outputs
 

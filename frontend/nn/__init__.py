@@ -56,6 +56,7 @@ from oarlock._layers.convolutions import (
     Conv3D,
     Conv3DTranspose,
 )
+from oarlock._layers.decoding import BeamSearchDecoder, dynamic_decode
 from oarlock._layers.dropout import (
     AlphaDropout,
     Dropout,
@@ -157,7 +158,7 @@ from oarlock._layers.transformer import (
     TransformerEncoder,
     TransformerEncoderLayer,
 )
-from oarlock.nn import functional, init, initializer, utils
+from oarlock.nn import decode, functional, init, initializer, utils
 from oarlock.optimizer._clipping import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
 Module, ModuleDict, ModuleList = Layer, LayerDict, LayerList
@@ -191,7 +192,7 @@ UpsamplingNearest2d, UpsamplingBilinear2d = UpsamplingNearest2D, UpsamplingBilin
 
 __all__ = [
     "GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell", "BiRNN", "GRU", "LSTM", "RNN",
-    "SimpleRNN", "CTCLoss",
+    "SimpleRNN", "CTCLoss", "BeamSearchDecoder", "dynamic_decode", "decode",
     "MultiHeadAttention", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
     "TransformerEncoder", "TransformerEncoderLayer",
     "Module", "ModuleDict", "ModuleList",

@@ -39,7 +39,7 @@ from oarlock._ops.adaptive_pooling import (
     fractional_max_pool2d,
     fractional_max_pool3d,
 )
-from oarlock._ops.alignment import ctc_loss
+from oarlock._ops.alignment import ctc_loss, gather_tree
 from oarlock._ops.attention import scaled_dot_product_attention
 from oarlock._ops.convolutions import (
     conv1d,
@@ -130,9 +130,10 @@ elu_, hardtanh_, leaky_relu_, relu_, softmax_, tanh_, thresholded_relu_ = (
     _in_place(function, f"{function.__name__}_")
     for function in (elu, hardtanh, leaky_relu, relu, softmax, tanh, thresholded_relu)
 )
+logsigmoid = log_sigmoid
 
 __all__ = [
-    "ctc_loss",
+    "ctc_loss", "gather_tree", "logsigmoid",
     "scaled_dot_product_attention",
     "elu_", "hardtanh_", "leaky_relu_", "relu_", "softmax_", "tanh_", "thresholded_relu_",
     "cross_entropy", "softmax_with_cross_entropy", "nll_loss", "binary_cross_entropy",

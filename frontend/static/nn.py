@@ -7,12 +7,14 @@ from oarlock._layers.static_layers import (
     conv2d_transpose,
     conv3d,
     conv3d_transpose,
+    deform_conv2d,
     embedding,
     fc,
     group_norm,
     instance_norm,
     layer_norm,
     prelu,
+    row_conv,
     spectral_norm,
 )
 from oarlock._static.control_flow import case, cond, switch_case, while_loop
@@ -21,5 +23,5 @@ __all__ = [
     "case", "cond", "switch_case", "while_loop",
     "batch_norm", "bilinear_tensor_product", "conv2d", "conv2d_transpose", "conv3d",
     "conv3d_transpose", "embedding", "fc", "group_norm", "instance_norm", "layer_norm", "prelu",
-    "spectral_norm",
+    "spectral_norm", "deform_conv2d", "row_conv",
 ]  # fmt: skip

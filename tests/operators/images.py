@@ -80,6 +80,16 @@ def grid_sample(x, grid):
     return np.einsum("bcij,bhwi,bhwj->bchw", x, rows, columns)
 
 
+def deform_conv2d(x, offset, weight, mask):
+    """For a filter of one row."""
+    rows, columns = np.indices(offset.shape[2:])
+    taps = []
+    for k in range(weight.shape[3]):
+        places = np.stack([columns + k + offset[:, 2 * k + 1], rows + offset[:, 2 * k]], -1)
+        taps.append(grid_sample(x, 2 * places / (np.array(x.shape[:1:-1]) - 1) - 1) * mask[:, [k]])
+    return np.einsum("kbchw,fck->bfhw", taps, weight[:, :, 0])
+
+
 def affine_grid(theta, shape):
     places = np.meshgrid(np.linspace(-1, 1, shape[3]), np.linspace(-1, 1, shape[2]))
     return np.einsum("bij,jhw->bhwi", theta, [*places, np.ones(shape[2:])])
@@ -209,6 +219,12 @@ ENTRIES = [
         bad=[(ValueError, "either size or scale_factor", Call(IMAGE))],
     ),
     Entry(warping.grid_sample, grid_sample, [], [Call(IMAGE, uniform(-1.3, 1.3, 2, 2, 3, 2))]),
+    Entry(
+        warping.deform_conv2d,
+        deform_conv2d,
+        [Call(reals(1, 2, 2, 3), reals(1, 4, 2, 2), reals(2, 2, 1, 2), mask=reals(1, 2, 2, 2))],
+        brief=True,
+    ),
     Entry(warping.affine_grid, affine_grid, [], [Call(reals(2, 2, 3), [2, 1, 3, 4])]),
     Entry(
         patches.unfold,

@@ -73,6 +73,13 @@ ENTRIES = [
         Call(reals(4, 2, 3), i64([[1, 1], [2, 9]]), i64([4, 3]), i64([2, 1]), reduction="mean"),
     ),
     Entry(
+        F.gather_tree,
+        lambda ids, parents: np.array([[[2, 2]], [[4, 3]], [[5, 6]]]),
+        [Call(i64([[[1, 2]], [[3, 4]], [[5, 6]]]), i64([[[0, 0]], [[1, 1]], [[1, 0]]]))],
+        bad=[(ValueError, "index 1 is out of range", Call(i64([[[0]]]), i64([[[1]]])))],
+        brief=True,
+    ),
+    Entry(
         recurrent.rnn_cell,
         cell,
         [
