@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock._core.operations import aliased, operation
+from oarlock._eager.autograd import no_grad
 from oarlock._ops.arithmetic import checked
 from oarlock._ops.gathering import as_indices, axis_to_pick, select
 from oarlock._ops.kinds import DTypeLike, Index, Sizes, Tensor, prim
@@ -111,6 +112,7 @@ def repeat_interleave(
     return select(x, _repeated(each, count).minimum(last), k)
 
 
+@no_grad()
 @operation()
 def bincount(x: Tensor, weights: Tensor | None = None, minlength: Sizes = 0) -> Tensor:
     """How often each integer from 0 on occurs in a vector, or the sum of its weights."""
@@ -166,6 +168,7 @@ def _asked(values: Tensor, extras: list[Tensor], wanted: Any, dtype: DType) -> t
     return values, *(x.cast(index_type(dtype)) for x, is_wanted in pairs if is_wanted)
 
 
+@no_grad()
 @operation(returns=tuple)
 def _unique(x: Tensor, wanted: Any, axis: int | None, dtype: DTypeLike) -> tuple[Tensor, ...]:
     x, k = _slices_of(x, axis)
@@ -176,6 +179,7 @@ def _unique(x: Tensor, wanted: Any, axis: int | None, dtype: DTypeLike) -> tuple
     return _asked(select(x, firsts, k), [firsts, inverse, counts], wanted, dtype)
 
 
+@no_grad()
 @operation(returns=tuple)
 def _unique_consecutive(
     x: Tensor, wanted: Any, axis: int | None, dtype: DTypeLike

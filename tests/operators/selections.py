@@ -45,8 +45,8 @@ ENTRIES = [
     Entry(
         paddle.bincount,
         np.bincount,
-        [Call(i64([4, 0, 4]), reals(3))],
-        [Call(i64([1, 1]), None, 4), Call(i64([]))],
+        [],
+        [Call(i64([4, 0, 4]), reals(3)), Call(i64([1, 1]), None, 4), Call(i64([]))],
         [(ValueError, "one is -2", Call(i64([1, -2])))],
         brief=True,
     ),
