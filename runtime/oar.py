@@ -20,7 +20,8 @@ from oarlock.runtime.artifact import Signature
 from oarlock.runtime.files import write_atomically
 
 MAGIC = b"\x89OAR\r\n\x1a\n"  # a transfer as text would change it
-VERSION = 1
+VERSION = 2
+_LATE_KEYS = ("late_symbols", "cells", "late_results")  # of a signature, from version 2 on
 _ALIGNMENT = 64
 # The magic, the version, and the lengths of the file and of the manifest. The checksum follows.
 _FIELDS = struct.Struct("<8sQQQ")
@@ -71,6 +72,13 @@ class Contents:
     arguments: list[tuple[str, int]]  # of every variant: which "feed", "weight" or "random" key
     builds: list[Build]
 
+    @property
+    def version(self) -> int:
+        """The oldest that can hold this, so that earlier releases run what they are able to."""
+        signatures = [variant.signature for build in self.builds for variant in build.variants]
+        asserts = any("sizes" in check for x in signatures for check in x.checks)
+        return 2 if asserts or any(x.late_symbols for x in signatures) else 1
+
 
 def write(path: Path, contents: Contents) -> None:
     """The weights must be dense."""
@@ -85,7 +93,8 @@ def write(path: Path, contents: Contents) -> None:
         return [end - len(block), len(block)]
 
     def variant(one: Variant) -> dict[str, Any]:
-        return vars(one) | {"signature": asdict(one.signature), "code": stored(one.code)}
+        signature = {k: x for k, x in asdict(one.signature).items() if x or k not in _LATE_KEYS}
+        return vars(one) | {"signature": signature, "code": stored(one.code)}
 
     def build(one: Build) -> dict[str, Any]:
         variants = list(map(variant, one.variants))
@@ -104,7 +113,9 @@ def write(path: Path, contents: Contents) -> None:
     }
     manifest = json.dumps(entries, separators=(",", ":")).encode()
     manifest += b" " * (-len(manifest) % _ALIGNMENT)
-    fields = _FIELDS.pack(MAGIC, VERSION, _HEADER_BYTES + len(manifest) + end, len(manifest))
+    fields = _FIELDS.pack(
+        MAGIC, contents.version, _HEADER_BYTES + len(manifest) + end, len(manifest)
+    )
     write_atomically(path, [fields, _checksum(fields, manifest, *data), manifest, *data])
 
 

@@ -59,6 +59,11 @@ def test_an_axis_that_depends_on_data_is_not_squeezed():
     assert built.run()[0].tolist() == [1]
 
 
+def test_distinct_elements_have_no_gradient():
+    x = paddle.to_tensor([2.0, 2, 1], stop_gradient=False)
+    assert x.unique().stop_gradient and x.unique_consecutive().stop_gradient
+
+
 def test_no_row_is_an_error_only_where_one_is_needed(device, rng):
     built = Built(lambda x: kept_rows(x)[0], [with_rows(1, rng)])
     assert_close(built.run()[0], built.feed["x0"][0])
@@ -90,6 +95,7 @@ def test_in_an_artifact(target, tmp_path, rng):
     feeds = [built.program.var("x0")]
     paddle.compile_artifact(file, feeds, built.fetches, program=built.program, targets=[target])
     model = runtime.load(file)
+    assert file.read_bytes()[8] == 2  # the format's version
     for x in (with_rows(0, rng), with_rows(3, rng), np.ones((0, 2))):
         kept = x[:, :1] > 0
         expected = [x[kept[:, 0]], np.where(kept, 2 * x, 0), np.unique(x.astype("int32"))]

@@ -11,7 +11,7 @@ _SAMPLE_SIZES = (1, 64)
 
 
 def describe(contents: oar.Contents, file_bytes: int) -> Iterator[str]:
-    yield f"format {oar.VERSION}, written by {contents.producer}, {_amount(file_bytes)}"
+    yield f"format {contents.version}, written by {contents.producer}, {_amount(file_bytes)}"
     for title, tensors in (("feeds", contents.feeds), ("fetches", contents.fetches)):
         yield f"{title}:" if tensors else f"{title}: none"
         yield from (f"  {tensor.name!r}: {tensor.type}" for tensor in tensors)
@@ -36,6 +36,8 @@ def _costs(variant: oar.Variant) -> Iterator[str]:
     yield f"results: {', '.join(results)}"
     yield f"kernels: {signature.launches}, in {_amount(len(variant.code))} of code"
     yield f"memory for temporaries: {_memory(signature, signature.arena_bytes)}"
+    if signature.late_symbols:
+        yield "more memory is allocated during a run, for loops and for sizes from data"
     if any(signature.scratch_bytes):
         yield f"memory for each thread: {_memory(signature, signature.scratch_bytes)}"
 
