@@ -149,6 +149,18 @@ def test_a_clone_for_testing_and_a_saved_model_do_not_train(late, tmp_path):
     assert np.array(static.global_scope().find_var("mean").get_tensor()).tolist() == [1, 0.125]
 
 
+def test_a_scale_factor_can_be_fed(rng):
+    image = rng.standard_normal((1, 1, 3, 4), np.float32)
+
+    def resized(x, factors):
+        return [F.interpolate(x, None, f, "bilinear") for f in (factors, [1.25, 1.75])]
+
+    built = Built(resized, [image, np.float32([1.25, 1.75])])
+    assert_close(*built.run())
+    with pytest.raises(ValueError, match="scale_factor must be positive"):
+        built.run(image, np.float32([1, -1]))
+
+
 @pytest.mark.usefixtures("program")
 def test_static_layers_have_paddles_parameters():
     with paddle.utils.unique_name.guard():

@@ -230,6 +230,7 @@ def _interpolate(
     out: Emitter, y: Type, x: Emitted, size: Any, scale_factor: Any, mode: str, align_corners: Any,
     align_mode: int, data_format: Any, recompute_scale_factor: Any,
 ) -> Emitted:  # fmt: skip
+    _need(not isinstance(scale_factor, Emitted))
     mode = mode.lower()
     layout = _Layout(out, x, data_format, 1 if mode == "linear" else 2)
     if mode == "area":

@@ -11,6 +11,7 @@ import numpy as np
 
 from oarlock._core.operations import operation
 from oarlock._ops.adaptive_pooling import adaptive_avg_pool
+from oarlock._ops.arithmetic import checked
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.promotion import floating
 from oarlock._ops.sliding import channels_first, in_format, per_axis
@@ -33,20 +34,22 @@ class _Axis:
 
     size: Dim
     count: Dim
-    factor: float | None
+    factor: float | Tensor | None
     align_corners: bool
 
     def spacing(self, dtype: DType) -> Tensor:
         if self.align_corners:
             gaps = prim.full((), self.count - 1, dtype)
             return prim.where(gaps > 0, (self.size - 1) / gaps, 0)
+        if isinstance(self.factor, prim.Value):
+            return 1 / self.factor.cast(dtype)
         if self.factor:
             return prim.full((), 1 / self.factor, dtype)
         return prim.full((), self.size, dtype) / self.count
 
     def is_unchanged(self) -> bool:
         """A factor that is too near 1 to add an element changes nothing."""
-        if self.factor and 1 < self.factor < 2:
+        if isinstance(self.factor, float) and 1 < self.factor < 2:
             return guards.equal(self.size, self.count)
         return self.size == self.count
 
@@ -124,8 +127,13 @@ def _blended(x: Tensor, k: int, positions: Tensor, weights: Tensor) -> Tensor:
     return total.reshape(prim.replaced(x.shape, k, positions.shape[1]))
 
 
-def _scaled(size: Dim, factor: float) -> Dim:
+def _scaled(size: Dim, factor: float | Tensor) -> Dim:
     """`size * factor`, rounded down. Where that is whole on paper, rounding errors decide."""
+    if isinstance(factor, prim.Value):
+        count = factor.cast(DType.FLOAT64) * size
+        message = "scale_factor must be positive, and leave at least one element"
+        fine = (count >= 1) & (factor < 2**31)
+        return prim.size_from(checked(count.cast(DType.INT64), fine, ValueError, message))
     exact = Fraction(factor).limit_denominator(_FINEST)
     product = size * exact.numerator
     is_close = exact != factor and guards.equal(product % exact.denominator, 0)
@@ -134,9 +142,13 @@ def _scaled(size: Dim, factor: float) -> Dim:
     return product // exact.denominator
 
 
-def _factors(scale_factor: Any, rank: int) -> list[float]:
+def _factors(scale_factor: Any, rank: int) -> list[Any]:
+    """Numbers, or in a Program also 0-d tensors."""
     if isinstance(scale_factor, prim.Value):
-        raise NotImplementedError("a scale_factor that is a Variable is not supported; give a size")
+        flat = prim.stop_gradient(scale_factor.cast(DType.FLOAT32)).reshape([scale_factor.numel])
+        count = 1 if guards.equal(flat.numel, 1) else rank
+        guards.require_equal(flat.numel, count, f"scale_factor needs one number or {rank}")
+        return [prim.narrow(flat, 0, k % count, 1).reshape(()) for k in range(rank)]
     factors = scale_factor if isinstance(scale_factor, list | tuple) else [scale_factor] * rank
     if len(factors) != rank or not all(
         isinstance(f, int | float) and 0 < f < 2**31 for f in factors
@@ -152,6 +164,11 @@ def _axes(x: Tensor, size: Any, scale_factor: Any, corners: bool, recompute: boo
     if size is None:
         factors = _factors(scale_factor, x.ndim - 2)
         size = list(map(_scaled, x.shape[2:], factors))
+        if isinstance(scale_factor, prim.Value):  # `is_unchanged`, at run time
+            change = sum(
+                (new - old) * (new - old) for old, new in zip(x.shape[2:], size, strict=True)
+            )
+            factors = [prim.where(prim.full((), change, DType.INT64) > 0, f, 1) for f in factors]
     elif recompute:
         raise ValueError("recompute_scale_factor needs a scale_factor")
     for old in x.shape[2:]:
