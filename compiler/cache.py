@@ -61,6 +61,27 @@ def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def facts(key: str) -> list[bytes]:
+    """What `add_fact` has kept under this key."""
+    try:
+        found = {x.name: x.read_bytes() for x in sorted(_home(key).iterdir())}
+    except OSError:
+        return []
+    return [data for name, data in found.items() if name == _hash(data)]
+
+
+def add_fact(key: str, data: bytes) -> None:
+    """Keeps something other than code that takes xDSL to find out."""
+    try:
+        write_atomically(_home(key) / _hash(data), [data], durable=False)
+    except OSError as error:
+        log.log(COMPILES, "cannot cache a fact: %s", error)
+
+
+def _home(key: str) -> Path:
+    return folder() / _hash(f"{_fingerprint()} {key}".encode(errors="backslashreplace"))
+
+
 def target_of(gpu: Device | None) -> target.Target | GpuTarget:
     return target.host() if gpu is None else for_capability(gpu.capability)
 

@@ -12,6 +12,7 @@ import oarlock.framework as framework
 import oarlock.hapi as hapi
 import oarlock.inference as inference
 import oarlock.io as io
+import oarlock.jit as jit
 import oarlock.linalg as linalg
 import oarlock.metric as metric
 import oarlock.nn as nn

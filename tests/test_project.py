@@ -22,7 +22,7 @@ MAY_IMPORT = {
     "compiler": {"compiler", "dialects", "runtime"},
 }
 # Each part of the front end may import those before it, and no public module.
-FRONTEND_ORDER = ["_core", "_eager", "_static", "_ops", "_layers", "_formats"]
+FRONTEND_ORDER = ["_core", "_eager", "_static", "_ops", "_layers", "_formats", "_jit"]
 MAY_IMPORT |= {
     f"frontend/{part}": {"compiler", "dialects", "runtime", *FRONTEND_ORDER[: position + 1]}
     for position, part in enumerate(FRONTEND_ORDER)

@@ -20,13 +20,17 @@ class Line(NamedTuple):
         return f"{self.file}:{self.number}"
 
 
+def is_ours(frame: FrameType) -> bool:
+    if frame.f_code.co_filename.startswith(_OUR_FOLDER):
+        return True
+    return frame.f_globals.get("__name__", "").startswith("oarlock.")
+
+
 def user_line() -> Line:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if not frame.f_code.co_filename.startswith(_OUR_FOLDER):
-            ours = frame.f_globals.get("__name__", "").startswith("oarlock.")
-            if not ours and frame.f_globals.get("__name__") != "contextlib":
-                return Line(frame.f_code.co_filename, frame.f_lineno)
+        if not is_ours(frame) and frame.f_globals.get("__name__") != "contextlib":
+            return Line(frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
     return Line("<unknown>", 0)
 

@@ -166,12 +166,14 @@ class Operation:
             site = HOOKS["site"](call, operands, place, written, free, self.creates)
             varying = site.varying(operands)
             run = self._finishing(site, given)
-            if given.get("out") is None and self._is_repeatable(key, keywords, taken, varying):
+            is_usual = given.get("out") is None and not self._has_unread_sizes(arguments, operands)
+            if is_usual and self._is_repeatable(key, keywords, taken, varying):
                 if len(self._shortcuts) >= _MOST_SHORTCUTS:
                     self._shortcuts.clear()
                 self._shortcuts[key] = run
             result = run(varying)
         else:
+            operands = list(map(thread.adopt, operands)) if thread.adopt else operands
             results = MODES[False](call, operands, place)
             if self.name in VIEWS:
                 HOOKS["link"](call, operands, results)
@@ -196,6 +198,15 @@ class Operation:
         if returns:
             return lambda varying: returns(run(varying))
         return leaf if self.creates and given["requires_grad"] else site.run_one
+
+    def _has_unread_sizes(self, arguments: dict[str, Any], operands: list[Any]) -> bool:
+        """Only inside a branch or a loop of `to_static` does a size stay a tensor."""
+        return thread.capture is not None and any(
+            isinstance(operands[position], TensorBase)
+            for name, kind in self.kinds.items()
+            if not kind.startswith(_HOLDING_TENSORS)
+            for position in _positions(arguments[name])
+        )
 
     def _is_repeatable(
         self, key: Any, keywords: dict[str, Any], taken: Sequence[Any], varying: list[Any]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
+from oarlock._core.state import catch_up
 
 # The seed, and how many random calls there have been. Programs update it in place.
 STATE = np.array([secrets.randbits(63), 0], np.int64)
@@ -20,6 +21,7 @@ def seed(seed: int) -> None:
     """Makes the random numbers that follow the same on every run."""
     if not isinstance(seed, int | np.integer):
         raise error(TypeError, "seed", f"expected an integer, but got {type(seed).__name__}")
+    catch_up("it sets the seed")
     STATE[:] = int(seed) % 2**63, 0
 
 
@@ -32,6 +34,7 @@ def next_key() -> np.ndarray:
 
 def get_rng_state(device: Any = None) -> list[np.ndarray]:
     """What `set_rng_state` needs to go on from here. All devices share one generator."""
+    catch_up("it reads the random state")
     return [STATE.copy()]
 
 
@@ -40,6 +43,7 @@ def set_rng_state(state_list: Sequence[Any], device: Any = None) -> None:
     states = [np.asarray(state) for state in state_list]
     if [(x.dtype, x.shape) for x in states] != [(STATE.dtype, STATE.shape)]:
         raise error(ValueError, "set_rng_state", "expected a list that get_rng_state returned")
+    catch_up("it sets the random state")
     with _lock:
         STATE[:] = states[0]
 

@@ -24,6 +24,7 @@ class _Thread(threading.local):
     tracing = False  # inside a Paddle function, whose calls of others are plain calls
     capture: Any = None  # inside `to_static`, what notes the calls
     convert: Any = None  # inside `to_static`, what rewrites a function's control flow
+    adopt: Any = None  # inside `jit.save`, what gives a Variable for an eager tensor
     saving: tuple[Any, ...] = ()  # the pairs of `saved_tensors_hooks`
 
 
@@ -49,6 +50,17 @@ def in_dynamic_mode() -> bool:
 def in_pir_mode() -> bool:
     """Static mode, under the name of Paddle's IR."""
     return not process.dynamic
+
+
+def rewritten(function: Any) -> Any:
+    """A user's function, as Oarlock has to call it inside `to_static`."""
+    return function if thread.convert is None else thread.convert(function)
+
+
+def catch_up(reason: str) -> None:
+    """Inside `to_static`, runs the calls that have been noted."""
+    if thread.capture is not None:
+        thread.capture.split(reason)
 
 
 def unique_name(key: str) -> str:

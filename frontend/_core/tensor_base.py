@@ -14,6 +14,7 @@ class TensorBase:
     __slots__ = ("__weakref__", "__dict__")
     __array_priority__ = 1000  # makes `array + tensor` our addition, and not NumPy's
     _has_sparse_gradient = False  # see `_ops.embedding`
+    _is_number = False  # see `_jit.numbers`
 
     if TYPE_CHECKING:
         stop_gradient: bool

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from functools import wraps
 from heapq import heappop, heappush
@@ -14,10 +14,10 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.operations import HOOKS
-from oarlock._core.state import thread
+from oarlock._core.state import rewritten, thread
 from oarlock._eager.hooks import Hooks
 from oarlock._eager.rows import in_parts
-from oarlock._eager.tape import Edge, Node, edge_of
+from oarlock._eager.tape import Edge, Node, edge_of, exposed_edge_of
 from oarlock._eager.tensor import Tensor, fresh
 from oarlock.dialects.dtypes import encode
 from oarlock.runtime.gpu.arrays import moved
@@ -46,7 +46,7 @@ class _GradMode:
                     received = yield item
 
         def function(*args: Any, **keywords: Any) -> Any:
-            return run(func, *args, **keywords)
+            return run(rewritten(func), *args, **keywords)
 
         return wraps(func)(generator if isgeneratorfunction(func) else function)
 
@@ -108,13 +108,13 @@ def _seed(callee: str, output: Tensor, seed: Tensor | None) -> Tensor:
     return seed._moved(output._gpu)
 
 
-def _nodes_behind(outputs: Sequence[Tensor]) -> list[Node]:
-    """The oldest first."""
-    found = {origin[0] for output in outputs if (origin := output._source())}
+def nodes_behind(nodes: Iterable[Node], since: float = 0) -> list[Node]:
+    """These and all that lead to them, the oldest first."""
+    found = set(nodes)
     stack = list(found)
     while stack:
         for source in stack.pop().sources.values():
-            if type(source) is tuple and source[0] not in found:
+            if type(source) is tuple and source[0] not in found and source[0].time > since:
                 found.add(source[0])
                 stack.append(source[0])
     return sorted(found, key=attrgetter("time"))
@@ -129,7 +129,7 @@ def _propagate(
     """The gradients that arrive at `goals`, or else at every leaf; and the leaves, by id."""
     leaves = {id(output): output for output, _ in seeds if output._source() is None}
     useful: dict[Node, dict[int, Edge]] = {}
-    for node in _nodes_behind([output for output, _ in seeds]):
+    for node in nodes_behind(origin[0] for output, _ in seeds if (origin := output._source())):
         edges: dict[int, Edge] = {}
         for position, source in node.sources.items():
             if type(source) is not tuple:
@@ -141,7 +141,7 @@ def _propagate(
             useful[node] = edges
     arrived: dict[Edge, Tensor] = {}
     pending: dict[Node, dict[int, Tensor]] = {}
-    queue: list[tuple[int, Node]] = []  # the youngest first
+    queue: list[tuple[float, Node]] = []  # the youngest first
 
     def send(edge: Edge, gradient: Tensor) -> None:
         totals: Any = arrived
@@ -192,7 +192,7 @@ def _accumulate(tensor: Tensor, gradient: Tensor) -> None:
 def _walking(callee: str, create_graph: bool) -> Iterator[None]:
     """The tape is walked eagerly, even inside `to_static`."""
     with (
-        thread.capture.paused(callee) if thread.capture else nullcontext(),
+        thread.capture.paused(f"it calls {callee}") if thread.capture else nullcontext(),
         _GradMode(create_graph),
     ):
         yield
@@ -233,9 +233,9 @@ def grad(
     retain = retain_graph is not False  # by default, as in Paddle, the graph lasts
     with _walking("grad", create_graph):
         seeds = _seeds("grad", _as_tensors("grad", "outputs", outputs), grad_outputs)
-        goals = list(map(edge_of, _as_tensors("grad", "inputs", inputs)))
+        goals = list(map(exposed_edge_of, _as_tensors("grad", "inputs", inputs)))
         frozen = [] if no_grad_vars is None else _as_tensors("grad", "no_grad_vars", no_grad_vars)
-        arrived, _ = _propagate(seeds, set(goals), set(map(edge_of, frozen)), retain)
+        arrived, _ = _propagate(seeds, set(goals), set(map(exposed_edge_of, frozen)), retain)
         # A seed may arrive as it is, and the caller may write to what it gets.
         given = {id(seed) for _, seed in seeds}
         arrived = {edge: x.clone() if id(x) in given else x for edge, x in arrived.items()}

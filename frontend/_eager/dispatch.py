@@ -52,7 +52,7 @@ class Site:
         # As in Paddle, it runs on a GPU if any operand is there.
         self.gpu = next((form.gpu for form in forms if form.gpu), None) if forms else process.gpu
         self.gpu = self.gpu if place is None else place._gpu
-        self._downloads = self.gpu is None and any(form.gpu for form in forms)
+        self.downloads = self.gpu is None and any(form.gpu for form in forms)
         roles = tuple(x.role if isinstance(x, Runtime) else None for x in operands)
         self.recipe = Recipe(OneCall(call, roles, writes), self.gpu)
         self._arrays: list[Any] = [
@@ -72,6 +72,9 @@ class Site:
     def run(self, varying: list[Any]) -> list[Tensor]:
         if thread.capture is not None:
             return thread.capture.note(self, varying)
+        return self.run_now(varying)
+
+    def run_now(self, varying: list[Any]) -> list[Tensor]:
         if self.is_view and (views := self._views(varying[0])) is not None:
             return views
         if self.writes and not self._writes_in_place(varying):
@@ -115,7 +118,7 @@ class Site:
                     flows = True
             else:
                 arrays[position] = np.array(x)
-        return [moved(x, None) for x in arrays] if self._downloads else arrays, flows
+        return [moved(x, None) for x in arrays] if self.downloads else arrays, flows
 
     def _bound(self, arrays: Sequence[Array]) -> Bound:
         binding = self._binding or self.recipe.bind(arrays)
@@ -194,8 +197,11 @@ class Site:
 
     def link(self, x: Tensor, layouts: Sequence[Layout]) -> list[Tensor]:
         """Views of `x`, which are not on the tape yet."""
-        storage = x._storage
-        views = [Tensor._over(View(storage, self, *pair)) for pair in enumerate(layouts)]
+        return self.over(x, [View(x._storage, self, *pair) for pair in enumerate(layouts)])
+
+    @staticmethod
+    def over(x: Tensor, storages: Sequence[View]) -> list[Tensor]:
+        views = list(map(Tensor._over, storages))
         if x.stop_gradient or thread.grad_enabled:
             base = x if x._base is None else x._base
             for view in views:

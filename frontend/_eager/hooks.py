@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._core.state import thread
+from oarlock._core.state import catch_up, thread
 from oarlock._eager.tensor import Tensor
 
 
@@ -43,12 +43,13 @@ class HookHandle:
 
 
 def _hooks_of(tensor: Tensor) -> Hooks:
-    if (origin := tensor._source()) is None:
+    origin = tensor._source()
+    catch_up("it adds a hook")
+    if origin is None:
         tensor._hooks = tensor._hooks or Hooks()
         return tensor._hooks
     node, position = origin
-    if thread.capture:
-        thread.capture.keep(node)
+    node.expose()
     node.hooks = node.hooks or {}
     return node.hooks.setdefault(position, Hooks())
 

@@ -7,7 +7,7 @@ from itertools import starmap
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._core.state import process, thread
+from oarlock._core.state import catch_up, process, rewritten, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.autograd import no_grad
 from oarlock._eager.storage import Form, times
@@ -144,17 +144,16 @@ class PyLayer:
         taped = thread.grad_enabled and not all(x.stop_gradient for x in inputs)
         if taped and not process.dynamic:
             raise error(NotImplementedError, cls.__name__, "a PyLayer has no gradient in a Program")
-        context, forward = PyLayerContext(), thread.convert or (lambda function: function)
+        context = PyLayerContext()
         with no_grad():
-            returned = forward(cls.forward)(context, *args, **keywords)
+            returned = rewritten(cls.forward)(context, *args, **keywords)
         several = isinstance(returned, list | tuple)
         items = list(returned) if several else [returned]
         if not any(isinstance(x, TensorBase) for x in _flat(items)):
             raise error(ValueError, cls.__name__, "forward must return at least one Tensor")
         if not taped or not sources_of(inputs):
             return returned
-        if thread.capture is not None:
-            thread.capture.split()
+        catch_up(f"it calls the PyLayer {cls.__name__}")
         items = _taped(cls, context, [x for x in inputs if isinstance(x, Tensor)], items)
         return (list if isinstance(returned, list) else tuple)(items) if several else items[0]
 

@@ -49,6 +49,7 @@ class Computation:
     name: str
     text: str
     roles: tuple[str | None, ...]
+    reads_results = True  # whether its gradients use the saved ones
 
     def declared_shapes(self, arrays: Sequence[Array]) -> list[tuple[int, ...]]:
         """-1 for each size that is left open, in its arguments and in those of its gradients."""
@@ -154,6 +155,7 @@ class Recipe:
             saved, seeds = values[count : count + width], values[count + width : count + 2 * width]
             targets = [results[position] for position in backward.results]
             inputs = [values[position] for position in backward.arguments]
+            saved = saved if computation.reads_results else []
             results = recorder.gradient([targets, seeds, inputs, [], saved], user_line())
             count += 2 * width
         return recorder.module(results)

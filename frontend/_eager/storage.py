@@ -25,17 +25,12 @@ times = count(1)  # orders writes and taped calls
 class Form:
     """All that a call's code may depend on. It is a key by identity, which is quick to hash.
 
-    `values` are those of a small integer tensor that is known before it is computed.
+    Inside `to_static`, a size that depends on data is -1 until it is computed.
     """
 
-    def __init__(
-        self,
-        storage: np.dtype[Any],
-        shape: tuple[int, ...],
-        gpu: Device | None,
-        values: tuple[int | None, ...] | None = None,
-    ) -> None:
-        self.dtype, self.shape, self.gpu, self.values = BY_STORAGE[storage], shape, gpu, values
+    def __init__(self, storage: np.dtype[Any], shape: tuple[int, ...], gpu: Device | None) -> None:
+        self.dtype, self.shape, self.gpu = BY_STORAGE[storage], shape, gpu
+        self.is_late = -1 in shape
         self.is_float = self.dtype.is_float
 
     @cached_property
@@ -62,6 +57,11 @@ class Storage:
     parent: Storage | None = None
     offset = 0
     is_dense = True
+    # The rest is for `to_static`: see `_jit.capture`.
+    is_lent = False  # to a gradient that checks no versions
+    holds_sizes = False
+    noted: Any = None
+    scope: Any = None
 
     def __init__(self, array: Array) -> None:
         self.array = array
@@ -109,8 +109,9 @@ class Storage:
 
     def write(self, array: Array, in_place: bool) -> None:
         """The storage is dense, and the array has its shape and dtype."""
-        if not in_place:
+        if self.root.is_lent or not in_place:
             self.unshare()
+            self.root.is_lent = False
         copy_into(self.memory, array)
         self.tick(in_place)
 
@@ -120,7 +121,7 @@ class Storage:
         while storage is not ancestor:
             if not isinstance(storage, View):
                 return None
-            hops.append(Hop(storage.site.call, storage.site.constants, storage.position))
+            hops += storage.hops
             storage = storage.parent
         return hops[::-1]
 
@@ -144,13 +145,14 @@ class Layout:
 class View(Storage):
     """Part of another storage. Kernels read dense arrays, so a strided view keeps a dense copy.
 
-    That copy is made when it is first read, and again after each write to the root.
+    That copy is made when it is first read, and again after each write to the root. A view without
+    a `site` is the whole of its parent.
     """
 
     parent: Storage
     _copy: tuple[int, Array | None] = -1, None  # with the time of the write that it shows
 
-    def __init__(self, parent: Storage, site: Site, position: int, layout: Layout) -> None:
+    def __init__(self, parent: Storage, site: Site | None, position: int, layout: Layout) -> None:
         self.parent, self.site, self.position, self._layout = parent, site, position, layout
         self.form, self.is_dense = layout.form, layout.is_dense
         self._root, self.clock = parent.root, parent.clock
@@ -163,6 +165,13 @@ class View(Storage):
     @property
     def strides(self) -> tuple[int, ...]:
         return self._layout.strides
+
+    @property
+    def hops(self) -> list[Hop]:
+        return [Hop(self.site.call, self.site.constants, self.position)] if self.site else []
+
+    def is_at_hand(self) -> bool:
+        return self._root.is_at_hand()
 
     @property
     def memory(self) -> Array:
@@ -188,6 +197,8 @@ class View(Storage):
         return array
 
     def _read(self) -> Array:
+        if self.site is None:
+            return self.parent.array
         if not self.is_dense:
             return self.site.compute(self.parent.array)[self.position]
         window = self.memory

@@ -29,6 +29,13 @@ def edge_of(tensor: Tensor) -> Edge:
     return tensor._source() or id(tensor)
 
 
+def exposed_edge_of(tensor: Tensor) -> Edge:
+    """One that all of the tensor's gradient passes."""
+    if (origin := tensor._source()) is not None:
+        origin[0].expose()
+    return edge_of(tensor)
+
+
 def sources_of(operands: Sequence[Any], start: int = 0) -> dict[int, Any]:
     """The origin or the leaf of each operand that wants a gradient."""
     return {
@@ -59,7 +66,7 @@ class Node:
 
     hooks: dict[int, Any] | None = None
     sources: dict[int, Any]
-    time: int
+    time: float
 
     def backward(self, seeds: dict[int, Tensor], wanted: tuple[int, ...]) -> Sequence[Any]:
         """The gradient of each `wanted` argument, or None, from those of some results."""
@@ -67,6 +74,9 @@ class Node:
 
     def release(self) -> None:
         """Lets go of what only `backward` needs."""
+
+    def expose(self) -> None:
+        """Comes before the gradient of one of its results is asked for, or hooked."""
 
 
 class Passage(Node):
@@ -162,7 +172,9 @@ class Taped(Node):
         results = recipe.run(binding, arrays)
         tensors = list(map(fresh, results))
         if thread.grad_enabled:
-            sources = self.sources | {count + n: (self, k) for n, k in enumerate(seeded)}
+            sources = dict(self.sources)
+            if recipe.computation.reads_results:
+                sources |= {count + n: (self, k) for n, k in enumerate(seeded)}
             sources |= sources_of([seeds[k] for k in seeded], len(clocks))
             # What is overwritten already stays so for the next order.
             clocks = [_SPOILED if x and x[2] > self.time else x for x in clocks]

@@ -75,8 +75,8 @@ class Tensor(TensorBase):
 
     @property
     def shape(self) -> list[int]:
-        shape = self._storage.form.shape
-        return Size(shape if -1 not in shape else self._storage.late_shape())
+        form = self._storage.form
+        return Size(self._storage.late_shape() if form.is_late else form.shape)
 
     @property
     def ndim(self) -> int:
@@ -91,13 +91,20 @@ class Tensor(TensorBase):
     @stop_gradient.setter
     def stop_gradient(self, value: bool) -> None:
         if bool(value) != self.stop_gradient:
+            self._changing()
             self._stop, self._base = bool(value), None
+
+    def _changing(self) -> None:
+        """Comes before a change that `to_static` may have to undo."""
+        if thread.capture is not None:
+            thread.capture.changing(self)
 
     def _source(self) -> tuple[Any, int] | None:
         """Its origin, brought up to date."""
         while self._base is not None and self._base._base is not None:
             self._base = self._base._base
         if (base := self._base) is not None and base._edits != self._edits:
+            self._changing()
             hops = self._storage.hops_from(base._storage)
             if hops is None:  # the base has been given other memory
                 self._base = None
@@ -111,7 +118,7 @@ class Tensor(TensorBase):
         return self._origin
 
     def _is_at_hand(self) -> bool:
-        return self._storage.root.is_at_hand()
+        return self._storage.is_at_hand()
 
     @property
     def place(self) -> Place:
@@ -123,10 +130,12 @@ class Tensor(TensorBase):
 
     def _on_host(self) -> np.ndarray:
         """Not to be changed, as it may be the tensor's own array."""
-        form = self._storage.form
-        if form.values is not None and None not in form.values:
-            return np.array(form.values, form.dtype.storage).reshape(form.shape)
-        return np.asarray(self._storage.array)
+        return np.asarray(self._read())
+
+    def _read(self) -> Array:
+        if thread.capture is not None:
+            thread.capture.reading(self)
+        return self._storage.array
 
     @property
     def name(self) -> str:
@@ -173,6 +182,7 @@ class Tensor(TensorBase):
     def data(self, value: Tensor) -> None:
         if not isinstance(value, Tensor):
             raise error(ValueError, "data", f"expected a Tensor, but got {type(value).__name__}")
+        self._changing()
         self._storage, self._base = value._storage, None
 
     def data_ptr(self) -> int:
@@ -208,7 +218,7 @@ class Tensor(TensorBase):
 
     def numpy(self) -> np.ndarray:
         """A copy. bfloat16 comes as its bits, in uint16."""
-        return host_copy(self._storage.array)
+        return host_copy(self._read())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
@@ -287,6 +297,7 @@ class Tensor(TensorBase):
 
     def detach_(self) -> Tensor:
         """Cuts it off from the tape."""
+        self._changing()
         self._origin, self._base, self._stop = None, None, True
         return self
 
@@ -304,17 +315,20 @@ class Tensor(TensorBase):
 
     def _store(self, value: Tensor, in_place: bool = False) -> None:
         """Writes the elements of a tensor of its own type, and leaves the tape alone."""
+        if thread.adopt is not None:
+            return thread.adopt(self)._overwrite(thread.adopt(value))
+        if thread.capture is not None:
+            thread.capture.aliases.settle(self._storage)
         storage = self._storage
         if thread.capture is not None or not storage.is_dense:
             if hops := storage.hops_from(storage.root):
                 value = written_back(Tensor._over(storage.root), hops, value.detach())
             storage = storage.root
         if thread.capture is not None:
-            thread.capture.write(storage, value, in_place)
-        else:
-            array = value._storage.array
-            overlaps = value._storage.root is storage.root
-            storage.write(array.copy() if overlaps else array, in_place)
+            return thread.capture.write(storage, thread.capture.data(value._storage), in_place)
+        array = value._storage.array
+        overlaps = value._storage.root is storage.root
+        return storage.write(array.copy() if overlaps else array, in_place)
 
     def _require_like(self, value: Tensor, callee: str) -> None:
         if not _agree(self._storage.form, value._storage.form):
@@ -334,6 +348,10 @@ class Tensor(TensorBase):
 
     def _become(self, result: Tensor) -> None:
         """Takes the elements of `result` and, where calls are taped, its place on the tape."""
+        if thread.adopt is not None:
+            return self._store(result)
+        if thread.capture is not None:
+            thread.capture.before_write(self, result)
         origin, stop = result._source(), result._stop
         self._source()
         base = self._base
@@ -353,6 +371,7 @@ class Tensor(TensorBase):
         return None
 
     def _become_view(self, result: Tensor) -> None:
+        self._changing()
         if result._base is self:  # its place as a base goes to a twin
             result._base = twin = Tensor._over(self._storage)
             twin._origin, twin._stop, twin._edits = self._origin, self._stop, self._edits
@@ -361,6 +380,11 @@ class Tensor(TensorBase):
             self._origin, self._stop = result._origin, result._stop
         elif not self._stop:  # an older origin has the older shape
             self._origin, self._base, self._stop = None, None, self._origin is not None
+
+
+def is_at_hand(x: Any) -> bool:
+    """Whether it is a tensor whose elements Python can read."""
+    return isinstance(x, Tensor) and x._is_at_hand()
 
 
 def _is_trained(tensor: Tensor) -> bool:

@@ -30,6 +30,18 @@ def model_paths(path_prefix: Any, callee: str) -> tuple[Path, Path]:
     return Path(f"{prefix}.json"), Path(f"{prefix}.pdiparams")
 
 
+def named_paths(path: Any, options: Mapping[str, Any], callee: str) -> tuple[Path, Path]:
+    """With `model_filename` or `params_filename`, the path is the folder that holds those."""
+    if not any(options.values()):
+        return model_paths(path, callee)
+    folder = Path(as_path(path, callee))
+    program_path = folder / as_path(options.get("model_filename"), callee)
+    if not program_path.is_file():
+        program_path, _ = model_paths(program_path, callee)
+    named = options.get("params_filename")
+    return program_path, folder / named if named else program_path.with_suffix(".pdiparams")
+
+
 def check_options(callee: str, executor: Any, options: Mapping[str, Any], known: Set[str]) -> None:
     if not isinstance(executor, Executor):
         raise error(TypeError, callee, f"expected an Executor, but got {type(executor).__name__}")
@@ -77,14 +89,5 @@ def load_inference_model(path_prefix: Any, executor: Any, **kwargs: Any) -> list
     check_options(callee, executor, kwargs, {"model_filename", "params_filename"})
     if path_prefix is None:
         raise error(NotImplementedError, callee, "loading from memory is not supported")
-    if any(kwargs.values()):
-        folder = Path(as_path(path_prefix, callee))
-        program_path = folder / as_path(kwargs.get("model_filename"), callee)
-        if not program_path.is_file():
-            program_path, _ = model_paths(program_path, callee)
-        named = kwargs.get("params_filename")
-        params_path = folder / named if named else program_path.with_suffix(".pdiparams")
-    else:
-        program_path, params_path = model_paths(path_prefix, callee)
-    model = load(program_path, params_path, global_scope(), callee)
+    model = load(*named_paths(path_prefix, kwargs, callee), global_scope(), callee)
     return [model.program, list(model.feeds), [variable for _, variable in model.fetches]]

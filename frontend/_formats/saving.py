@@ -31,13 +31,26 @@ def save_inference_model(
 
     `program` is the default main Program unless given. Parameters come from the global scope.
     """
-    from oarlock._formats.writer import write  # xDSL is slow to import
-
     check_options(_CALLEE, executor, kwargs, {"program", *_WITHOUT_EFFECT})
-    program_path, params_path = model_paths(path_prefix, _CALLEE)
+    paths = model_paths(path_prefix, _CALLEE)
     program = kwargs.get("program") or default_main_program()
     if not isinstance(program, Program):
         raise error(TypeError, _CALLEE, f"expected a Program, but got {type(program).__name__}")
+    save_model(program, feed_vars, fetch_vars, paths, _CALLEE)
+
+
+def save_model(
+    program: Program,
+    feed_vars: Any,
+    fetch_vars: Any,
+    paths: tuple[Path, Path],
+    callee: str,
+    allows_idle: bool = False,
+) -> None:
+    """An idle feed is one that no fetch depends on."""
+    from oarlock._formats.writer import write  # xDSL is slow to import
+
+    program_path, params_path = paths
     feeds, fetches = (_nodes(program, x) for x in (feed_vars, fetch_vars))
     twins = inference_twins([*fetches, *program._updates.values()])  # it is saved as for a test
     feeds, fetches = ([twins.get(x, x) for x in nodes] for nodes in (feeds, fetches))
@@ -45,7 +58,9 @@ def save_inference_model(
     untrained = {
         x: state for state, value in updates.items() for x in value.versions() if x.trained
     }
-    used = _used(feeds, fetches, untrained)
+    used = _used(feeds, fetches, untrained, callee)
+    if not allows_idle and (idle := [node.name for node in feeds if node not in used]):
+        raise error(ValueError, callee, f"no fetch depends on {idle}; leave it out of feed_vars")
     for state, value in updates.items():
         if (
             value is not state
@@ -54,13 +69,13 @@ def save_inference_model(
             and state is not RANDOM_STATE
         ):
             text = f"the fetches depend on a write to {state.name!r}, which cannot be saved"
-            raise error(NotImplementedError, _CALLEE, text)
+            raise error(NotImplementedError, callee, text)
     ops = write(feeds, fetches, untrained)
     arrays = dict(_parameter(op) for op in ops if op.name == pir.PARAMETER)
     try:
         _replace_files(program_path, pir.to_bytes(ops), params_path, arrays)
     except OSError as problem:
-        raise error(type(problem), _CALLEE, f"cannot save {program_path}: {problem}") from None
+        raise error(type(problem), callee, f"cannot save {program_path}: {problem}") from None
 
 
 def _nodes(program: Program, variables: Any) -> list[Node]:
@@ -68,19 +83,19 @@ def _nodes(program: Program, variables: Any) -> list[Node]:
     return [program._read(variable, _CALLEE) for variable in listed]
 
 
-def _used(feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node]) -> Any:
-    """The nodes that the fetches depend on, among which must be the feeds and no other."""
+def _used(
+    feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node], callee: str
+) -> Any:
+    """The nodes that the fetches depend on, among which may be no other feeds."""
     if not fetches:
-        raise error(ValueError, _CALLEE, "fetch_vars is empty")
+        raise error(ValueError, callee, "fetch_vars is empty")
     names = [node.name for node in feeds]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise error(ValueError, _CALLEE, f"feed_vars has {repeated} more than once")
+        raise error(ValueError, callee, f"feed_vars has {repeated} more than once")
     steps = steps_behind(fetches, [*feeds, *untrained])
     used = {*fetches, *(node for step in steps for node in step.operands)}
     if missing := sorted(x.name for x in used if x.kind == "feed" and x not in feeds):
-        raise error(ValueError, _CALLEE, f"the fetches need {missing}, which feed_vars lacks")
-    if idle := [node.name for node in feeds if node not in used]:
-        raise error(ValueError, _CALLEE, f"no fetch depends on {idle}; leave it out of feed_vars")
+        raise error(ValueError, callee, f"the fetches need {missing}, which feed_vars lacks")
     return used
 
 

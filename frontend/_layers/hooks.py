@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oarlock._core.lines import error
+from oarlock._core.state import rewritten
 
 
 @dataclass(eq=False)
@@ -44,11 +45,11 @@ def call_with_hooks(layer: Any, inputs: tuple[Any, ...], keywords: dict[str, Any
     waiting, output = list(layer._forward_post_hooks.values()), None
 
     def after(hook: Hook) -> Any:
-        return hook.function(layer, inputs, *[keywords] * hook.with_kwargs, output)
+        return rewritten(hook.function)(layer, inputs, *[keywords] * hook.with_kwargs, output)
 
     try:
         for hook in list(layer._forward_pre_hooks.values()):
-            changed = hook.function(layer, inputs, *[keywords] * hook.with_kwargs)
+            changed = rewritten(hook.function)(layer, inputs, *[keywords] * hook.with_kwargs)
             if changed is not None and not hook.with_kwargs:
                 inputs = changed if isinstance(changed, tuple) else (changed,)
             elif isinstance(changed, tuple) and len(changed) == 2:
@@ -56,7 +57,7 @@ def call_with_hooks(layer: Any, inputs: tuple[Any, ...], keywords: dict[str, Any
             elif changed is not None:
                 text = "a hook with keywords must return None, or the inputs and the keywords"
                 raise error(RuntimeError, type(layer).__name__, text)
-        output = layer.forward(*inputs, **keywords)
+        output = rewritten(layer.forward)(*inputs, **keywords)
         while waiting:
             output = output if (changed := after(waiting.pop(0))) is None else changed
         return output

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from oarlock._core.dtypes import as_dtype, own_array
 from oarlock._core.lines import error
 from oarlock._core.places import as_gpu, numbered_gpu, on_device, place_of
-from oarlock._core.state import process, unique_name
+from oarlock._core.state import process, rewritten, unique_name
 from oarlock._eager.tensor import Tensor
 from oarlock._layers.hooks import Hook, Hooks, call_with_hooks
 from oarlock._layers.initializers import Initializer
@@ -42,7 +42,7 @@ class Layer(Tree):
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         if self._forward_pre_hooks or self._forward_post_hooks:
             return call_with_hooks(self, inputs, keywords)
-        return self.forward(*inputs, **keywords)
+        return rewritten(self.forward)(*inputs, **keywords)
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")

@@ -13,7 +13,7 @@ from oarlock._core.dtypes import as_dtype, own_array
 from oarlock._core.lines import error
 from oarlock._core.operations import aliased, operation
 from oarlock._core.places import as_gpu
-from oarlock._core.state import process
+from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import tensor as eager
 from oarlock._eager.storage import Storage
@@ -46,7 +46,12 @@ __all__ = [
 def from_array(array: np.ndarray, place: Any = None) -> Any:
     """A tensor of the current mode, which takes the array for its own."""
     gpu = as_gpu(place, "to_tensor")
-    return eager.Tensor._over(Storage(moved(array, gpu))) if process.dynamic else constant(array)
+    if not process.dynamic:
+        return constant(array)
+    storage = Storage(moved(array, gpu))
+    if thread.capture is not None:
+        storage.scope = thread.capture.scope
+    return eager.Tensor._over(storage)
 
 
 def _holds_tensors(data: Any) -> bool:
@@ -57,8 +62,9 @@ def _holds_tensors(data: Any) -> bool:
 
 def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True) -> Any:
     """A tensor with a copy of `data`: a number, nested lists, an array or a tensor."""
-    on_gpu = isinstance(data, eager.Tensor) and data._gpu is not None and process.dynamic
-    if not on_gpu and (isinstance(data, eager.Tensor) or not _holds_tensors(data)):
+    is_eager = isinstance(data, eager.Tensor)
+    is_away = is_eager and process.dynamic and bool(data._gpu or thread.capture)
+    if not is_away and (is_eager or not _holds_tensors(data)):
         # uint16 is bfloat16's bits, unless another dtype is asked for, as for a 16-bit image.
         is_uint16 = isinstance(data, np.ndarray | np.generic) and data.dtype.char == "H"
         if is_uint16 and dtype is not None and as_dtype(dtype, "to_tensor") is not DType.BFLOAT16:
@@ -113,12 +119,16 @@ def full(shape: Sizes, fill_value: Scalar, dtype: FloatByDefault = None) -> Tens
     return _filled(new_shape(shape), fill_value, dtype)
 
 
+def is_integer(x: Any) -> bool:
+    return isinstance(x, int | np.integer) or getattr(x, "_is_number", False)
+
+
 def takes_sizes(function: Callable[..., Any]) -> Callable[..., Any]:
     """Lets the leading `shape` be called `size`, or come as separate integers: `zeros(2, 3)`."""
 
     @functools.wraps(function)
     def gathering(*args: Any, **keywords: Any) -> Any:
-        separate = args and all(isinstance(size, int | np.integer) for size in args)
+        separate = args and all(map(is_integer, args))
         return function(*([args] if separate else args), **keywords)
 
     return aliased(size="shape")(gathering)
@@ -190,7 +200,7 @@ def arange(
 ) -> Any:
     """The numbers from `start` by `step`, up to but not including `end`."""
     given = (0, start, step) if end is None else (start, end, step)
-    bounds = [x.item() if isinstance(x, eager.Tensor | np.generic) else x for x in given]
+    bounds = [x.item() if isinstance(x, np.generic) or eager.is_at_hand(x) else x for x in given]
     if not all(isinstance(x, int | float | TensorBase) for x in bounds):
         raise error(TypeError, "arange", f"takes numbers or Tensors, but got {bounds}")
     floats = [x for x in bounds if isinstance(x, float)]

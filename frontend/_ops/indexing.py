@@ -176,9 +176,11 @@ def _parsed(index: Any, callee: str) -> tuple[list[Any], list[Any]]:
             isinstance(k, TensorBase) for k in item
         ):
             item = np.array(item, None if len(item) else np.int64)
+        elif getattr(item, "_is_number", False) and eager.is_at_hand(item):
+            item = item.item()  # type: ignore[union-attr]
         if isinstance(item, builtins.slice):
             given = (item.start, item.stop, item.step)
-            *bounds, step = (k.item() if isinstance(k, eager.Tensor) else k for k in given)
+            *bounds, step = (k.item() if eager.is_at_hand(k) else k for k in given)
             items.append(bounds)
             steps.append(step)
         elif isinstance(item, bool | np.bool_):

@@ -96,7 +96,7 @@ def _spread(function: Callable[..., Any]) -> Callable[..., Any]:
     """Lets a method take its list as separate integers, as in `x.reshape(2, 3)`."""
 
     def method(self: Any, *args: Any, **keywords: Any) -> Any:
-        several = args and all(isinstance(item, int | np.integer) for item in args)
+        several = args and all(map(creation.is_integer, args))
         return function(self, *([args] if several else args), **keywords)
 
     method.__doc__ = function.__doc__

@@ -10,7 +10,7 @@ import numpy as np
 from oarlock._core import randomness
 from oarlock._core.lines import error
 from oarlock._core.operations import aliased, operation
-from oarlock._core.state import process
+from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.creation import assign, from_array, takes_sizes
 from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, prim
@@ -36,6 +36,8 @@ def _key(seed: int = 0) -> Any:
     """A seed other than 0 gives the same numbers on every call."""
     if seed:
         return from_array(np.array([seed % 2**63, 0], np.int64))
+    if thread.capture is not None and (noted := thread.capture.random_key()) is not None:
+        return noted
     if process.dynamic:
         return from_array(randomness.next_key())
     program = default_main_program()

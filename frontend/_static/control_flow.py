@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.shortcuts import NUMBERS
-from oarlock._core.state import process
+from oarlock._core.state import process, rewritten
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._static import regions
@@ -179,8 +179,8 @@ def case(
 def _first_true(flags: Sequence[Any], functions: Sequence[Any]) -> Any:
     """The last function needs no flag. Halving them keeps many cases from nesting deeply."""
     if not (half := len(functions) // 2):
-        return functions[0]()
-    return cond(
+        return rewritten(functions[0])()
+    return rewritten(cond)(
         reduce(operator.or_, flags[:half]),
         lambda: _first_true(flags[:half], functions[:half]),
         lambda: _first_true(flags[half:], functions[half:]),

@@ -156,6 +156,7 @@ class Program:
 
     def _read(self, value: Any, callee: str) -> Node:
         """The node that a Variable stands for at this point of the Program."""
+        value = thread.adopt(value) if thread.adopt else value
         if not isinstance(value, Variable):
             raise error(TypeError, callee, f"expected a Variable, but got {type(value).__name__}")
         node = self._twins.get(value._node, value._node)

@@ -15,6 +15,7 @@ from typing import Any
 from oarlock._core.calls import Call, slot
 from oarlock._core.lines import error, user_line
 from oarlock._core.state import names_again, thread, unique_name
+from oarlock._core.tensor_base import TensorBase
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._static.graph import Node, Region, Step, steps_behind
 from oarlock._static.program import Program, Variable, default_main_program
@@ -95,14 +96,16 @@ def branch(
     flag: Variable,
     functions: Sequence[Callable[[], object]],
     paired: Callable[[Any, Any], Sequence[Sequence[Node]]],
+    read: Callable[[Any], Any] | None = None,
 ) -> list[Variable]:
-    """`paired` gets what the two functions return, with nodes for Variables, and lines it up."""
+    """`paired` lines up what the two functions return, with a node or `read(x)` for a tensor."""
     program = default_main_program()
+    read = read or (lambda x: program._read(x, "cond"))
     condition, regions, found, writes = program._read(flag, "cond"), [], [], []
     for function in functions:
         with _inside(program) as (region, own):
             parts = leaves(tree := function())
-            nodes = [program._read(x, "cond") if isinstance(x, Variable) else x for x in parts]
+            nodes = [read(x) if isinstance(x, TensorBase) else x for x in parts]
         found.append(rebuilt(tree, iter(nodes)))
         regions.append(region)
         writes.append(own)

@@ -13,6 +13,7 @@ from oarlock._core.lines import error
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.autograd import set_grad_enabled
 from oarlock._formats.saving import save_inference_model
+from oarlock._jit.saving import save
 from oarlock._ops.creation import to_tensor
 from oarlock._static.executor import Executor
 from oarlock._static.input_spec import InputSpec
@@ -72,10 +73,8 @@ class DygraphSteps:
         return arrays
 
     def export(self, path: str, specs: list[InputSpec]) -> None:
-        from oarlock import jit
-
         self._parts.network.eval()
-        jit.save(self._parts.network, path, specs)
+        save(self._parts.network, path, specs)
 
 
 def _as_tensor(x: Any) -> Any:

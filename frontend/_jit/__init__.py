@@ -1,0 +1,1 @@
+"""`to_static`, and saving and loading what it runs."""

@@ -1,0 +1,50 @@
+"""What a call gives, found without running it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from oarlock._core.calls import Call, Runtime
+from oarlock._core.lines import Line, user_line
+from oarlock._eager.storage import Form, form_of
+from oarlock._jit.outlines import Callee
+from oarlock._jit.rules import rule_for
+from oarlock.dialects.dtypes import BY_LABEL
+from oarlock.runtime.gpu.devices import Device
+
+
+class Kind(NamedTuple):
+    """A call on operands of fixed shapes. `line` is where it was first seen."""
+
+    callee: Callee
+    forms: list[Form]
+    may_fail: bool
+    line: Line
+
+
+_callee = lru_cache(maxsize=4096)(Callee)
+
+
+def kind_of(call: Call, operands: Sequence[Any], gpu: Device | None) -> Kind:
+    """An operand is a `Form` or a `Runtime`."""
+    # A text, since to Python 1, 1.0 and True are all the same.
+    text = repr((call, [type(x.value).__name__ for x in operands if type(x) is Runtime]))
+    rule, shapes = rule_for(text, call, operands)
+    dtypes = [BY_LABEL[label] for label, _ in rule.results]
+    forms = [form_of(x.storage, shape, gpu) for x, shape in zip(dtypes, shapes, strict=True)]
+    roles = tuple(x.role if type(x) is Runtime else None for x in operands)
+    results = tuple(zip(dtypes, map(len, shapes), strict=True))
+    callee = _callee(text, roles, results, rule.is_dear)
+    callee.call = call
+    return Kind(callee, forms, rule.may_fail, user_line())
+
+
+@lru_cache(maxsize=1024)
+def kind_alike(call: Call, form: Form) -> Kind:
+    """Of a call without settings, whose operands and result all have that form."""
+    roles = (None,) * len(call.arguments)
+    callee = _callee(repr(call), roles, ((form.dtype, len(form.shape)),), False)
+    callee.call = call
+    return Kind(callee, [form], False, user_line())

@@ -1,0 +1,63 @@
+"""What rewritten code calls in the place of some of Python's and Paddle's functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import CellType
+from typing import Any
+
+from oarlock._core.state import process, thread
+from oarlock._core.trees import leaves, rebuilt
+from oarlock._jit import effects, statements
+from oarlock._jit.merging import Variables
+from oarlock._jit.numbers import converted
+from oarlock._static import control_flow
+
+
+def _number(kind: type, *args: Any, **keywords: Any) -> Any:
+    """As in Paddle, it gives a tensor where there has to be one graph."""
+    if len(args) == 1 and statements.is_open(x := args[0]):
+        if not process.dynamic or effects.state.made or thread.capture.breaks.full_graph:
+            return converted(x, kind)
+        thread.capture.breaks.report(f"{kind.__name__}() needs the elements of a tensor")
+    return kind(*args, **keywords)
+
+
+def _length(x: Any) -> Any:
+    return statements.shape(x)[0] if statements.is_open(x) and x.ndim else len(x)
+
+
+def _cond(pred: Any, true_fn: Any = None, false_fn: Any = None, *args: Any, **keywords: Any) -> Any:
+    functions = [x if x is None else thread.convert(x) for x in (true_fn, false_fn)]
+    if process.dynamic and statements.is_open(pred) and all(map(callable, functions)):
+        return statements.choose(pred, *functions)
+    return control_flow.cond(pred, *functions, *args, **keywords)
+
+
+def looped(test: Callable[..., Any], body: Callable[..., Any], first: Sequence[Any]) -> list[Any]:
+    cell = CellType(list(first))
+
+    def turn() -> None:
+        found = body(*cell.cell_contents)
+        found = found if isinstance(found, list | tuple) else [found]
+        cell.cell_contents = rebuilt(list(first), iter(leaves(found, first)))
+
+    variables = Variables({"loop_vars": cell}, ["loop_vars"])
+    statements.repeat(lambda: test(*cell.cell_contents), turn, lambda: variables)
+    return cell.cell_contents
+
+
+def _while_loop(cond: Any, body: Any, loop_vars: Any, *args: Any, **keywords: Any) -> Any:
+    cond, body = thread.convert(cond), thread.convert(body)
+    is_valid = (
+        callable(cond) and callable(body) and isinstance(loop_vars, list | tuple) and loop_vars
+    )
+    if process.dynamic and is_valid:
+        return looped(cond, body, loop_vars)
+    return control_flow.while_loop(cond, body, loop_vars, *args, **keywords)
+
+
+REPLACED: dict[int, Any] = {id(kind): partial(_number, kind) for kind in (bool, int, float)}
+REPLACED |= {id(len): _length, id(control_flow.cond): _cond}
+REPLACED |= {id(control_flow.while_loop): _while_loop}

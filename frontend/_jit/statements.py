@@ -1,0 +1,266 @@
+"""What rewritten functions call. Without a tensor to decide, each does just what Python does."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterator, Sequence, Sized
+from functools import partial
+from itertools import chain
+from types import CellType
+from typing import Any, NamedTuple
+
+from oarlock._core.lines import error, user_line
+from oarlock._core.state import process, thread
+from oarlock._core.tensor_base import TensorBase
+from oarlock._eager.tensor import Size, Tensor
+from oarlock._jit import effects, merging
+from oarlock._jit.effects import augmenting, changing, made
+from oarlock._jit.merging import Variables
+from oarlock._jit.numbers import converted
+from oarlock._jit.pending import Uncapturable, is_pending
+from oarlock._jit.programs import ProgramRegions
+from oarlock._jit.regions import Regions
+from oarlock._ops import reshaping
+from oarlock._static.program import Variable
+from oarlock.dialects.dtypes import DType
+from oarlock.dialects.errors import user_error
+
+__all__ = ["augmenting", "changing", "made"]
+
+Function = Callable[..., Any]
+_RESULT = "_jit_result"
+_MOST_UNROLLED = 64  # turns of a range
+
+
+def is_open(x: Any) -> bool:
+    """Whether it is a tensor whose elements Python cannot have yet."""
+    if not isinstance(x, TensorBase):
+        return False
+    return not isinstance(x, Tensor) or (is_pending(x._storage) and thread.capture is not None)
+
+
+def truth(x: Any) -> Any:
+    """`bool(x)`, as a tensor if it is open."""
+    if type(x) is bool:
+        return x
+    if not is_open(x):
+        return bool(x)
+    if not set(sizes := merging.declared_shape(x)) <= {1, -1}:
+        text = f"a condition must have one element, but the shape is {sizes}"
+        raise error(ValueError, "to_static", text)
+    return x if x._is_number and x.dtype is DType.BOOL else converted(x, bool)
+
+
+def _variables(function: Function, names: Sequence[str], live: Sequence[str]) -> Variables:
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    return Variables({name: cells[name] for name in names}, live)
+
+
+def _captured(what: str, build: Callable[[merging.Mode], None], is_quiet: bool = False) -> bool:
+    """Whether the statement has become a region. If not, it has done nothing."""
+    capture = thread.capture
+    try:
+        build(Regions(capture) if process.dynamic else ProgramRegions())
+        return True
+    except Uncapturable as obstacle:
+        if effects.state.made and not is_quiet:
+            raise
+        reason, tolerated, line = obstacle.reason, obstacle.tolerated, obstacle.line
+    except Exception as failure:
+        is_strict = not process.dynamic or (capture.breaks.full_graph and not is_quiet)
+        if is_strict or (effects.state.made and not is_quiet):
+            raise
+        # Which it does again, if the run gets there.
+        reason, tolerated, line = f"it may raise {type(failure).__name__}", False, user_line()
+    if process.dynamic and not effects.state.made and capture.aliases.undecided():
+        capture.split()  # which may be all that was in the way
+        return _captured(what, build, is_quiet)
+    if is_quiet:
+        return False
+    text = f"the {what} at line {user_line().number} depends on a tensor, but {reason}"
+    if not process.dynamic:
+        raise user_error(NotImplementedError, str(line), "to_static", text)
+    capture.breaks.report(text, tolerated, line)
+    return False
+
+
+def _branch(flag: Any, then: Function, otherwise: Function, variables: Variables) -> None:
+    if not _captured(
+        "branch", lambda mode: merging.branch(mode, flag, [then, otherwise], variables)
+    ):
+        (then if flag else otherwise)()
+
+
+def if_(test: Any, then: Function, otherwise: Function, names: Any, live: Any) -> None:
+    flag = truth(test)
+    if type(flag) is not bool:
+        _branch(flag, then, otherwise, _variables(then, names, live))
+    else:
+        (then if flag else otherwise)()
+
+
+def choose(test: Any, then: Function, otherwise: Function) -> Any:
+    """`then() if test else otherwise()`."""
+    if type(flag := truth(test)) is bool:
+        return then() if flag else otherwise()
+    cell = CellType()
+    first, second = (
+        lambda run=run: setattr(cell, "cell_contents", run()) for run in (then, otherwise)
+    )
+    _branch(flag, first, second, Variables({_RESULT: cell}, [_RESULT]))
+    return cell.cell_contents
+
+
+def and_(first: Any, second: Function) -> Any:
+    return choose(first, second, lambda: first)
+
+
+def or_(first: Any, second: Function) -> Any:
+    return choose(first, lambda: first, second)
+
+
+def not_(x: Any) -> Any:
+    return not flag if type(flag := truth(x)) is bool else flag ^ True
+
+
+def assertion(test: Any) -> bool:
+    """A Program does not check an assertion about its Variables."""
+    if isinstance(test, Variable):
+        return True
+    if is_open(test):
+        reason = "an assertion needs the elements of a tensor"
+        if effects.state.made:
+            raise Uncapturable(reason, tolerated=True)
+        thread.capture.breaks.report(reason, tolerated=True)
+    return bool(test)
+
+
+def _flag(x: Any) -> Any:
+    return x if isinstance(x, TensorBase) else converted(x, bool)
+
+
+def repeat(test: Function, body: Function, variables: Callable[[], Variables]) -> None:
+    def step() -> Any:
+        body()
+        return _flag(truth(test()))
+
+    is_tried = False
+    while True:
+        if type(flag := truth(test())) is not bool and not is_tried:
+            if _captured("loop", lambda mode: merging.loop(mode, flag, step, variables())):  # noqa: B023
+                return
+            is_tried = True
+        if not flag:
+            return
+        body()
+
+
+def while_(test: Function, body: Function, names: Any, live: Any) -> None:
+    repeat(test, body, lambda: _variables(body, names, live))
+
+
+class _Range(NamedTuple):
+    """With a tensor among its bounds."""
+
+    start: Any
+    stop: Any
+    step: Any
+
+
+def counting(function: Any, *bounds: Any) -> Any:
+    """A call of `range`, as what a `for` goes through."""
+    is_ours = function is builtins.range and thread.convert and 0 < len(bounds) < 4
+    if not is_ours or not any(isinstance(x, TensorBase) for x in bounds):
+        return function(*bounds)
+    if any(isinstance(x, TensorBase) and x.dtype.is_float for x in bounds):
+        raise error(TypeError, "range", "a tensor of floats cannot be a bound")
+    return _Range(*((0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]))
+
+
+def _counted(bounds: _Range, body: Function, stopped: Function, variables: Variables) -> Function:
+    """What builds the loop in a mode."""
+
+    def build(mode: merging.Mode) -> None:
+        start, stop, step = (converted(x, int) if isinstance(x, TensorBase) else x for x in bounds)
+        counter = CellType(converted(start, int))
+
+        def test() -> Any:
+            within = (stop - counter.cell_contents) * step > 0
+            return within & not_(stopped())
+
+        def turn() -> Any:
+            body(counter.cell_contents)
+            counter.cell_contents = counter.cell_contents + step
+            return test()
+
+        cells = variables.cells | {"_jit_counter": counter}
+        merging.loop(mode, test(), turn, Variables(cells, [*variables.live, "_jit_counter"]))
+
+    return build
+
+
+def for_(items: Any, body: Function, stopped: Function | None, names: Any, live: Any) -> None:
+    """`stopped` says whether a turn has come to a `break` or a `return`."""
+    if is_open(items) and items.ndim and is_open(count := shape(items)[0]):
+        rows, variables = _Range(0, count, 1), _variables(body, names, live)
+        _captured("loop", _counted(rows, lambda k: body(items[k]), stopped or bool, variables))
+        return
+    if isinstance(items, _Range):
+        build = _counted(items, body, stopped or bool, _variables(body, names, live))
+        if _captured("loop", build, is_quiet=not any(map(is_open, items))):
+            return
+        items = range(*map(int, items))
+    turns = iter(items)
+    for item in turns:
+        body(item)
+        if stopped is None or (flag := truth(stopped())) is False:
+            continue
+        if flag is not True:
+            rest = (
+                range(item + items.step, items.stop, items.step) if type(items) is range else None
+            )
+            is_finite = isinstance(items, Sized) or not process.dynamic
+            _finish(rest, turns, is_finite, body, stopped, _variables(body, names, live))
+        return
+
+
+def _finish(
+    rest: range | None,
+    turns: Iterator[Any],
+    is_finite: bool,
+    body: Function,
+    stopped: Function,
+    variables: Variables,
+) -> None:
+    """The turns that follow once a tensor may stop them: a loop, or else a branch for each."""
+    if rest is not None:
+        build = _counted(_Range(rest.start, rest.stop, rest.step), body, stopped, variables)
+        if _captured("loop", build, is_quiet=len(rest) <= _MOST_UNROLLED or not process.dynamic):
+            return
+        is_finite = len(rest) <= _MOST_UNROLLED or not process.dynamic
+    elif not is_finite:
+        _captured("loop", _refuse_iterator)
+    while is_finite and type(flag := truth(stopped())) is not bool:
+        if (item := next(turns, merging.UNSET)) is merging.UNSET:
+            return
+        functions = [bool, partial(body, item)]
+        if not _captured(
+            "loop", partial(merging.branch, flag=flag, functions=functions, variables=variables)
+        ):
+            turns, is_finite = chain([item], turns), False
+    while not stopped() and (item := next(turns, merging.UNSET)) is not merging.UNSET:
+        body(item)
+
+
+def _refuse_iterator(mode: merging.Mode) -> None:
+    raise Uncapturable("it goes through an iterator, which may have no end")
+
+
+def shape(x: Any) -> Any:
+    """`x.shape`. In a Program or a region, a size that is not known is a tensor."""
+    if not is_open(x) or (process.dynamic and not effects.state.made):
+        return x.shape
+    if -1 not in (sizes := merging.declared_shape(x)):
+        return x.shape
+    found = reshaping.shape(x)
+    return Size(converted(found[k], int) if n == -1 else n for k, n in enumerate(sizes))
