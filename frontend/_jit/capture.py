@@ -118,7 +118,7 @@ class Capture:
             x._source()
         if x._stop or not taped or not storage.form.is_float:
             return self.stopped(storage)
-        source = x._origin or x
+        source: Any = x._origin or x
         if source is not x and type(note := source[0]) is Noted and note.scope.is_open:
             route = note.value
         elif self._is_outside(storage):

@@ -68,7 +68,7 @@ def convert(function: Any) -> Any:
     plain = function.__func__ if kind is MethodType else function
     if type(plain) is FunctionType or isinstance(plain, type):
         if _is_ours(plain):
-            if effects.state.made:
+            if effects.depth():
                 _require_stateless(function)
             return function
         if type(plain) is FunctionType and (new := _rewritten(plain)) is not None:
@@ -77,7 +77,7 @@ def convert(function: Any) -> Any:
         return partial(convert(function.func), *function.args, **function.keywords)
     elif callable(function) and type(kind.__call__) is FunctionType:
         return convert(function.__call__)
-    if effects.state.made:
+    if effects.depth():
         effects.calling(function)
     return function
 

@@ -1,7 +1,8 @@
 """Keeps Python's own side effects out of regions.
 
 Python runs both sides of a branch, and the body of a loop just once. So what it would change
-outside is stopped before it happens, and the statement is then decided as in eager mode.
+outside is stopped before it happens. A tensor that replaces another is then treated as a variable.
+For anything else, the statement is decided as in eager mode.
 """
 
 from __future__ import annotations
@@ -13,8 +14,9 @@ import numbers
 import operator
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -30,49 +32,130 @@ _PURE_NAMES = """
     id int isinstance issubclass iter len list map max min pow range repr reversed round set slice
     sorted str sum super tuple type zip
 """
+_PURE_IN_NUMPY = "arange array asarray eye full linspace ones prod sum zeros"
 _PURE = {id(getattr(builtins, name)) for name in _PURE_NAMES.split()}
 _PURE |= set(map(id, (OrderedDict, itertools.chain, operator.add, operator.mul, operator.getitem)))
-_PURE |= set(map(id, (np.array, np.arange, np.zeros, np.ones, np.full, np.eye, np.prod, np.sum)))
+_PURE |= {id(getattr(np, name)) for name in _PURE_IN_NUMPY.split()}
 _READING = {"copy", "count", "get", "index", "items", "keys", "values", "astype", "reshape"}
 _CONSTANT = (str, bytes, tuple, frozenset, range, numbers.Number, np.generic)
 
 
 class _Open(threading.local):
-    made: tuple[dict[int, Any], ...] = ()  # for each region, the containers that it has made
+    # For each region: the containers that it has made, by id, and the names of its variables.
+    own: tuple[dict[int | str, Any], ...] = ()
 
 
-state = _Open()
+_state = _Open()
+
+
+class Place:
+    """An attribute or an item that holds a tensor. It stands in for a variable's cell."""
+
+    def __init__(self, owner: Any, key: Any, get: Any, put: Any) -> None:
+        self.owner, self.name = owner, f"{key}@{id(owner)}{type(key)}{get is getattr}"
+        self._get, self._put = partial(get, owner, key), partial(put, owner, key)
+
+    cell_contents = property(lambda self: self._get(), lambda self, x: self._put(x))
+
+
+class Discovery(BaseException):
+    """The statement at this `depth` has to start again, and keep track of the `target`.
+
+    That is a `Place`, or a list to which tensors like the `model` are appended.
+    """
+
+    def __init__(self, depth: int, target: Any, model: Any = None) -> None:
+        self.depth, self.target, self.model = depth, target, model
+
+
+def depth() -> int:
+    """How many regions are open."""
+    return len(_state.own)
+
+
+def depth_of(container: Any) -> int:
+    """How many were open when it was made."""
+    return next((k for k, own in enumerate(_state.own, 1) if id(container) in own), 0)
 
 
 @contextmanager
-def region() -> Iterator[None]:
-    if len(outer := state.made) >= _MOST_DEPTH:
+def region(names: Iterable[str]) -> Iterator[None]:
+    if len(outer := _state.own) >= _MOST_DEPTH:
         raise Uncapturable("it nests too deeply")
-    state.made = (*outer, {})
+    _state.own = (*outer, dict.fromkeys(names))
     try:
         yield
     finally:
-        state.made = outer
+        _state.own = outer
 
 
 def made(container: Any) -> Any:
-    if state.made:
-        state.made[-1][id(container)] = container
+    if _state.own:
+        _state.own[-1][id(container)] = container
     return container
 
 
-def changing(target: Any) -> Any:
-    """Comes before a store into the object, or for None into a variable of another function."""
-    if state.made and not isinstance(target, TensorBase) and id(target) not in state.made[-1]:
+def _is_foreign(target: Any) -> bool:
+    own = _state.own
+    return bool(own) and not isinstance(target, TensorBase) and id(target) not in own[-1]
+
+
+def changing(target: Any) -> None:
+    """Comes before a change to the object, or for None to a variable of another function."""
+    if _is_foreign(target):
         what = "a variable of another scope" if target is None else f"a {type(target).__name__}"
         raise Uncapturable(f"it changes {what}")
-    return target
 
 
-def augmenting(target: Any) -> None:
+def _store(place: Place, value: Any) -> None:
+    try:
+        old = place.cell_contents
+    except (AttributeError, LookupError):
+        old = None
+    if not isinstance(old, TensorBase) or not isinstance(value, TensorBase):
+        changing(place.owner)
+    for position in range(depth_of(place.owner), depth()):
+        if place.name not in _state.own[position]:
+            raise Discovery(position, place)
+    place.cell_contents = value
+
+
+class _Guard:
+    """Stands for an object from outside the region, while something is stored in it."""
+
+    def __init__(self, target: Any) -> None:
+        vars(self)["_jit_target"] = target
+
+    def __getattr__(self, name: str) -> Any:
+        return augmenting(getattr(self._jit_target, name))
+
+    def __getitem__(self, key: Any) -> Any:
+        return augmenting(self._jit_target[key])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        _store(Place(self._jit_target, name, getattr, setattr), value)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not isinstance(key, int | str):
+            changing(self._jit_target)
+        _store(Place(self._jit_target, key, operator.getitem, operator.setitem), value)
+
+    def __delitem__(self, key: Any) -> None:
+        changing(self._jit_target)
+
+    __delattr__ = __delitem__
+
+
+def storing(target: Any) -> Any:
+    """In place of the object whose attribute or item is assigned."""
+    return _Guard(target) if _is_foreign(target) else target
+
+
+def augmenting(target: Any) -> Any:
     """Comes before `+=` and the like."""
-    if state.made and hasattr(target, "__iadd__" if not isinstance(target, set | dict) else "copy"):
+    if _state.own and (hasattr(target, "__iadd__") or isinstance(target, set | dict)):
         changing(target)
+    return target
 
 
 def calling(function: Any) -> None:
@@ -83,6 +166,8 @@ def calling(function: Any) -> None:
     if isinstance(function, type) and issubclass(function, (*_CONSTANT, enum.Enum, Exception)):
         return
     if isinstance(owner, list | dict | set | np.ndarray):
+        if name == "append" and _is_foreign(owner):
+            raise Uncapturable("it appends to a list", tolerated=True)
         if name not in _READING:
             changing(owner)
     elif not (isinstance(owner, ModuleType) and owner.__name__ == "math"):

@@ -9,16 +9,17 @@ from typing import Any
 
 from oarlock._core.state import process, thread
 from oarlock._core.trees import leaves, rebuilt
-from oarlock._jit import effects, statements
+from oarlock._jit import effects, lists, statements
 from oarlock._jit.merging import Variables
 from oarlock._jit.numbers import converted
+from oarlock._ops import joining
 from oarlock._static import control_flow
 
 
 def _number(kind: type, *args: Any, **keywords: Any) -> Any:
     """As in Paddle, it gives a tensor where there has to be one graph."""
     if len(args) == 1 and statements.is_open(x := args[0]):
-        if not process.dynamic or effects.state.made or thread.capture.breaks.full_graph:
+        if not process.dynamic or effects.depth() or thread.capture.breaks.full_graph:
             return converted(x, kind)
         thread.capture.breaks.report(f"{kind.__name__}() needs the elements of a tensor")
     return kind(*args, **keywords)
@@ -29,7 +30,7 @@ def _length(x: Any) -> Any:
 
 
 def _cond(pred: Any, true_fn: Any = None, false_fn: Any = None, *args: Any, **keywords: Any) -> Any:
-    functions = [x if x is None else thread.convert(x) for x in (true_fn, false_fn)]
+    functions: list[Any] = [x if x is None else thread.convert(x) for x in (true_fn, false_fn)]
     if process.dynamic and statements.is_open(pred) and all(map(callable, functions)):
         return statements.choose(pred, *functions)
     return control_flow.cond(pred, *functions, *args, **keywords)
@@ -61,3 +62,4 @@ def _while_loop(cond: Any, body: Any, loop_vars: Any, *args: Any, **keywords: An
 REPLACED: dict[int, Any] = {id(kind): partial(_number, kind) for kind in (bool, int, float)}
 REPLACED |= {id(len): _length, id(control_flow.cond): _cond}
 REPLACED |= {id(control_flow.while_loop): _while_loop}
+REPLACED |= {id(joining.stack): lists.stack, id(joining.concat): lists.concat}

@@ -17,12 +17,14 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._eager.tensor import Tensor
 from oarlock._jit import effects
+from oarlock._jit.lists import Rows, as_rows, rows_of
 from oarlock._jit.numbers import DTYPES, Numeric, converted, numeric
 from oarlock._jit.pending import Uncapturable
 from oarlock._ops import creation
 
 UNSET: Any = object()  # what a variable without a value holds
 _KINDS = list(DTYPES)
+_MOST_VARIABLES = 256
 
 
 def declared_shape(x: Any) -> list[int]:
@@ -54,7 +56,7 @@ class Mode(Protocol):
 class Variables:
     """The cells that a statement assigns. Those that are `live` may be read later."""
 
-    def __init__(self, cells: dict[str, CellType], live: Sequence[str]) -> None:
+    def __init__(self, cells: dict[str, Any], live: Sequence[str]) -> None:
         self.cells, self.live = cells, list(live)
 
     def get(self) -> dict[str, Any]:
@@ -66,13 +68,39 @@ class Variables:
 
     def set(self, values: dict[str, Any]) -> None:
         for name, cell in self.cells.items():
-            cell.cell_contents = value = values.get(name, UNSET)
-            if value is UNSET:
+            if (value := values.get(name, UNSET)) is not UNSET:
+                cell.cell_contents = value
+            elif type(cell) is CellType:
+                cell.cell_contents = None
                 del cell.cell_contents
+
+    def track(self, found: effects.Discovery) -> None:
+        if isinstance(place := found.target, effects.Place):
+            self.cells, self.live = self.cells | {place.name: place}, [*self.live, place.name]
+            return
+        values = self.get()
+        if not (names := [name for name, x in values.items() if x is found.target]):
+            raise Uncapturable("it appends to a list")
+        self.set(values | dict.fromkeys(names, rows_of(found.target, found.model)))
+
+
+def _discovering(build: Callable[..., None]) -> Callable[..., None]:
+    def again(mode: Mode, flag: Any, body: Any, variables: Variables) -> None:
+        while True:
+            try:
+                return build(mode, flag, body, variables)
+            except effects.Discovery as found:
+                if found.depth != effects.depth():
+                    raise
+                if len(variables.cells) > _MOST_VARIABLES:
+                    raise Uncapturable("it assigns to too many places") from None
+                variables.track(found)
+
+    return again
 
 
 def _label(name: str) -> str:
-    return "its result" if name.startswith("_jit") else repr(name)
+    return "its result" if name.startswith("_jit") else repr(name.partition("@")[0])
 
 
 def _leaves(name: str, tree: Any, model: Any) -> list[Any]:
@@ -127,6 +155,8 @@ def _can_vary(x: Any) -> bool:
 
 
 def _marked(x: Any, model: Any) -> Any:
+    if isinstance(model.tensor if isinstance(model, Given) else model, Rows):
+        return as_rows(x)
     return numeric(x) if _kind(model) else x
 
 
@@ -144,6 +174,7 @@ def _either(mode: Mode, name: str, a: Any, b: Any, pairs: list[tuple[Given, Give
     return a
 
 
+@_discovering
 def branch(
     mode: Mode, flag: Any, functions: Sequence[Callable[[], Any]], variables: Variables
 ) -> None:
@@ -152,7 +183,7 @@ def branch(
     merged: dict[str, tuple[Any, list[Any]]] = {}  # a model, and its leaves
 
     def run(function: Callable[[], Any]) -> list[Any]:
-        with effects.region():
+        with effects.region(variables.cells):
             function()
         values = variables.get()
         variables.set(before)
@@ -211,6 +242,7 @@ def _widened(name: str, start: Any, end: Any) -> Any:
     )
 
 
+@_discovering
 def loop(mode: Mode, flag: Any, step: Callable[[], Any], variables: Variables) -> None:
     """`step` takes a turn, and gives the next flag."""
     before = variables.get()
@@ -225,7 +257,7 @@ def loop(mode: Mode, flag: Any, step: Callable[[], Any], variables: Variables) -
 
     def turn(carries: list[Any]) -> tuple[Any, list[Any]]:
         variables.set(filled(carries))
-        with effects.region():
+        with effects.region(variables.cells):
             again = step()
         values, following = variables.get(), []
         variables.set({})

@@ -34,6 +34,35 @@ def read(*nodes: ast.AST) -> set[str]:
     return {x.id for x in names}
 
 
+def appending(node: ast.AST) -> tuple[ast.Name, ast.expr] | None:
+    """The two parts of a statement `name.append(x)`."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name() as name, "append"), [x], [])):
+            return None if isinstance(x, ast.Starred) else (name, x)
+    return None
+
+
+def own_lists(function: ast.FunctionDef) -> set[str]:
+    """Variables that start as a new list, which nothing else can have got by the last `append`."""
+    every = list(own_nodes(*function.body))
+    appends = [found[0] for node in every if (found := appending(node))]
+    starts = [name for x in every if isinstance(x, ast.Assign) for name in _given_lists(x)]
+    last = {x.id: x.lineno for x in sorted(appends, key=lambda x: x.lineno)}
+    others = {x for x in every if isinstance(x, ast.Name)} - {*appends, *starts}
+    declared = (x.names for x in every if isinstance(x, ast.Global | ast.Nonlocal))
+    shared = read_later(function.body).union(*declared, (x.arg for x in function.args.args))
+    shared |= {x.id for x in others if x.lineno <= last.get(x.id, 0)}
+    return {x.id for x in starts} - shared
+
+
+def _given_lists(node: ast.Assign) -> list[ast.Name]:
+    target, value = node.targets[0], node.value
+    pairs = [(target, value)] if len(node.targets) == 1 else []
+    if pairs and isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        pairs = list(zip(target.elts, value.elts, strict=False))
+    return [x for x, y in pairs if type(x) is ast.Name and isinstance(y, ast.List | ast.ListComp)]
+
+
 def read_later(body: Sequence[ast.stmt]) -> set[str]:
     """By functions and generators that are made here, and may run at any time."""
     return read(*(x for x in own_nodes(*body) if isinstance(x, (*SCOPES, ast.GeneratorExp))))

@@ -11,7 +11,6 @@ from oarlock._eager.storage import Form, Storage, View, form_of
 from oarlock.runtime.gpu.arrays import Array
 
 if TYPE_CHECKING:
-    from oarlock._eager.tensor import Tensor
     from oarlock._jit.capture import Capture
 
 
@@ -32,7 +31,7 @@ class Scope:
 
     def __init__(self, outer: Scope | None = None) -> None:
         self.outer = outer
-        self.turn: Tensor | None = outer.turn if outer else None  # see `aliases.py`
+        self.turn: Any = outer.turn if outer else None  # see `aliases.py`
         # What the region changed of the outside, by id: a weak reference, and the old state.
         self.roots: dict[int, tuple[Any, ...]] = {}
         self.tensors: dict[int, tuple[Any, ...]] = {}

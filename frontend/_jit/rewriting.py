@@ -10,11 +10,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oarlock._jit.jumps import SCOPES, Jumps, can_lower, load, own_nodes
-from oarlock._jit.names import bound, live_before, read_later
+from oarlock._jit.names import appending, bound, live_before, own_lists, read_later
 
 RUNTIME, CALL = "_jit", "_jit_call"  # the free variables that rewritten code needs
 _INSPECTING = {"locals", "vars", "eval", "exec"}
-_CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 
 
 def _runtime(name: str, *arguments: ast.expr) -> ast.Call:
@@ -103,14 +102,17 @@ class _Expressions(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript | ast.Attribute) -> Any:
         self.generic_visit(node)
         if not isinstance(node.ctx, ast.Load):
-            node.value = ast.copy_location(_runtime("changing", node.value), node)
+            node.value = ast.copy_location(_runtime("storing", node.value), node)
         return node
 
-    def visit_Assign(self, node: ast.Assign) -> Any:
+    def _made(self, node: ast.expr) -> Any:
         self.generic_visit(node)
-        if isinstance(node.value, _CONTAINERS):
-            node.value = ast.copy_location(_runtime("made", node.value), node.value)
-        return node
+        return (
+            _runtime("made", node) if type(getattr(node, "ctx", ast.Load())) is ast.Load else node
+        )
+
+    visit_List = visit_Dict = visit_Set = visit_GeneratorExp = _made
+    visit_ListComp = visit_DictComp = visit_SetComp = _made
 
     def visit_Assert(self, node: ast.Assert) -> Any:
         node.test = ast.copy_location(_runtime("assertion", self.condition(node.test)), node)
@@ -133,10 +135,24 @@ class _Declarations(ast.NodeTransformer):
         return ast.copy_location(ast.Pass(), node)
 
 
+class _Appends(ast.NodeTransformer):
+    """Makes `name.append(x)` assign the variable, so that a loop can carry the list."""
+
+    def __init__(self, names: set[str]) -> None:
+        self._names = names
+
+    def visit(self, node: ast.AST) -> Any:
+        if (found := appending(node)) is None or found[0].id not in self._names:
+            return node if isinstance(node, (*SCOPES, ast.expr)) else self.generic_visit(node)
+        name, call = ast.Name(found[0].id, ast.Store()), _runtime("appended", *found)
+        return ast.fix_missing_locations(ast.copy_location(ast.Assign([name], call), node))
+
+
 class _Statements:
     def __init__(self, node: ast.FunctionDef) -> None:
         declared, jumps = _Declarations(), Jumps()
-        self._body = jumps.function(list(map(declared.visit, node.body)))
+        appends = _Appends(own_lists(node))
+        self._body = jumps.function([appends.visit(declared.visit(x)) for x in node.body])
         self._globals, self._foreign = declared.globals, declared.globals | declared.nonlocals
         self._stops, self._always = jumps.stops, read_later(self._body)
         first = next(iter([*node.args.posonlyargs, *node.args.args]), None)
@@ -234,7 +250,7 @@ class _Statements:
 
 def rewritten(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef | None:
     """None if it must stay as it is. This takes the node apart."""
-    body = node.body if isinstance(node.body, list) else [ast.Return(node.body)]
+    body: list[ast.stmt] = node.body if isinstance(node.body, list) else [ast.Return(node.body)]
     for inner in own_nodes(*body):
         name = inner.id if isinstance(inner, ast.Name) else ""
         is_mangled = name.startswith("__") and not name.endswith("__")

@@ -58,7 +58,7 @@ def _parsed(text: str, file: str) -> tuple[list[CodeType], list[tuple[_Definitio
 
 def _defines(node: _Definition, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        line = min(x.lineno for x in (node, *node.decorator_list))
+        line = min([node.lineno, *(x.lineno for x in node.decorator_list)])
         return (node.name, line) == (code.co_name, code.co_firstlineno)
     body = node.body
     span = body.lineno, body.end_lineno, body.col_offset, body.end_col_offset
@@ -69,7 +69,7 @@ def _defines(node: _Definition, code: CodeType) -> bool:
             None not in place
             and place[2:] != (0, 0)
             and (span[0], span[2]) <= (place[0], place[2])
-            and (place[1], place[3]) <= (span[1], span[3])  # type: ignore[operator]
+            and (place[1], place[3]) <= (span[1], span[3])
             for place in code.co_positions()
         )
     )

@@ -13,8 +13,8 @@ from oarlock._core.lines import error, user_line
 from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tensor import Size, Tensor
-from oarlock._jit import effects, merging
-from oarlock._jit.effects import augmenting, changing, made
+from oarlock._jit import effects, lists, merging
+from oarlock._jit.effects import augmenting, changing, made, storing
 from oarlock._jit.merging import Variables
 from oarlock._jit.numbers import converted
 from oarlock._jit.pending import Uncapturable, is_pending
@@ -25,7 +25,7 @@ from oarlock._static.program import Variable
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.errors import user_error
 
-__all__ = ["augmenting", "changing", "made"]
+__all__ = ["augmenting", "changing", "made", "storing"]
 
 Function = Callable[..., Any]
 _RESULT = "_jit_result"
@@ -45,6 +45,8 @@ def truth(x: Any) -> Any:
         return x
     if not is_open(x):
         return bool(x)
+    if isinstance(x, lists.Rows):
+        return truth(shape(x)[0] > 0)
     if not set(sizes := merging.declared_shape(x)) <= {1, -1}:
         text = f"a condition must have one element, but the shape is {sizes}"
         raise error(ValueError, "to_static", text)
@@ -63,16 +65,16 @@ def _captured(what: str, build: Callable[[merging.Mode], None], is_quiet: bool =
         build(Regions(capture) if process.dynamic else ProgramRegions())
         return True
     except Uncapturable as obstacle:
-        if effects.state.made and not is_quiet:
+        if effects.depth() and not is_quiet:
             raise
         reason, tolerated, line = obstacle.reason, obstacle.tolerated, obstacle.line
     except Exception as failure:
         is_strict = not process.dynamic or (capture.breaks.full_graph and not is_quiet)
-        if is_strict or (effects.state.made and not is_quiet):
+        if is_strict or (effects.depth() and not is_quiet):
             raise
         # Which it does again, if the run gets there.
         reason, tolerated, line = f"it may raise {type(failure).__name__}", False, user_line()
-    if process.dynamic and not effects.state.made and capture.aliases.undecided():
+    if process.dynamic and not effects.depth() and capture.aliases.undecided():
         capture.split()  # which may be all that was in the way
         return _captured(what, build, is_quiet)
     if is_quiet:
@@ -129,10 +131,22 @@ def assertion(test: Any) -> bool:
         return True
     if is_open(test):
         reason = "an assertion needs the elements of a tensor"
-        if effects.state.made:
+        if effects.depth():
             raise Uncapturable(reason, tolerated=True)
         thread.capture.breaks.report(reason, tolerated=True)
     return bool(test)
+
+
+def appended(items: Any, x: Any) -> Any:
+    """`items.append(x)`, for a variable that only ever holds lists. Gives its new value."""
+    if isinstance(items, lists.Rows):
+        return lists.grown(items, x)
+    if (made_at := effects.depth_of(items)) < effects.depth():
+        if not process.dynamic and isinstance(x, TensorBase):
+            raise effects.Discovery(made_at, items, x)
+        effects.calling(items.append)
+    items.append(x)
+    return items
 
 
 def _flag(x: Any) -> Any:
@@ -211,6 +225,8 @@ def for_(items: Any, body: Function, stopped: Function | None, names: Any, live:
             return
         items = range(*map(int, items))
     turns = iter(items)
+    if turns is items and not isinstance(items, zip | enumerate | map | reversed):
+        changing(items)
     for item in turns:
         body(item)
         if stopped is None or (flag := truth(stopped())) is False:
@@ -243,10 +259,8 @@ def _finish(
     while is_finite and type(flag := truth(stopped())) is not bool:
         if (item := next(turns, merging.UNSET)) is merging.UNSET:
             return
-        functions = [bool, partial(body, item)]
-        if not _captured(
-            "loop", partial(merging.branch, flag=flag, functions=functions, variables=variables)
-        ):
+        functions: list[Function] = [bool, partial(body, item)]
+        if not _captured("loop", lambda mode: merging.branch(mode, flag, functions, variables)):  # noqa: B023
             turns, is_finite = chain([item], turns), False
     while not stopped() and (item := next(turns, merging.UNSET)) is not merging.UNSET:
         body(item)
@@ -258,7 +272,7 @@ def _refuse_iterator(mode: merging.Mode) -> None:
 
 def shape(x: Any) -> Any:
     """`x.shape`. In a Program or a region, a size that is not known is a tensor."""
-    if not is_open(x) or (process.dynamic and not effects.state.made):
+    if not is_open(x) or (process.dynamic and not effects.depth()):
         return x.shape
     if -1 not in (sizes := merging.declared_shape(x)):
         return x.shape

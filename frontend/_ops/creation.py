@@ -199,8 +199,10 @@ def arange(
     start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, **options: Any
 ) -> Any:
     """The numbers from `start` by `step`, up to but not including `end`."""
-    given = (0, start, step) if end is None else (start, end, step)
-    bounds = [x.item() if isinstance(x, np.generic) or eager.is_at_hand(x) else x for x in given]
+    given: Any = (0, start, step) if end is None else (start, end, step)
+    bounds: list[Any] = [
+        x.item() if isinstance(x, np.generic) or eager.is_at_hand(x) else x for x in given
+    ]
     if not all(isinstance(x, int | float | TensorBase) for x in bounds):
         raise error(TypeError, "arange", f"takes numbers or Tensors, but got {bounds}")
     floats = [x for x in bounds if isinstance(x, float)]

@@ -177,7 +177,7 @@ def _parsed(index: Any, callee: str) -> tuple[list[Any], list[Any]]:
         ):
             item = np.array(item, None if len(item) else np.int64)
         elif getattr(item, "_is_number", False) and eager.is_at_hand(item):
-            item = item.item()  # type: ignore[union-attr]
+            item = item.item()
         if isinstance(item, builtins.slice):
             given = (item.start, item.stop, item.step)
             *bounds, step = (k.item() if eager.is_at_hand(k) else k for k in given)
