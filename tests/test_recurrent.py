@@ -130,3 +130,9 @@ def test_initial_states_are_nested_as_their_shapes():
 def test_bad_arguments_are_named(pattern, call, x):
     with pytest.raises(ValueError, match=rf"test_recurrent\.py:\d+: .*{pattern}"):
         call(paddle.to_tensor(x))
+
+
+def test_a_summary_has_one_row_for_a_stack(capsys):
+    paddle.summary(nn.LSTM(2, 2), (3, 4, 2))
+    row = "LSTM-1 [[3, 4, 2]] [[3, 4, 2], [[1, 3, 2], [1, 3, 2]]] 48"
+    assert row in " ".join(capsys.readouterr().out.split())

@@ -280,6 +280,20 @@ def test_ops_as_paddle_spells_them(prefix):
     assert load(prefix)(np.array([[0, 0], [3, 15]], "float32"))[0].tolist() == [0.75, 3]
 
 
+def test_an_rnns_dropout_state_is_declared_but_not_stored(prefix, rng):
+    x, array = static.data("x", [1, 2, 3]), rng.standard_normal((1, 2, 3), np.float32)
+    y, _ = paddle.nn.SimpleRNN(3, 2)(x)
+    save(prefix, x, y)
+    document = json.loads(prefix.with_suffix(".json").read_text())
+    ops = document["program"]["regions"][0]["blocks"][0]["ops"]
+    state = next(op for op in ops if op["#"] == "p").copy()
+    state |= {"A": [0, 1, 1, "rnn_0.dropout_state__non_persistable"], "O": state["O"] | {"%": 999}}
+    next(op for op in ops if op["#"] == "1.rnn")["I"][-1] = {"%": 999}
+    ops.insert(0, state)
+    prefix.with_suffix(".json").write_text(json.dumps(document))
+    assert_close(load(prefix)(array)[0], static.Executor().run(None, {"x": array}, [y])[0])
+
+
 def test_a_missing_folder_is_made(tmp_path):
     save_linear(tmp_path / "new" / "net.v1")
     assert sorted(x.name for x in (tmp_path / "new").iterdir()) == [

@@ -18,6 +18,8 @@ from oarlock._static.program import Program, Variable, program_guard
 
 _ENDS = {pir.PARAMETER, "data", "fetch"}
 _CONTROL = {"if", "while"}
+# `jit.save` declares this parameter for an `rnn`, but stores none. Inference does not read it.
+_UNSTORED = ".dropout_state__non_persistable"
 
 
 @dataclass
@@ -150,12 +152,14 @@ def _fetched(node: Any) -> Variable:
     return Variable(node)
 
 
-def _declare(model: Model, op: pir.Op, type: pir.Type) -> Node:
+def _declare(model: Model, op: pir.Op, type: pir.Type) -> Node | None:
     if op.name == "data":
         node = Node("feed", _new_name(op, model.feeds), type.dtype, type.shape)
         model.feeds[node.name] = model.program._add(node)
         return node
     name = _new_name(op, ())
+    if name.endswith(_UNSTORED):
+        return None
     if model.parameters.setdefault(name, type) != type:
         raise ValueError(f"{name!r} is declared with two types")
     if name not in model.program._parameters:

@@ -14,11 +14,13 @@ from oarlock._core.lines import error
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.autograd import no_grad
 from oarlock._layers.containers import LayerList, Sequential
+from oarlock._layers.recurrent import GRU, LSTM, SimpleRNN
 from oarlock._ops.creation import to_tensor
 from oarlock._static.input_spec import InputSpec
 from oarlock._static.program import Program, program_guard
 
 _HEADINGS = ["Layer (type)", "Input Shape", "Output Shape", "Param #"]
+_RECURRENT = SimpleRNN, LSTM, GRU  # lists of layers, which they do not call
 
 
 def _tensors(value: Any) -> Iterator[Any]:
@@ -31,7 +33,8 @@ def _tensors(value: Any) -> Iterator[Any]:
 
 def _shapes(value: Any) -> Any:
     if isinstance(value, list | tuple | Mapping):
-        return [list(x.shape) for x in _tensors(value)]
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [_shapes(part) for part in parts if any(True for _ in _tensors(part))]
     return list(getattr(value, "shape", []))
 
 
@@ -74,8 +77,8 @@ def _observed(net: Any, inputs: Any) -> tuple[list[list[str]], float]:
     with ExitStack() as undo, no_grad():
         for layer in net.sublayers(include_self=True):
             undo.callback(setattr, layer, "training", layer.training)
-        for layer in net.sublayers() or [net]:
-            if not isinstance(layer, Sequential | LayerList):
+        for layer in [net] if isinstance(net, _RECURRENT) else net.sublayers() or [net]:
+            if isinstance(layer, _RECURRENT) or not isinstance(layer, Sequential | LayerList):
                 undo.callback(layer.register_forward_post_hook(note).remove)
         net.eval()
         net(*inputs)
