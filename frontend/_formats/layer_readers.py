@@ -61,4 +61,5 @@ LAYER_ROWS: dict[str, Callable[..., Any]] = {
     "sequence_mask": _sequence_mask,
     "bilinear": _bilinear,
     "rnn": _rnn,
+    "gather_tree": lambda b, at, y, ids, parents: b.call("gather_tree", ids=ids, parents=parents),
 }

@@ -23,6 +23,12 @@ def _embedding(
     return out.emit("embedding", operands, y, padding_idx=padding, sparse=False)
 
 
+@_row("gather_tree")
+def _gather_tree(out: Emitter, y: Type, ids: Emitted, parents: Emitted) -> Emitted:
+    _need(ids.dtype is parents.dtype is DType.INT64)
+    return out.emit("gather_tree", [ids, parents], y)
+
+
 def _swapped(out: Emitter, x: Emitted) -> Emitted:
     type = Type(x.dtype, (x.shape[1], x.shape[0], x.shape[2]))
     return out.emit("transpose", [x], type, perm=(1, 0, 2))
