@@ -263,4 +263,8 @@ def rewritten(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef | None:
     result.args.defaults, result.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
     ast.fix_missing_locations(result)
     result.body = _Statements(result).body()
-    return ast.fix_missing_locations(result)
+    for inner in ast.walk(ast.fix_missing_locations(result)):
+        # Python gives a method's call the line where its name ends.
+        if isinstance(inner, ast.Attribute) and getattr(inner.value, "id", "") == RUNTIME:
+            inner.end_lineno, inner.end_col_offset = inner.lineno, inner.col_offset
+    return result

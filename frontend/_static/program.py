@@ -159,6 +159,9 @@ class Program:
         value = thread.adopt(value) if thread.adopt else value
         if not isinstance(value, Variable):
             raise error(TypeError, callee, f"expected a Variable, but got {type(value).__name__}")
+        if (family := vars(value).get("_family")) is not None and family.is_spoiled:
+            text = "a branch or a loop may have given this tensor's memory to one that was written"
+            raise error(NotImplementedError, callee, f"{text} since; write to a clone instead")
         node = self._twins.get(value._node, value._node)
         if node.kind in ("state", "constant"):
             self._nodes.setdefault(node)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from oarlock._core.calls import Call
 from oarlock._core.operations import HOOKS
@@ -16,17 +16,31 @@ _PERMUTING = {"transpose", "swapaxes", "matrix_transpose", "t", "moveaxis"}
 
 
 class _Family:
-    """A base and its views. Each view has the `_hops` that lead to it."""
+    """A base and its views. Each view has the `_hops` that lead to it.
+
+    Its `rivals` may be the same memory, so a write to one of them spoils it.
+    """
+
+    is_spoiled = False
 
     def __init__(self, base: Variable) -> None:
         self.base = base
         self.views: WeakValueDictionary[int, Variable] = WeakValueDictionary()
+        self.rivals: WeakSet[_Family] = WeakSet()
 
 
 def _family(x: Variable) -> _Family:
     if "_family" not in vars(x):
         vars(x).update(_family=_Family(x), _hops=())
     return x._family
+
+
+def may_be(result: Variable, source: Variable) -> None:
+    """Notes that a branch or a loop may have passed `source` on as its result."""
+    own, other = _family(result), _family(source)
+    for rival in {other, *other.rivals} - {own}:
+        own.rivals.add(rival)
+        rival.rivals.add(own)
 
 
 def _join(view: Variable, family: _Family, hops: Sequence[Hop]) -> None:
@@ -82,6 +96,8 @@ def _overwrite(self: Variable, result: Variable) -> None:
         _leave(self)
         self._become(result)
         return
+    for rival in family.rivals:
+        rival.is_spoiled = True
     base, hops = family.base, self._hops
     value = result
     if hops:
