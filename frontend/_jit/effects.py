@@ -59,13 +59,13 @@ class Place:
 
 
 class Discovery(BaseException):
-    """The statement at this `depth` has to start again, and keep track of the `target`.
+    """A statement has to start again, and keep track of the `target`.
 
-    That is a `Place`, or a list to which tensors like the `model` are appended.
+    That is a `Place`, or the name of a list to which tensors like the `model` are appended.
     """
 
-    def __init__(self, depth: int, target: Any, model: Any = None) -> None:
-        self.depth, self.target, self.model = depth, target, model
+    def __init__(self, target: Place | str, model: Any = None) -> None:
+        self.target, self.model = target, model
 
 
 def depth() -> int:
@@ -107,6 +107,11 @@ def changing(target: Any) -> None:
         raise Uncapturable(f"it changes {what}")
 
 
+def is_tracked(place: Place) -> bool:
+    """Whether each region that it is outside of has it as a variable."""
+    return all(place.name in own for own in _state.own[depth_of(place.owner) :])
+
+
 def _store(place: Place, value: Any) -> None:
     try:
         old = place.cell_contents
@@ -114,9 +119,8 @@ def _store(place: Place, value: Any) -> None:
         old = None
     if not isinstance(old, TensorBase) or not isinstance(value, TensorBase):
         changing(place.owner)
-    for position in range(depth_of(place.owner), depth()):
-        if place.name not in _state.own[position]:
-            raise Discovery(position, place)
+    if not is_tracked(place):
+        raise Discovery(place)
     place.cell_contents = value
 
 

@@ -24,7 +24,7 @@ from oarlock._ops import creation
 
 UNSET: Any = object()  # what a variable without a value holds
 _KINDS = list(DTYPES)
-_MOST_VARIABLES = 256
+_MOST_DISCOVERIES = 64
 
 
 def declared_shape(x: Any) -> list[int]:
@@ -74,27 +74,28 @@ class Variables:
                 cell.cell_contents = None
                 del cell.cell_contents
 
-    def track(self, found: effects.Discovery) -> None:
-        if isinstance(place := found.target, effects.Place):
-            self.cells, self.live = self.cells | {place.name: place}, [*self.live, place.name]
-            return
-        values = self.get()
-        if not (names := [name for name, x in values.items() if x is found.target]):
-            raise Uncapturable("it appends to a list")
-        self.set(values | dict.fromkeys(names, rows_of(found.target, found.model)))
+    def track(self, found: effects.Discovery) -> bool:
+        """False if a statement around this one has to do so first."""
+        if isinstance(target := found.target, effects.Place):
+            if not effects.is_tracked(target):
+                return False
+            self.cells, self.live = self.cells | {target.name: target}, [*self.live, target.name]
+            return True
+        items = self.cells[target].cell_contents
+        if is_own := effects.depth_of(items) == effects.depth():
+            self.cells[target].cell_contents = rows_of(items, found.model)
+        return is_own
 
 
 def _discovering(build: Callable[..., None]) -> Callable[..., None]:
     def again(mode: Mode, flag: Any, body: Any, variables: Variables) -> None:
-        while True:
+        for _ in range(_MOST_DISCOVERIES):
             try:
                 return build(mode, flag, body, variables)
             except effects.Discovery as found:
-                if found.depth != effects.depth():
+                if not variables.track(found):
                     raise
-                if len(variables.cells) > _MOST_VARIABLES:
-                    raise Uncapturable("it assigns to too many places") from None
-                variables.track(found)
+        raise Uncapturable("it assigns to too many attributes or items")
 
     return again
 

@@ -144,7 +144,8 @@ class _Appends(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if (found := appending(node)) is None or found[0].id not in self._names:
             return node if isinstance(node, (*SCOPES, ast.expr)) else self.generic_visit(node)
-        name, call = ast.Name(found[0].id, ast.Store()), _runtime("appended", *found)
+        name = ast.Name(found[0].id, ast.Store())
+        call = _runtime("appended", *found, ast.Constant(name.id))
         return ast.fix_missing_locations(ast.copy_location(ast.Assign([name], call), node))
 
 

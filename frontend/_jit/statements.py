@@ -137,13 +137,13 @@ def assertion(test: Any) -> bool:
     return bool(test)
 
 
-def appended(items: Any, x: Any) -> Any:
+def appended(items: Any, x: Any, name: str) -> Any:
     """`items.append(x)`, for a variable that only ever holds lists. Gives its new value."""
     if isinstance(items, lists.Rows):
         return lists.grown(items, x)
-    if (made_at := effects.depth_of(items)) < effects.depth():
+    if effects.depth_of(items) < effects.depth():
         if not process.dynamic and isinstance(x, TensorBase):
-            raise effects.Discovery(made_at, items, x)
+            raise effects.Discovery(name, x)
         effects.calling(items.append)
     items.append(x)
     return items
