@@ -28,7 +28,12 @@ WRITES = [
     "M[K] = V", "V[K] = 0.5", "M[K][K] = V.sum()", "M[:, K] += V", "V.scale_(0.5)", "M.add_(M)",
     "M.T[K] = V * 2",
 ]  # fmt: skip
-CONDITIONS = ["M.sum() > 0", "V[K] < 0.1", "V.sum() > 0 and M[K, K] < 1", "not V[0] > 0 or V[1] > 1"]
+CONDITIONS = [
+    "M.sum() > 0",
+    "V[K] < 0.1",
+    "V.sum() > 0 and M[K, K] < 1",
+    "not V[0] > 0 or V[1] > 1",
+]
 VARIABLES = "m0, m1, v0, v1"
 
 

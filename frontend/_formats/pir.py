@@ -93,7 +93,19 @@ def _attribute_json(kind: str, value: Any) -> dict[str, Any]:
     return {"#": f"0.a_{kind}", "D": _PYTHON_TYPES[kind](value)}
 
 
-def _op_json(op: Op, numbers: Iterator[int]) -> dict[str, Any]:
+def _flowing(ops: Sequence[Op]) -> set[int]:
+    """The values that Paddle passes a gradient through, if the model is trained."""
+    found: set[int] = set()
+    for op in all_ops(ops):
+        is_trained = op.name == PARAMETER and not op.attributes["stop_gradient"].value
+        is_source = is_trained or op.name == "data" or op.regions
+        if is_source or (op.name != "share_data_" and not found.isdisjoint(op.operands)):
+            for types in (op.results, *(region.arguments for region in op.regions)):
+                found.update(k for k, x in types.items() if type(x) is list or x.dtype.is_float)
+    return found
+
+
+def _op_json(op: Op, numbers: Iterator[int], flowing: set[int]) -> dict[str, Any]:
     def named(attributes: dict[str, Any]) -> list[dict[str, Any]]:
         return [{"N": name, "AT": _attribute_json(*x)} for name, x in attributes.items()]
 
@@ -102,21 +114,24 @@ def _op_json(op: Op, numbers: Iterator[int]) -> dict[str, Any]:
         frozen = int(op.attributes["stop_gradient"].value)
         head = {"#": PARAMETER, "A": [0, 1, 1, op.attributes["name"].value], "O": results[0]}
         return head | {"OA": [1, frozen, 1 - frozen], "DA": [], "QA": []}
-    flags = ["persistable", "stop_gradient"] if op.name == "fetch" else ["stop_gradient"]
-    regions = {"regions": [_region_json(x, numbers) for x in op.regions]} if op.regions else {}
+    flags = {"persistable": Attribute("bool", (True,))} if op.name == "fetch" else {}
+    flags["stop_gradient"] = Attribute("bool", tuple(id not in flowing for id in op.results))
+    regions = (
+        {"regions": [_region_json(x, numbers, flowing) for x in op.regions]} if op.regions else {}
+    )
     return regions | {
         "#": op.name if "." in op.name else f"1.{op.name}",
         "A": named(op.attributes),
         "I": [{"%": id} for id in op.operands],
         "O": results,
-        "OA": named(dict.fromkeys(flags, Attribute("bool", (True,) * len(results)))),
+        "OA": named(flags),
     }
 
 
-def _region_json(region: Region, numbers: Iterator[int]) -> dict[str, Any]:
+def _region_json(region: Region, numbers: Iterator[int], flowing: set[int]) -> dict[str, Any]:
     number = next(numbers)
     arguments = [{"#": id, "TT": _type_json(type)} for id, type in region.arguments.items()]
-    ops = [_op_json(op, numbers) for op in region.ops]
+    ops = [_op_json(op, numbers, flowing) for op in region.ops]
     return {
         "#": f"region_{number}",
         "blocks": [{"#": f"block_{number}", "args": arguments, "ops": ops}],
@@ -126,7 +141,7 @@ def _region_json(region: Region, numbers: Iterator[int]) -> dict[str, Any]:
 def to_bytes(ops: Sequence[Op]) -> bytes:
     document = {
         "base_code": {"magic": "pir", "trainable": True, "version": VERSION},
-        "program": {"regions": [_region_json(Region({}, ops), count())]},
+        "program": {"regions": [_region_json(Region({}, ops), count(), _flowing(ops))]},
     }
     return json.dumps(document, separators=(",", ":")).encode()
 

@@ -45,9 +45,9 @@ def save_model(
     fetch_vars: Any,
     paths: tuple[Path, Path],
     callee: str,
-    allows_idle: bool = False,
+    trainable: bool = False,
 ) -> None:
-    """An idle feed is one that no fetch depends on."""
+    """A `trainable` model keeps its feeds that no fetch depends on, and where gradients stop."""
     from oarlock._formats.writer import write  # xDSL is slow to import
 
     program_path, params_path = paths
@@ -59,7 +59,7 @@ def save_model(
         x: state for state, value in updates.items() for x in value.versions() if x.trained
     }
     used = _used(feeds, fetches, untrained, callee)
-    if not allows_idle and (idle := [node.name for node in feeds if node not in used]):
+    if not trainable and (idle := [node.name for node in feeds if node not in used]):
         raise error(ValueError, callee, f"no fetch depends on {idle}; leave it out of feed_vars")
     for state, value in updates.items():
         if (
@@ -70,7 +70,7 @@ def save_model(
         ):
             text = f"the fetches depend on a write to {state.name!r}, which cannot be saved"
             raise error(NotImplementedError, callee, text)
-    ops = write(feeds, fetches, untrained)
+    ops = write(feeds, fetches, untrained, trainable)
     arrays = dict(_parameter(op) for op in ops if op.name == pir.PARAMETER)
     try:
         _replace_files(program_path, pir.to_bytes(ops), params_path, arrays)

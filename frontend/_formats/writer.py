@@ -19,9 +19,12 @@ from oarlock._static.plan import RANDOM_STATE
 
 
 def write(
-    feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node]
+    feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node], trainable: bool
 ) -> list[pir.Op]:
-    """`untrained` maps each result of an optimizer to the parameter that stands in its place."""
+    """`untrained` maps each result of an optimizer to the parameter that stands in its place.
+
+    A `trainable` model also has an op wherever a gradient stops.
+    """
     out, given = Emitter(), [*feeds, *untrained]
     values: dict[Node, Emitted] = {}
     parameters: dict[str, Emitted] = {}
@@ -49,6 +52,8 @@ def write(
         values.update(zip(region.arguments if region else (), taken, strict=True))
         for step in inside[region]:
             for node, result in zip(step.results, results(step), strict=True):
+                if trainable and _stops_gradient(step, node):
+                    result = out.emit("share_data_", [result], result.type)
                 values.setdefault(node, result._replace(values=node.values))
         return list(map(value, ends))
 
@@ -89,6 +94,11 @@ def write(
         named[original.id] = result
         out.emit("fetch", [result], result.type, name=f"fetch_name_{position}", col=position)
     return out.finish()
+
+
+def _stops_gradient(step: Step, result: Node) -> bool:
+    flows = any(x.dtype.is_float and not x.stop_gradient for x in step.operands)
+    return flows and result.dtype.is_float and result.stop_gradient
 
 
 def _type(node: Node) -> Type:

@@ -8,7 +8,7 @@ from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
-from oarlock._core.state import thread
+from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._jit import effects, statements
 from oarlock._jit.library import REPLACED
@@ -28,6 +28,7 @@ _STATEFUL = {
     *("clear_grad", "clear_gradient", "clear_gradients", "zero_grad", "set_state_dict"),
     *("set_device", "set_default_dtype", "save"),
 }
+_ON_LISTS = {"array_read", "array_write"}
 
 
 def _is_foreign(function: FunctionType) -> bool:
@@ -85,8 +86,8 @@ def convert(function: Any) -> Any:
 def _require_stateless(function: Any) -> None:
     owner, name = getattr(function, "__self__", None), function.__name__
     is_plain = isinstance(owner, TensorBase | Layer | type | None) or name == "__call__"
-    if not is_plain or name in _STATEFUL:
-        raise Uncapturable(f"it calls {function.__qualname__}")
+    if not is_plain or name in _STATEFUL or (name in _ON_LISTS and process.dynamic):
+        raise Uncapturable(f"it calls {function.__qualname__}", tolerated=name in _ON_LISTS)
 
 
 _CELLS = {RUNTIME: CellType(statements), CALL: CellType(convert)}

@@ -12,7 +12,7 @@ from oarlock._core.trees import leaves, rebuilt
 from oarlock._jit import effects, lists, statements
 from oarlock._jit.merging import Variables
 from oarlock._jit.numbers import converted
-from oarlock._ops import joining
+from oarlock._ops import arrays
 from oarlock._static import control_flow
 
 
@@ -62,4 +62,4 @@ def _while_loop(cond: Any, body: Any, loop_vars: Any, *args: Any, **keywords: An
 REPLACED: dict[int, Any] = {id(kind): partial(_number, kind) for kind in (bool, int, float)}
 REPLACED |= {id(len): _length, id(control_flow.cond): _cond}
 REPLACED |= {id(control_flow.while_loop): _while_loop}
-REPLACED |= {id(joining.stack): lists.stack, id(joining.concat): lists.concat}
+REPLACED |= {id(arrays.stack): lists.stack, id(arrays.concat): lists.concat}

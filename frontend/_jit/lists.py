@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._ops import creation, joining, reshaping
+from oarlock._ops import arrays, creation, joining, reshaping
 from oarlock._static.program import Variable
 
 
@@ -51,4 +51,4 @@ def _taking_rows(function: Any, joins: bool) -> Callable[..., Any]:
     return either
 
 
-stack, concat = _taking_rows(joining.stack, False), _taking_rows(joining.concat, True)
+stack, concat = _taking_rows(arrays.stack, False), _taking_rows(arrays.concat, True)

@@ -108,6 +108,8 @@ def _called(step: Step, operands: list[Any]) -> Sequence[Any]:
     assert step.call is not None
     if step.call.name == "next_key":
         return [random._key()]
+    if step.call.name == "detach":
+        return [operands[0].detach()]
     operation = TABLE[step.call.name].__self__  # type: ignore[attr-defined]
     if operation.writes or not process.dynamic:
         return MODES[process.dynamic](step.call, operands, None)

@@ -13,6 +13,7 @@ from oarlock._core.lines import error
 from oarlock._core.state import fresh_names, process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.trees import leaves, rebuilt
+from oarlock._eager.autograd import enable_grad
 from oarlock._eager.storage import Form
 from oarlock._eager.tensor import Tensor
 from oarlock._formats.loading import as_path, model_paths
@@ -89,6 +90,7 @@ def _fed(function: Any, args: Any, keywords: Any) -> tuple[Any, Any, list[Variab
     def feed(x: Any, name: str) -> Any:
         if isinstance(x, InputSpec | Form):
             feeds.append(data(getattr(x, "name", None) or name, x.shape, x.dtype))
+            feeds[-1].stop_gradient = getattr(x, "stop_gradient", False)
             return feeds[-1]
         return x
 
@@ -131,13 +133,13 @@ def _save(
     process.dynamic, thread.adopt = False, adopter
     try:
         with program_guard(program, Program()), scope_guard(adopter.scope), converting():
-            with fresh_names("jit_"):
+            with fresh_names("jit_"), enable_grad():
                 args, keywords, feeds = _fed(function, *_arguments(function, input_spec))
                 outputs = _outputs(convert(run)(*args, **keywords))
             if (names := options.get("input_names_after_prune")) is not None:
                 feeds = [x for x in feeds if x.name in names]
             fetches = _picked(outputs, options.get("output_spec"))
-            save_model(program, feeds, fetches, paths, _CALLEE, allows_idle=True)
+            save_model(program, feeds, fetches, paths, _CALLEE, trainable=True)
     finally:
         process.dynamic, thread.adopt = outer
 
