@@ -103,11 +103,17 @@ def functional(x):
 
 
 def stored(x):
-    state = {"best": x * 1}
+    state, last = {"total": x * 1}, x
+
+    def add(y):
+        nonlocal last
+        state["total"] += y
+        last = y
+
     for k in range(2):
         if x[k].sum() > 0:
-            state["best"] += x * x
-    return state["best"]
+            add(x * x)
+    return state["total"] * max(x.sum(), last.sum())
 
 
 @pytest.mark.parametrize("function", [branches, jumps, counted, growing, functional, stored])
@@ -307,6 +313,15 @@ def test_errors_name_their_line_and_lose_nothing():
     assert_close(x.numpy(), X)
     with pytest.raises(ValueError, match=f"test_jit.py:{line + 7}: .*broadcast"):
         whole(lambda: x + x.T)()
+
+    def forgiving(index):
+        doubled = x * 2
+        try:
+            return doubled[index]
+        except IndexError:
+            return doubled
+
+    assert_close(whole(forgiving)(paddle.to_tensor([5])).numpy(), X * 2)
 
 
 def test_gradients_of_any_order_and_of_values_in_between():

@@ -46,6 +46,8 @@ _new = object.__new__
 class Capture:
     """Values are numbered. An active one may pass a gradient on."""
 
+    is_catching = False  # inside a `try`
+
     def __init__(self, owner: Hashable, breaks: Breaks, inputs: Sequence[Tensor]) -> None:
         self._owner, self.breaks = owner, breaks
         self._inputs = [x._storage.root for x in inputs]
@@ -157,6 +159,9 @@ class Capture:
             return results
         kind = noted.kind
         assert kind is not None
+        if kind.may_fail and self.is_catching and self.scope is self.top:
+            with self.paused("it may fail"):
+                return site.run(varying)
         if site.gpu is not None and site.gpu is not self.gpu:
             if self.gpu is not None:
                 self.split("it uses two GPUs")

@@ -17,7 +17,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from types import ModuleType
+from types import CellType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -103,7 +103,8 @@ def _is_foreign(target: Any) -> bool:
 def changing(target: Any) -> None:
     """Comes before a change to the object, or for None to a variable of another function."""
     if _is_foreign(target):
-        what = "a variable of another scope" if target is None else f"a {type(target).__name__}"
+        is_variable = target is None or type(target) is CellType
+        what = "a variable of another scope" if is_variable else f"a {type(target).__name__}"
         raise Uncapturable(f"it changes {what}")
 
 

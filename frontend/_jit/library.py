@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from types import CellType
 from typing import Any
 
 from oarlock._core.state import process, thread
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._jit import effects, lists, statements
-from oarlock._jit.merging import Variables
+from oarlock._jit.merging import Variables, number_kind
 from oarlock._jit.numbers import converted
 from oarlock._ops import arrays
 from oarlock._static import control_flow
@@ -23,6 +23,19 @@ def _number(kind: type, *args: Any, **keywords: Any) -> Any:
             return converted(x, kind)
         thread.capture.breaks.report(f"{kind.__name__}() needs the elements of a tensor")
     return kind(*args, **keywords)
+
+
+def _extreme(function: Any, *args: Any, **keywords: Any) -> Any:
+    """`min` or `max`."""
+    if keywords or len(args) < 2 or not any(map(statements.is_open, args)):
+        return function(*args, **keywords)
+
+    def either(a: Any, b: Any) -> Any:
+        if {number_kind(a), number_kind(b)} == {int, float}:
+            a, b = converted(a, float), converted(b, float)
+        return statements.choose(b > a if function is max else b < a, lambda: b, lambda: a)
+
+    return reduce(either, args)
 
 
 def _length(x: Any) -> Any:
@@ -60,6 +73,7 @@ def _while_loop(cond: Any, body: Any, loop_vars: Any, *args: Any, **keywords: An
 
 
 REPLACED: dict[int, Any] = {id(kind): partial(_number, kind) for kind in (bool, int, float)}
+REPLACED |= {id(function): partial(_extreme, function) for function in (min, max)}
 REPLACED |= {id(len): _length, id(control_flow.cond): _cond}
 REPLACED |= {id(control_flow.while_loop): _while_loop}
 REPLACED |= {id(arrays.stack): lists.stack, id(arrays.concat): lists.concat}

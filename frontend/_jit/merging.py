@@ -113,8 +113,8 @@ def _leaves(name: str, tree: Any, model: Any) -> list[Any]:
         raise Uncapturable(f"{_label(name)} would be both {misfit}") from None
 
 
-def _kind(x: Any) -> type | None:
-    """Of a number."""
+def number_kind(x: Any) -> type | None:
+    """None if it is no number."""
     x = x.tensor if isinstance(x, Given) else x
     if isinstance(x, Numeric):
         return next(kind for kind, dtype in DTYPES.items() if dtype is x.dtype)
@@ -129,7 +129,7 @@ def _is_same(a: Any, b: Any) -> bool:
 
 def _like(name: str, x: Any, model: Any) -> Any:
     """A tensor for a number or a missing value, that can stand where `model` does."""
-    kind, wanted = _kind(x), _kind(model)
+    kind, wanted = number_kind(x), number_kind(model)
     if wanted and (kind or x is UNSET):
         return converted(0 if x is UNSET else x, max(kind or bool, wanted, key=_KINDS.index))
     if isinstance(model, Given | TensorBase) and (kind or x is UNSET):
@@ -143,22 +143,22 @@ def _like(name: str, x: Any, model: Any) -> Any:
 
 
 def _require_alike(name: str, a: Any, b: Any) -> None:
-    if len({(x.dtype, len(declared_shape(x)), _kind(x)) for x in (a, b)}) > 1:
+    if len({(x.dtype, len(declared_shape(x)), number_kind(x)) for x in (a, b)}) > 1:
         first, second = (
-            kind.__name__ if (kind := _kind(x)) else f"{x.dtype.label}{declared_shape(x)}"
+            kind.__name__ if (kind := number_kind(x)) else f"{x.dtype.label}{declared_shape(x)}"
             for x in (a, b)
         )
         raise Uncapturable(f"{_label(name)} would be both {first} and {second}")
 
 
 def _can_vary(x: Any) -> bool:
-    return isinstance(x, Given | TensorBase) or _kind(x) is not None
+    return isinstance(x, Given | TensorBase) or number_kind(x) is not None
 
 
 def _marked(x: Any, model: Any) -> Any:
     if isinstance(model.tensor if isinstance(model, Given) else model, Rows):
         return as_rows(x)
-    return numeric(x) if _kind(model) else x
+    return numeric(x) if number_kind(model) else x
 
 
 def _either(mode: Mode, name: str, a: Any, b: Any, pairs: list[tuple[Given, Given]]) -> Any:
@@ -226,7 +226,7 @@ def _fits(a: Any, b: Any) -> bool:
     """Whether a leaf that starts as `a` can become `b`."""
     if not isinstance(a, TensorBase):
         return b is UNSET or _is_same(a, b)
-    start, end = _kind(a), _kind(b)
+    start, end = number_kind(a), number_kind(b)
     return not start or b is UNSET or bool(end and _KINDS.index(end) <= _KINDS.index(start))
 
 
@@ -269,7 +269,7 @@ def loop(mode: Mode, flag: Any, step: Callable[[], Any], variables: Variables) -
                 if not _fits(a, b):
                     raise _Again(values)
                 if isinstance(a, TensorBase):
-                    is_ready = isinstance(b, TensorBase) and _kind(a) is _kind(b)
+                    is_ready = isinstance(b, TensorBase) and number_kind(a) is number_kind(b)
                     following.append(b if is_ready else _like(name, b, a))
                     _require_alike(name, a, following[-1])
         return again, following

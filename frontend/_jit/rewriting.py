@@ -201,6 +201,13 @@ class _Statements:
         inside = live if isinstance(node, ast.With) else live_before([node], live, self._stops)
         for holder, name, _ in blocks:
             setattr(holder, name, [])
+        if isinstance(node, ast.Assign):
+            node.targets = list(map(self._target, node.targets))
+        elif isinstance(node, ast.AugAssign):
+            node.target = self._target(node.target)
+        elif isinstance(node, ast.Try) and node.handlers:
+            holder = ast.copy_location(ast.With([ast.withitem(_runtime("catching"))], []), node)
+            node.body, blocks[0] = [holder], (holder, *blocks[0][1:])
         checks = [_runtime("changing", ast.Constant(None))] if bound(node) & self._foreign else []
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             checks.append(_runtime("augmenting", load(node.target.id)))
@@ -208,6 +215,18 @@ class _Statements:
         for holder, name, block in blocks:
             setattr(holder, name, self._block(block, inside))
         return [*map(ast.Expr, checks), rewritten]
+
+    def _target(self, node: Any) -> Any:
+        """A variable of another scope is assigned as the item or the attribute that it is."""
+        if not isinstance(node, ast.Name) or node.id not in self._foreign:
+            return node
+        reader = f"(lambda: {node.id})"
+        is_global = node.id in self._globals
+        text = f"__globals__[{node.id!r}]" if is_global else "__closure__[0].cell_contents"
+        target = ast.parse(f"{reader}.{text} = 0").body[0].targets[0]  # type: ignore[attr-defined]
+        for inner in ast.walk(target):
+            ast.copy_location(inner, node)
+        return target
 
     def _if(self, node: ast.If, live: set[str]) -> list[ast.stmt]:
         names, labels = bound(*node.body, *node.orelse), ("_jit_then", "_jit_else")

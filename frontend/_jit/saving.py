@@ -19,6 +19,7 @@ from oarlock._eager.tensor import Tensor
 from oarlock._formats.loading import as_path, model_paths
 from oarlock._formats.saving import save_model
 from oarlock._jit.converting import convert
+from oarlock._jit.loading import TranslatedLayer
 from oarlock._jit.static_function import StaticFunction, checked_spec, converting
 from oarlock._layers.layer import Layer
 from oarlock._ops.creation import to_tensor
@@ -159,6 +160,8 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
         with _borrowed(getattr(getattr(layer, "dygraph_function", layer), "__self__", None)):
             _save(layer, layer, prefix, input_spec, configs)
         return
+    if input_spec is None and isinstance(layer, TranslatedLayer):
+        input_spec = layer._input_spec()
     names = [*vars(layer), *(name for kind in type(layer).__mro__ for name in vars(kind))]
     wrapped = [x for x in dict.fromkeys(names) if x != "forward" and _is_wrapped(layer, x)]
     with _borrowed(layer):

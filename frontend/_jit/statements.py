@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Iterator, Sequence, Sized
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from types import CellType
+from types import CellType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from oarlock._core.lines import error, user_line
@@ -135,6 +136,17 @@ def assertion(test: Any) -> bool:
             raise Uncapturable(reason, tolerated=True)
         thread.capture.breaks.report(reason, tolerated=True)
     return bool(test)
+
+
+@contextmanager
+def catching() -> Iterator[None]:
+    """Around the body of a `try`, where a call that may fail has to do so at once."""
+    capture = thread.capture or SimpleNamespace(is_catching=False)
+    outer, capture.is_catching = capture.is_catching, True
+    try:
+        yield
+    finally:
+        capture.is_catching = outer
 
 
 def appended(items: Any, x: Any, name: str) -> Any:
