@@ -110,9 +110,13 @@ class Body:
         self.compute([op], values, index)
         return values[op.results[0]]
 
+    def largest(self, extent: Dim) -> Dim:
+        """An extent in the first chunk."""
+        return sizes.rebuild(extent, dict.fromkeys(self.axes, 0))
+
     def typical(self, extent: Dim) -> int:
-        """A guess at an extent, in the first chunk. It is at least 1."""
-        return max(sizes.estimate(sizes.rebuild(extent, dict.fromkeys(self.axes, 0))), 1)
+        """A guess at that. It is at least 1."""
+        return max(sizes.estimate(self.largest(extent)), 1)
 
     def phases(self) -> dict[Operation, int]:
         """For each op, how many row reductions in a row come before it."""

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import llvmlite
 
-from oarlock.compiler import dumps
+from oarlock.compiler import dumps, profiling
 from oarlock.compiler.cpu import target
 from oarlock.compiler.gpu.target import GpuTarget, for_capability
 from oarlock.runtime.artifact import Artifact, DamagedArtifact
@@ -115,6 +115,9 @@ class Variants:
         if binding is None or not binding.accepts(arguments):
             with LLVM_LOCK:
                 binding = self._find(arguments)
+            if profile := profiling.current:
+                is_one_call = self.name.replace("_grad", "") in self._table
+                binding.run = profile.timed(binding.run, is_one_call)  # type: ignore[method-assign]
             if len(self._bindings) >= _MOST_BINDINGS:
                 self._bindings.clear()
             self._bindings[shapes] = binding
@@ -133,9 +136,9 @@ class Variants:
 
     def _artifacts(self, arguments: Sequence[Array]) -> Iterator[Artifact]:
         """Those on disk, and then a new one."""
-        home = folder() / self._key
+        home, profile = folder() / self._key, profiling.current
         try:
-            files = [] if dumps.wanted() else sorted(home.glob("*.bin"))
+            files = [] if dumps.wanted() or profile else sorted(home.glob("*.bin"))
         except OSError:
             files = []
         for file in files:
@@ -148,13 +151,20 @@ class Variants:
 
         start = time.perf_counter()
         module = self._record(arguments)
-        artifact = compile_module(module, self._table, self._target, dumps.observer(self.name))
+        if profile:
+            profile.programs.append(self.name)
+        observer = dumps.observer(self.name)
+        artifact = compile_module(module, self._table, self._target, observer, profile)
         statistics["compiled"] += 1
         milliseconds, kernels = 1e3 * (time.perf_counter() - start), artifact.signature.launches
         log.log(COMPILES, "compiled %s in %.0f ms; kernels: %d", self.name, milliseconds, kernels)
+        if not profile:  # profiled code holds an address in this process
+            self._store(artifact, home)
+        yield artifact
+
+    def _store(self, artifact: Artifact, home: Path) -> None:
         try:
             variant = _hash(repr(artifact.signature).encode(errors="backslashreplace"))
             write_atomically(home / f"{variant}.bin", [artifact.to_bytes()], durable=False)
         except OSError as error:
             log.log(COMPILES, "cannot cache %s: %s", self.name, error)
-        yield artifact

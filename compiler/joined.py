@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 from xdsl.ir import Operation
 
@@ -29,9 +30,23 @@ class Line:
 
 @dataclass(frozen=True)
 class Joined:
-    """Positions in row-major order."""
+    """Positions in row-major order. An axis that is `absorbed` by the next one stays at 0."""
 
     axes: dict[str, Dim]
+    absorbed: dict[str, Dim] = field(default_factory=dict)
+
+    def merged(self, indices: Sequence[Dim]) -> Joined:
+        """The same positions, on as few axes as these indices allow."""
+        axes, absorbed = dict(self.axes), dict(self.absorbed)
+        for outer, inner in pairwise(self.axes):
+            steps = [(sizes.stride(at, outer), sizes.stride(at, inner)) for at in indices]
+            if all(short is not None and long == short * self.axes[inner] for long, short in steps):
+                axes[inner], absorbed[outer] = axes.pop(outer) * axes[inner], 0
+        return Joined(axes, absorbed)
+
+    @property
+    def position(self) -> Dim:
+        return sizes.flatten(map(sizes.symbol, self.axes), self.axes.values())
 
     @property
     def extent(self) -> Dim:
@@ -43,7 +58,7 @@ class Joined:
 
     def at(self, position: Dim) -> dict[str, Dim]:
         index = sizes.unflatten(position, tuple(self.axes.values()))
-        return dict(zip(self.axes, index, strict=True))
+        return self.absorbed | dict(zip(self.axes, index, strict=True))
 
     @contextmanager
     def lines(self, start: Dim, count: Dim, var: str = "line") -> Iterator[Line]:
@@ -51,14 +66,14 @@ class Joined:
         outer = dict(self.axes)
         length = outer.pop(self.last)
         if not outer:
-            yield Line({self.last: start}, count, 0)
+            yield Line(self.absorbed | {self.last: start}, count, 0)
             return
         first = start // length
         with nests.loop(var, 0, (start + count - 1) // length + 1 - first) as turn:
             line = first + turn
             begin = sizes.maximum(start, line * length)
             end = sizes.minimum(start + count, (line + 1) * length)
-            index = Joined(outer).at(line) | {self.last: begin - line * length}
+            index = Joined(outer, self.absorbed).at(line) | {self.last: begin - line * length}
             yield Line(index, end - begin, begin - start)
 
 

@@ -104,8 +104,15 @@ def store(value: SSAValue, buffer: SSAValue, at: Dim, *offset: SSAValue, **setti
     insert(kernel.StoreOp.make([value, buffer, *offset], at=at, **settings))
 
 
-def prefetch(buffer: SSAValue, at: Dim) -> None:
-    insert(PrefetchOp.make([buffer], at=at))
+def prefetch(buffer: SSAValue, at: Dim, **settings: Any) -> None:
+    insert(PrefetchOp.make([buffer], at=at, **settings))
+
+
+def within(step: int, extent: Dim, start: Dim) -> Dim:
+    """The length of the step from `start`, which is a multiple of it."""
+    if sizes.multiple_of(extent, step):
+        return step
+    return extent if sizes.nonnegative(step - extent) else sizes.minimum(step, extent - start)
 
 
 def fitted(lanes: int, extent: Dim) -> int:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from io import StringIO
 
 from xdsl.context import Context
@@ -13,6 +16,7 @@ from xdsl.printer import Printer
 from oarlock.compiler.cpu import codegen
 from oarlock.compiler.cpu.emit_program import emit_program
 from oarlock.compiler.cpu.lower_to_loops import LowerToLoops
+from oarlock.compiler.cpu.pack_panels import PackPanels
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.cpu.thread import Thread
 from oarlock.compiler.cpu.tile import Tile
@@ -26,14 +30,17 @@ from oarlock.compiler.passes.autodiff import Autodiff
 from oarlock.compiler.passes.block_sums import BlockSums
 from oarlock.compiler.passes.expand_calls import ExpandCalls, Table
 from oarlock.compiler.passes.expand_math import ExpandMath
+from oarlock.compiler.passes.extract_prologue import ExtractPrologue
 from oarlock.compiler.passes.fuse import Fuse
 from oarlock.compiler.passes.hoist import Hoist
 from oarlock.compiler.passes.legalize_broadcast import LegalizeBroadcast
 from oarlock.compiler.passes.lower_control import LowerControl
+from oarlock.compiler.passes.mark_launches import MarkLaunches
 from oarlock.compiler.passes.plan_memory import PlanMemory
 from oarlock.compiler.passes.simplify import Simplify
 from oarlock.compiler.passes.split_reductions import SplitReductions
 from oarlock.compiler.passes.vectorize import Vectorize
+from oarlock.compiler.profiling import Profile
 from oarlock.runtime.artifact import Artifact
 
 # Receives each stage's file name and text.
@@ -46,14 +53,17 @@ def tensor_passes(table: Table) -> list[ModulePass]:
 
 
 def cpu_passes(target: Target) -> list[ModulePass]:
+    machine = asdict(target.machine)
     return [
         LowerControl(),
-        Fuse(),
+        Fuse(**machine),
         SplitReductions(),
+        PackPanels(**machine),
+        ExtractPrologue(),
         PlanMemory(),
-        LowerToLoops(target.vector_bytes, target.vector_registers),
+        LowerToLoops(**machine),
         BlockSums(),
-        Tile(target.vector_bytes),
+        Tile(target.machine.vector_bytes),
         Thread(),
         Vectorize(),
         ExpandMath(target.converts_float16),
@@ -64,7 +74,7 @@ def cpu_passes(target: Target) -> list[ModulePass]:
 def gpu_passes() -> list[ModulePass]:
     return [
         LowerControl(),
-        Fuse(enough_rows=256),
+        Fuse(enough_rows=256, stages=False),
         SplitReductions(enough_rows=1024, strip=32, unknown_rows_are_few=True),
         PlanMemory(),
         AlignKernels(),
@@ -84,28 +94,47 @@ def as_text(module: ModuleOp) -> str:
 
 
 def compile_module(
-    module: ModuleOp, table: Table, target: Target | GpuTarget, observe: Observer | None = None
+    module: ModuleOp,
+    table: Table,
+    target: Target | GpuTarget,
+    observe: Observer | None = None,
+    profile: Profile | None = None,
 ) -> Artifact:
     """Compiles a `pd` module. Stages are verified only when they are observed, as that is slow."""
+
+    @contextmanager
+    def timed(name: str) -> Iterator[None]:
+        start = time.perf_counter_ns()
+        yield
+        if profile:
+            profile.passes[name] += time.perf_counter_ns() - start
+
     lowering = gpu_passes() if isinstance(target, GpuTarget) else cpu_passes(target)
+    if profile:
+        marks = MarkLaunches(len(profile.programs) - 1, profile.sites)
+        lowering.insert(lowering.index(PlanMemory()) + 1, marks)
     context, passes = Context(), [None, *tensor_passes(table), *lowering]
     for number, step in enumerate(passes):
         if step is not None:
-            step.apply(context, module)
+            with timed(step.name):
+                step.apply(context, module)
         if observe:
             observe(f"{number:02}-{step.name if step else 'record'}.mlir", as_text(module))
             module.verify()
     llvm, assembly = f"{len(passes):02}-llvm.ll", f"{len(passes) + 1:02}-assembly"
-    text, signature = (
-        emit_launches(module) if isinstance(target, GpuTarget) else emit_program(module, target)
-    )
+    with timed("(emit LLVM IR)"):
+        text, signature = (
+            emit_launches(module) if isinstance(target, GpuTarget) else emit_program(module, target)
+        )
     if observe:
         observe(llvm, text)
-    if isinstance(target, GpuTarget):
-        code = ptx(text, target)
-        if observe:
-            observe(f"{assembly}.ptx", code)
-        return Artifact(signature, code.encode(), b"")
-    if observe:
+    with timed("(LLVM's code generator)"):
+        if isinstance(target, GpuTarget):
+            code, pool = ptx(text, target).encode(), b""
+        else:
+            code, pool = codegen.object_code(text, target), codegen.pool_code(target)
+    if observe and isinstance(target, GpuTarget):
+        observe(f"{assembly}.ptx", code.decode())
+    elif observe and isinstance(target, Target):
         observe(f"{assembly}.s", codegen.assembly(text, target))
-    return Artifact(signature, codegen.object_code(text, target), codegen.pool_code(target))
+    return Artifact(signature, code, pool)

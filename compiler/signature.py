@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, SSAValue
 
 from oarlock.compiler.passes.plan_memory import bytes_of
 from oarlock.dialects import flow, kernel, sizes
@@ -58,6 +58,17 @@ def formula(size: Dim) -> Formula:
     return sizes.name_of(size) or [[f, *map(atom, atoms)] for atoms, f in size.terms.items()]
 
 
+def _count_launches(block: Block) -> int:
+    """Twins are one, and so are the stages of a kernel. A prologue does not count."""
+    count = 0
+    for op in block.ops:
+        if isinstance(op, kernel.LaunchOp | flow.ForOp):
+            count += op.setting("when", ("zero",))[0] == "zero"
+        elif not isinstance(op, flow.PrologueOp):
+            count += sum(_count_launches(region.block) for region in op.regions)
+    return count
+
+
 def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> Signature:
     """`reports` has the settings of each check, in the order of their codes."""
 
@@ -90,9 +101,10 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
         ],
         arena_bytes=list(map(formula, ends)),
         checks=[report | {"limit": formula(report["limit"])} for report in reports],
-        launches=sum(
-            op.setting("when", ("zero",))[0] == "zero" for op in launches
-        ),  # twins are one
+        launches=_count_launches(program.body.block),
+        kept_bytes=formula(
+            sizes.total(bytes_of(op.results[0]) for op in ops if "kept" in op.attributes)
+        ),
         late_symbols=late,
         cells=1 + max(cells, default=0) if late else 0,
         late_results=[(k, number) for k, number in enumerate(returned) if number is not None],

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, StringAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    FileLineColLoc,
+    FusedLoc,
+    IntAttr,
+    LocationAttr,
+    NameLoc,
+    NoneAttr,
+    StringAttr,
+)
 from xdsl.ir import Block, Operation
 
 OpT = TypeVar("OpT", bound=Operation)
@@ -61,7 +70,32 @@ def line_location(file: str, line: int) -> LocationAttr:
     return FileLineColLoc(StringAttr(file), IntAttr(line), IntAttr(0))
 
 
+def in_call(name: str, location: LocationAttr) -> LocationAttr:
+    return NameLoc(StringAttr(name), location)
+
+
+def in_gradient(location: LocationAttr) -> LocationAttr:
+    if isinstance(location, NameLoc):
+        return NameLoc(StringAttr(f"{location.desc.data}_grad"), location.location)
+    return location
+
+
+def together(locations: Iterable[LocationAttr]) -> LocationAttr:
+    return FusedLoc(ArrayAttr(dict.fromkeys(locations)), NoneAttr())
+
+
+def _parts(location: Any) -> list[Any]:
+    return list(getattr(location, "locations", [location]))
+
+
+def calls_at(location: LocationAttr) -> list[str]:
+    return [x.desc.data.lstrip("_") for x in _parts(location) if isinstance(x, NameLoc)]
+
+
 def line_of(location: LocationAttr) -> str:
-    if isinstance(location, FileLineColLoc):
-        return f"{location.filename.data}:{location.line.data}"
+    """Of several, the first."""
+    first = _parts(location)[0]
+    line = first.location if isinstance(first, NameLoc) else first
+    if isinstance(line, FileLineColLoc):
+        return f"{line.filename.data}:{line.line.data}"
     return "<unknown>"

@@ -10,11 +10,12 @@ Here a late symbol is a variable, and a region sees all that comes before it.
 
 from __future__ import annotations
 
-from xdsl.ir import Dialect
-from xdsl.irdl import irdl_op_definition, operand_def, region_def, result_def
+from xdsl.ir import Dialect, Operation
+from xdsl.irdl import irdl_op_definition, operand_def, region_def, result_def, traits_def
+from xdsl.traits import NoTerminator
 
 from oarlock.dialects.kernel import expect, type_is_index
-from oarlock.dialects.sizes import Dim
+from oarlock.dialects.sizes import Dim, rebuild
 from oarlock.dialects.syntax import Op, TensorType, spec_of
 
 
@@ -103,4 +104,63 @@ class MoveOp(Op):
         expect(isinstance(self.variable.owner, VariableOp), "moves to a variable")
 
 
-Flow = Dialect("flow", [IfOp, WhileOp, DefineOp, ReadOp, WriteOp, VariableOp, MoveOp])
+@irdl_op_definition
+class ForOp(Op):
+    """Runs its launches for each value of the symbol `var` below `stop`.
+
+    The turns of the outermost one are tasks for the threads. So it is a single kernel, whose
+    stages are those launches, and each thread has its own copy of what is allocated inside.
+    If there are not `enough` turns, they run in order, and the threads share each stage instead.
+    """
+
+    name = "flow.for"
+    body = region_def("single_block")
+    traits = traits_def(NoTerminator())
+
+    @property
+    def var(self) -> str:
+        return self.setting("var")
+
+    @property
+    def stop(self) -> Dim:
+        return self.setting("stop")
+
+    def verify_(self) -> None:
+        expect(isinstance(self.var, str) and type_is_index(self.stop), "needs `var` and `stop`")
+
+
+def turns_of(op: Operation) -> list[str]:
+    """The symbols of the `flow.for` ops around it."""
+    loop = op.parent_op()
+    return [*turns_of(loop), loop.var] if isinstance(loop, ForOp) else []
+
+
+def in_first_turn(size: Dim, op: Operation) -> Dim:
+    """A size at that op. No later turn is larger."""
+    return rebuild(size, dict.fromkeys(turns_of(op), 0))
+
+
+@irdl_op_definition
+class PrologueOp(Op):
+    """Work on weights alone. It is skipped while the caller has the tensors that are `kept`."""
+
+    name = "flow.prologue"
+    body = region_def("single_block")
+    traits = traits_def(NoTerminator())
+
+
+@irdl_op_definition
+class MarkOp(Op):
+    """Notes the time, with its `number` and the `operations` and `bytes` since the last one."""
+
+    name = "flow.mark"
+
+    @property
+    def words(self) -> list[Dim]:
+        return [self.setting(key) for key in ("number", "operations", "bytes")]
+
+
+Flow = Dialect(
+    "flow",
+    [IfOp, WhileOp, DefineOp, ReadOp, WriteOp, VariableOp, MoveOp, ForOp, PrologueOp, MarkOp],
+)

@@ -134,6 +134,14 @@ def kernels(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp)]
 
 
+def free_symbols(func: FuncOp) -> frozenset[str]:
+    """The sizes that a kernel takes from its program or its launch."""
+    ops = [op for op in func.walk() if isinstance(op, Op)]
+    used = sizes.symbols(*(x for op in ops for x in op.settings.values()), *func.axes().values())
+    named = (name for op in ops if op.name == "loop.let" for name in op.settings)
+    return used - {*func.axes(), *(op.setting("var") for op in ops), *named}
+
+
 class Access(Op):
     """A load or a store at `%buffer[at + %offset]`, where the offset comes from data.
 
@@ -181,6 +189,8 @@ def type_is_index(value: object) -> bool:
 
 @irdl_op_definition
 class LoadOp(Access):
+    """With `panels`, a product's columns lie in panels that wide, and the index is the first's."""
+
     name = "kernel.load"
     buffer = operand_def(BufferType)
     offset = opt_operand_def()
@@ -343,6 +353,7 @@ class AllocOp(Op):
     """Memory for a tensor. Unless the caller has it, `plan-memory` gives it an arena `offset`.
 
     If it is moved or has a late size, it gets a `cell` instead, in which the run makes room here.
+    If a prologue fills it for later runs, its offset in their common memory is `kept`.
     """
 
     name = "kernel.alloc"

@@ -19,6 +19,9 @@ Monomial: TypeAlias = tuple[str, ...]  # sorted atoms: symbol names and `Applied
 # Schedules take an unknown size to be about this large. Results never depend on the guess.
 TYPICAL_SIZE = 512
 
+# Passes ask the same about the same sizes again and again.
+_remembered = lru_cache(maxsize=1 << 13, typed=True)
+
 
 class Applied(str):
     """A function of two sizes. It is its own text, so that it sorts and hashes as a name does."""
@@ -40,11 +43,7 @@ class Size:
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
         self._hash = hash(frozenset(terms.items()))
-        names: set[str] = set()
-        for monomial in terms:
-            for atom in monomial:
-                names.update(symbols(*atom.args) if isinstance(atom, Applied) else (atom,))
-        self.symbols = frozenset(names)
+        self.symbols = frozenset().union(*map(_symbols_of, terms))
 
     def __hash__(self) -> int:
         return self._hash
@@ -58,7 +57,7 @@ class Size:
     def __add__(self, other: Dim) -> Dim:
         if not isinstance(other, int | Size):
             return NotImplemented
-        return total((self, other))
+        return self if other == 0 else total((self, other))
 
     def __mul__(self, other: Dim) -> Dim:
         if not isinstance(other, int | Size):
@@ -104,6 +103,13 @@ class Size:
         return text[3:] if text[1] == "+" else "-" + text[3:]
 
 
+@_remembered
+def _symbols_of(monomial: Monomial) -> frozenset[str]:
+    parts = (symbols(*atom.args) if isinstance(atom, Applied) else {atom} for atom in monomial)
+    return frozenset().union(*parts)
+
+
+@_remembered
 def symbol(atom: str) -> Size:
     return Size({(atom,): 1})
 
@@ -118,7 +124,8 @@ def name_of(size: Dim) -> str | None:
 
 
 def symbols(*sizes: Dim) -> frozenset[str]:
-    return frozenset().union(*(size.symbols for size in sizes if isinstance(size, Size)))
+    found = [size.symbols for size in sizes if type(size) is Size]
+    return found[0] if len(found) == 1 else frozenset().union(*found)
 
 
 def late(*sizes: Dim) -> frozenset[str]:
@@ -150,6 +157,7 @@ def product(sizes: Iterable[Dim]) -> Dim:
     return result
 
 
+@_remembered
 def long_division(a: Dim, b: Dim) -> tuple[Dim, Dim]:
     """A quotient and a rest with `a == quotient*b + rest`, for `b != 0`."""
     lead, lead_factor = max(terms(b).items(), key=lambda term: (len(term[0]), term[0]))
@@ -175,6 +183,7 @@ def exact_quotient(a: Dim, b: Dim) -> Dim | None:
     return quotient if rest == 0 else None
 
 
+@_remembered
 def floordiv(a: Dim, b: Dim) -> Dim:
     """Rounds down. Dividing by zero gives zero, which only an empty tensor ever asks for."""
     if a == 0 or b == 0:
@@ -252,7 +261,7 @@ FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
 }
 
 
-@lru_cache(maxsize=1 << 13)  # a proof searches, and nested bounds ask the same again and again
+@_remembered
 def nonnegative(size: Dim, depth: int = 2) -> bool:
     """Whether `size >= 0` can be proved. False means only that no proof was found."""
     if isinstance(size, int):
@@ -302,7 +311,14 @@ def rebuild(
             return functions[atom.function](*(rebuild(arg, values, functions) for arg in atom.args))
         return values[atom] if atom in values else symbol(atom)
 
-    return total(factor * product(map(value, atoms)) for atoms, factor in size.terms.items())
+    kept: dict[Monomial, int] = {}
+    parts = []
+    for atoms, factor in size.terms.items():
+        if functions is FUNCTIONS and _symbols_of(atoms).isdisjoint(values):
+            kept[atoms] = factor
+        else:
+            parts.append(factor * product(map(value, atoms)))
+    return total([from_terms(kept), *parts])
 
 
 def substitute(item: Any, values: Mapping[str, Dim]) -> Any:
@@ -319,6 +335,7 @@ def estimate(size: Dim) -> int:
     return value
 
 
+@_remembered
 def stride(index: Dim, axis: str) -> Dim | None:
     """How far `index` moves when `axis` grows by one; None if that depends on where it stands."""
     step = {}

@@ -42,7 +42,9 @@ class Slot(IntEnum):
     STATUS = 2  # two words: a failed check's code, and the value that failed it
     ARENA = 3
     SCRATCH = 4
-    SYMBOLS = 5  # the symbols' values; then the addresses of the arguments and of the results
+    # The symbols' values; then the addresses of the arguments, of the results and of the memory
+    # that the prologue fills; then whether it has to run.
+    SYMBOLS = 5
 
 
 class Ledger(IntEnum):
@@ -87,6 +89,7 @@ class Signature:
     late_symbols: list[str] = field(default_factory=list)  # those that the run itself defines
     cells: int = 0  # blocks of memory that the run itself allocates
     late_results: list[tuple[int, int]] = field(default_factory=list)  # a result, and its cell
+    kept_bytes: Formula = 0  # what the prologue makes from the weights alone
 
     def bind(self, arguments: Sequence[Any]) -> dict[str, int] | None:
         """The symbols' values, or None if the code does not hold for these arguments."""

@@ -9,7 +9,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,9 @@ _BYTE = np.dtype(np.uint8)
 _ERRORS = {kind.__name__: kind for kind in (IndexError, ValueError, NotImplementedError)}
 _OUT_OF_MEMORY = -1  # in place of a check's code
 _free = ctypes.CFUNCTYPE(None, ctypes.c_size_t)(("free", ctypes.CDLL(None)))
+
+# What each prologue has made of the weights. The caller empties it when those change.
+Kept: TypeAlias = dict["Executable", np.ndarray]
 
 
 class FailedCheck(Exception):
@@ -83,7 +86,7 @@ class Bound(ABC):
         return not self.signature.guarded_values or self.signature.has_values(arguments)
 
     @abstractmethod
-    def run(self, arguments: Sequence[Any]) -> list[Any]:
+    def run(self, arguments: Sequence[Any], kept: Kept | None = None) -> list[Any]:
         """The arguments must be dense and of the bound shapes. The results are new arrays."""
 
     def failure(self, code: int, value: int, symbols: Mapping[str, int]) -> Exception:
@@ -114,9 +117,20 @@ class Binding(Bound):
         self._workspace_bytes = ALIGNMENT + self.arena_bytes + scratch * executable.pool.threads
         self._values = [symbols[name] for name in signature.symbols]
         words = Slot.SYMBOLS + len(symbols) + len(signature.arguments) + len(signature.results)
+        self._kept_bytes = evaluate(signature.kept_bytes, symbols)
+        self._has_prologue = signature.kept_bytes != 0
         self._pack = struct.Struct(f"{words}Q").pack
 
-    def run(self, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def _enter_with_prologue(self, frame: bytes, kept: Kept | None) -> int:
+        """Memory is kept only once it is filled, and never written again, so threads share it."""
+        found = kept.get(self.executable) if kept else None
+        memory = buffers.empty((self._kept_bytes,), _BYTE) if found is None else found
+        code = self.executable.entry(frame + struct.pack("2Q", address(memory), found is None))
+        if kept is not None and not code:
+            kept[self.executable] = memory
+        return code
+
+    def run(self, arguments: Sequence[np.ndarray], kept: Kept | None = None) -> list[np.ndarray]:
         executable, size = self.executable, self._workspace_bytes
         results = [empty(shape, dtype) for empty, shape, dtype in self._results]
         workspace = _small.memory if size <= LEAST_POOLED else buffers.empty((size,), _BYTE)
@@ -131,7 +145,12 @@ class Binding(Bound):
             *map(address, arguments),
             *map(address, results),
         )
-        if code := executable.entry(frame):
+        code = (
+            self._enter_with_prologue(frame, kept)
+            if self._has_prologue
+            else executable.entry(frame)
+        )
+        if code:
             raise self.failure(code, int(workspace[8:16].view(np.int64)[0]), self.symbols)
         return results
 
@@ -139,7 +158,7 @@ class Binding(Bound):
 class LedgerBinding(Binding):
     """For code that defines sizes and allocates memory as it runs, and notes both in a `Ledger`."""
 
-    def run(self, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def run(self, arguments: Sequence[np.ndarray], kept: Kept | None = None) -> list[np.ndarray]:
         executable, names = self.executable, self.signature.late_symbols
         results = [empty(shape, dtype) for empty, shape, dtype in self._results]
         size = self._workspace_bytes
@@ -158,7 +177,7 @@ class LedgerBinding(Binding):
             *map(address, results),
         )
         try:
-            code = executable.entry(frame)
+            code = self._enter_with_prologue(frame, kept)
             values = ledger[Ledger.SYMBOLS :].tolist()
             symbols = dict(zip(names, values, strict=False)) | dict(self.symbols)
             if code:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.runtime import feeds, loaders, oar
-from oarlock.runtime.executable import FailedCheck
+from oarlock.runtime.executable import FailedCheck, Kept
 
 _MOST_BINDINGS = 256
 
@@ -30,6 +30,7 @@ class Model:
         self._feeds = {feed.name: (feed, feed.storage) for feed in contents.feeds}
         self._draws = any(source == "random" for source, _ in contents.arguments)
         self._bindings: dict[tuple[Any, ...], Any] = {}
+        self._kept: Kept = {}
 
     @property
     def target(self) -> str:
@@ -62,8 +63,9 @@ class Model:
             if len(self._bindings) >= _MOST_BINDINGS:
                 self._bindings.clear()
             binding = self._bindings[shapes] = self._bind(arrays)
+        arguments = self._arguments(arrays, self._weights)
         try:
-            return list(map(np.asarray, binding.run(self._arguments(arrays, self._weights))))
+            return list(map(np.asarray, binding.run(arguments, self._kept)))
         except FailedCheck as failure:
             raise failure.kind(str(failure)) from None
 

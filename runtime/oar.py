@@ -20,8 +20,9 @@ from oarlock.runtime.artifact import Signature
 from oarlock.runtime.files import write_atomically
 
 MAGIC = b"\x89OAR\r\n\x1a\n"  # a transfer as text would change it
-VERSION = 2
-_LATE_KEYS = ("late_symbols", "cells", "late_results")  # of a signature, from version 2 on
+VERSION = 3
+# Of a signature, each with the version that brought it. They are left out when they are empty.
+_LATER_KEYS = {"late_symbols": 2, "cells": 2, "late_results": 2, "kept_bytes": 3}
 _ALIGNMENT = 64
 # The magic, the version, and the lengths of the file and of the manifest. The checksum follows.
 _FIELDS = struct.Struct("<8sQQQ")
@@ -77,7 +78,8 @@ class Contents:
         """The oldest that can hold this, so that earlier releases run what they are able to."""
         signatures = [variant.signature for build in self.builds for variant in build.variants]
         asserts = any("sizes" in check for x in signatures for check in x.checks)
-        return 2 if asserts or any(x.late_symbols for x in signatures) else 1
+        used = (since for key, since in _LATER_KEYS.items() for x in signatures if getattr(x, key))
+        return max([2 if asserts else 1, *used])
 
 
 def write(path: Path, contents: Contents) -> None:
@@ -93,7 +95,7 @@ def write(path: Path, contents: Contents) -> None:
         return [end - len(block), len(block)]
 
     def variant(one: Variant) -> dict[str, Any]:
-        signature = {k: x for k, x in asdict(one.signature).items() if x or k not in _LATE_KEYS}
+        signature = {k: x for k, x in asdict(one.signature).items() if x or k not in _LATER_KEYS}
         return vars(one) | {"signature": signature, "code": stored(one.code)}
 
     def build(one: Build) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from oarlock._ops.kinds import Tensor
 from oarlock._static.executor import plan_for
 from oarlock.compiler import cache, pipeline
 from oarlock.compiler.cpu import target
+from oarlock.compiler.cpu.machine import Machine
 from oarlock.compiler.interpreter import interpret
 from oarlock.dialects.dtypes import decode
 from oarlock.dialects.prim.program import programs
@@ -117,7 +118,7 @@ def compiles():
 def _variants_of_host():
     host = target.host()
     widths = {
-        f"{8 * size}-bit": dataclasses.replace(host, vector_bytes=size, vector_registers=registers)
+        f"{8 * size}-bit": dataclasses.replace(host, machine=Machine(size, registers))
         for size, registers in ((16, 16), (32, 16), (64, 32))
     }
     baseline = "x86-64" if host.is_x86 else "generic"

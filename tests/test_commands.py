@@ -1,5 +1,6 @@
 """`oarlock run`, `oarlock-opt` and the stages of the IR."""
 
+import json
 import subprocess
 import sys
 from functools import partial
@@ -145,3 +146,26 @@ def test_opt_keeps_the_old_output_when_it_fails(tmp_path, capsys):
     file.write_text(source := "%y = prim.exp %missing : f32[2]")
     assert opt.main([str(file), "-o", str(file)]) == 1
     assert file.read_text() == source and "not defined" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_a_profile_names_each_kernel_with_its_calls_its_line_and_its_work(tmp_path, device):
+    (tmp_path / "main.py").write_text(
+        f"import paddle; paddle.set_device({device!r})\n"
+        "x = paddle.ones([64, 64])\n"
+        "for _ in range(3): x @ x\n"
+        "x @ x\n"
+        "paddle.jit.to_static(lambda x: paddle.relu(x @ x))(x)\n"
+        "raise SystemExit(3)\n"
+    )
+    done = oarlock(tmp_path, "run", "--trace", "trace.json", "main.py")
+    assert done.returncode == 3
+    rows = {x[6]: x for x in map(str.split, done.stderr.splitlines()) if len(x) > 8}
+    assert [rows[f"main.py:{line}"][2] for line in (3, 4, 5)] == ["3", "1", "1"]
+    assert rows["main.py:5"][8:] == ["matmul,", "relu"]
+    _, _, _, microseconds, gflops, gigabytes, *_ = rows["main.py:4"]
+    for rate, work in ((gflops, 2 * 64**3), (gigabytes, 3 * 4 * 64**2)):
+        assert float(rate) == pytest.approx(work / float(microseconds) / 1e3, rel=0.1, abs=0.06)
+    assert "lower-to-" in done.stderr
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [event["name"] for event in events][-5:] == [*["matmul"] * 4, "matmul, relu"]

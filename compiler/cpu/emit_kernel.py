@@ -1,6 +1,7 @@
 """One kernel as an LLVM function: `void kernel(ptr buffers, i64 task, i64 worker)`.
 
-`buffers` holds the address of the program's frame, of each buffer, and then the given sizes.
+`buffers` holds the addresses of the program's frame, of the workers' scratch and of each buffer,
+and then the given sizes.
 """
 
 from __future__ import annotations
@@ -22,6 +23,8 @@ from oarlock.dialects.loop import ForOp, LetOp, MaskOp, PrefetchOp, ScratchOp, T
 from oarlock.dialects.sizes import Dim
 from oarlock.runtime.artifact import Ledger, Slot
 from oarlock.runtime.buffers import ALIGNMENT
+
+FRAME, SCRATCH, FIRST_BUFFER = range(3)
 
 
 def slot(f: Function, array: str, position: int, type: str = "ptr") -> str:
@@ -49,13 +52,15 @@ class KernelEmitter(BodyEmitter):
     ) -> None:
         super().__init__(reports)
         f, self.target = self.f, target
-        self.frame = slot(f, "%buffers", 0)
+        self.frame = slot(f, "%buffers", FRAME)
         used = symbols_in(func)
         define_symbols(f, self.frame, Slot.SYMBOLS, symbols, used)
-        self.late, self.ledger = late, slot(f, self.frame, Slot.STATUS) if late else ""
-        define_symbols(f, self.ledger, Ledger.SYMBOLS, late, used)
-        define_symbols(f, "%buffers", 1 + len(func.block.args), given, used)
-        self.buffers = {arg: slot(f, "%buffers", 1 + arg.index) for arg in func.block.args}
+        ledger = slot(f, self.frame, Slot.STATUS) if late else ""
+        define_symbols(f, ledger, Ledger.SYMBOLS, late, used)
+        define_symbols(f, "%buffers", FIRST_BUFFER + len(func.block.args), given, used)
+        self.buffers = {
+            arg: slot(f, "%buffers", FIRST_BUFFER + arg.index) for arg in func.block.args
+        }
         self.scratch_bytes = self._place_scratch(func)
         self.named: dict[str, Dim] = {}
         self.tasks: Dim | None = None  # as the entry function can compute it
@@ -70,16 +75,13 @@ class KernelEmitter(BodyEmitter):
         offsets: dict[SSAValue, Dim] = {}
         end: Dim = 0
         for op in func.walk():
-            if isinstance(op, ScratchOp):
+            if isinstance(op, ScratchOp) and not op.setting("cell"):
                 offsets[op.result] = end
                 size = op.setting("size") * element_of(op.result).itemsize
                 end = end + sizes.ceildiv(size, ALIGNMENT) * ALIGNMENT
         if offsets:
             self.f.define("worker", "%worker")
-            if self.late:
-                start = slot(self.f, self.ledger, Ledger.cell(len(self.late), Ledger.SCRATCH_CELL))
-            else:
-                start = slot(self.f, self.frame, Slot.SCRATCH)
+            start = slot(self.f, "%buffers", SCRATCH)
             for buffer, offset in offsets.items():
                 at = self.f.formula(sizes.symbol("worker") * end + offset)
                 self.buffers[buffer] = self.f.let(f"getelementptr i8, ptr {start}, i64 {at}")

@@ -5,23 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import resources
+from time import CLOCK_MONOTONIC
 from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation
 
-from oarlock.compiler.cpu.emit_kernel import KernelEmitter, define_symbols, slot
+from oarlock.compiler.cpu.emit_kernel import KernelEmitter, slot
+from oarlock.compiler.cpu.emit_launches import Launcher, StagesEmitter
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.llvm.body import UNLIKELY
-from oarlock.compiler.llvm.function import Function
 from oarlock.compiler.signature import (
     cell_of,
     code_of,
     formula,
     late_symbols_of,
-    launches_of,
-    results_of,
     signature_of,
     symbols_of,
 )
@@ -30,6 +29,7 @@ from oarlock.dialects.prim.control import AssertOp
 from oarlock.dialects.prim.program import programs
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import spec_of
+from oarlock.runtime import timeline
 from oarlock.runtime.artifact import ENTRY, Ledger, Signature, Slot
 
 # `min-legal-vector-width` keeps LLVM from halving 512-bit vectors where it prefers 256.
@@ -46,52 +46,50 @@ def emit_program(module: ModuleOp, target: Target) -> tuple[str, Signature]:
         name: KernelEmitter(op, symbols, late, launches[name][0].given, reports, target)
         for op, name in zip(kernel.kernels(module), launches, strict=True)
     }
-    texts = [
-        *(emitted.text for emitted in kernels.values()),
-        _Entry(program, kernels, reports).text,
-    ]
-    scratch = dict.fromkeys(
-        sizes.rebuild(kernels[op.setting("kernel")].scratch_bytes, op.given)
-        for op in ([] if late else launches_of(program))
-    )
-    if late:
-        texts.append(resources.files(__package__).joinpath("cells.ll").read_text(encoding="utf-8"))
-    signature = signature_of(program, reports, scratch_bytes=list(map(formula, scratch)))
+    entry = _Entry(program, kernels, reports)
+    texts = [*(x.text for x in kernels.values()), *(x.text for x in entry.staged), entry.text]
+    has_marks = any(isinstance(op, flow.MarkOp) for op in program.body.ops)
+    for file in ["cells.ll"] * bool(late) + ["marks.ll"] * has_marks:
+        texts.append(resources.files(__package__).joinpath(file).read_text(encoding="utf-8"))
+    signature = signature_of(program, reports, scratch_bytes=list(map(formula, entry.scratch)))
     return "\n\n".join([*texts, _ATTRIBUTES, UNLIKELY]) + "\n", signature
 
 
-class _Entry:
+class _Entry(Launcher):
     """`i64 entry(ptr frame)` launches the kernels in order, and returns a failed check's code."""
 
     def __init__(
         self, program: func.FuncOp, kernels: dict[str, KernelEmitter], reports: list[Any]
     ) -> None:
-        self.f = f = Function()
-        self.kernels, self.reports = kernels, reports
-        symbols, self.late = symbols_of(program), late_symbols_of(program)
-        words = max((len(op.operands) + len(op.given) for op in launches_of(program)), default=0)
-        self.buffers = f.let(f"alloca ptr, i64 {1 + words}")
-        f.line(f"store ptr %frame, ptr {self.buffers}")
-        define_symbols(f, "%frame", Slot.SYMBOLS, symbols, set(symbols))
-        outside = [*program.args, *results_of(program)]
-        self.slots = {value: Slot.SYMBOLS + len(symbols) + k for k, value in enumerate(outside)}
-        self.status = slot(f, "%frame", Slot.STATUS)
+        super().__init__(program, kernels)
+        f, self.reports = self.f, reports
+        self.staged: list[StagesEmitter] = []
+        self.scratch: dict[Dim, None] = {}  # what each launch needs for a thread
+        self._start("%frame", program)
         f.line(f"store i64 0, ptr {self.status}")
         self._block(program.body.block)
         f.enter("done")
         f.line(f"ret i64 {f.let(f'load i64, ptr {self.status}')}")
         self.text = f.text(f"define i64 @{ENTRY}(ptr %frame) #0")
 
-    def _block(self, block: Block) -> None:
-        for op in block.ops:
-            # A scope keeps what is computed from late symbols from outliving their values.
-            with self.f.scope():
-                self._op(op)
-
     def _op(self, op: Operation) -> None:
         f = self.f
         if isinstance(op, kernel.LaunchOp):
-            self._launch(op)
+            self._pass_operands(op)
+            self._run(self.kernels[op.setting("kernel")], op.given)
+        elif isinstance(op, flow.ForOp):
+            name = f"@stages{len(self.staged)}"
+            self.staged.append(StagesEmitter(self.program, self.kernels, op, name))
+            self._run(self.staged[-1], {})
+        elif isinstance(op, flow.PrologueOp):
+            f.define("is_new", slot(f, self.frame, self.kept_slot + 1, "i64"))
+            with self._branch("nonzero", sizes.symbol("is_new")) as after:
+                self._block(op.body.block)
+            f.enter(after)
+        elif isinstance(op, flow.MarkOp):
+            line = f"ptr inttoptr (i64 {timeline.start()} to ptr), i64 {timeline.MOST_MARKS}"
+            words = ", ".join(f"i64 {word}" for word in self._formulas(op.words))
+            f.line(f"call void @mark({line}, i32 {CLOCK_MONOTONIC}, {words})")
         elif isinstance(op, flow.IfOp):
             with self._branch("nonzero", op.condition) as otherwise:
                 self._block(op.if_true.block)
@@ -126,24 +124,23 @@ class _Entry:
             spec = spec_of(op.result)
             self._reserve(number, self._formulas([spec.dtype.itemsize, *spec.shape]))
 
-    def _launch(self, op: kernel.LaunchOp) -> None:
-        f, emitted = self.f, self.kernels[op.setting("kernel")]
-        if self.late and emitted.scratch_bytes != 0:
-            threads = slot(f, self.status, Ledger.THREADS, "i64")
-            each = self._formulas([sizes.rebuild(emitted.scratch_bytes, op.given)])
-            self._reserve(Ledger.SCRATCH_CELL, [threads, *each])
-        addresses = [f"ptr {self._address(value)}" for value in op.operands]
-        given = [f"i64 {size}" for size in self._formulas(op.given.values())]
-        for position, word in enumerate(addresses + given, 1):
-            place = f.let(f"getelementptr ptr, ptr {self.buffers}, i64 {position}")
-            f.line(f"store {word}, ptr {place}")
-        if emitted.tasks is None:
-            f.line(f"call void {emitted.name}(ptr {self.buffers}, i64 0, i64 0)")
+    def _run(self, emitted: KernelEmitter | StagesEmitter, given: dict[str, Dim]) -> None:
+        f = self.f
+        if (each := sizes.rebuild(emitted.scratch_bytes, given)) != 0:
+            if self.late:
+                threads = slot(f, self.status, Ledger.THREADS, "i64")
+                self._reserve(Ledger.SCRATCH_CELL, [threads, *self._formulas([each])])
+                self._pass_scratch(f.let(f"load ptr, ptr {self._cell(Ledger.SCRATCH_CELL)}"))
+            else:
+                self.scratch[each] = None
+                self._pass_scratch(slot(f, self.frame, Slot.SCRATCH))
+        if isinstance(emitted, StagesEmitter):
+            shared = emitted.tasks * emitted.is_shared
+            self._call(emitted.name, emitted.tasks - shared, shared)
+        elif emitted.tasks is None:
+            self._call(emitted.name, 1, 0)
         else:
-            launch, pool = slot(f, "%frame", Slot.LAUNCH), slot(f, "%frame", Slot.POOL)
-            (tasks,) = self._formulas([sizes.rebuild(emitted.tasks, op.given)])
-            job = f"ptr {emitted.name}, ptr {self.buffers}, i64 {tasks}"
-            f.line(f"call void {launch}(ptr {pool}, {job})")
+            self._call(emitted.name, 0, sizes.rebuild(emitted.tasks, given))
         # The test after every launch also keeps the blocks short, and LLVM's time linear.
         self._leave_after_a_failure()
 
@@ -163,23 +160,10 @@ class _Entry:
         f.label(then)
         yield otherwise
 
-    def _formulas(self, wanted: Iterable[Dim]) -> list[str]:
-        """With the values that the late symbols have now."""
-        wanted = list(wanted)
-        define_symbols(self.f, self.status, Ledger.SYMBOLS, self.late, sizes.late(*wanted))
-        return list(map(self.f.formula, wanted))
-
-    def _word(self, position: int) -> str:
-        return self.f.let(f"getelementptr i64, ptr {self.status}, i64 {position}")
-
     def _define(self, names: Iterable[str], values: list[str]) -> None:
         for name, value in zip(names, values, strict=True):
             place = self._word(Ledger.SYMBOLS + self.late.index(name))
             self.f.line(f"store i64 {value}, ptr {place}")
-
-    def _cell(self, number: int | None) -> str:
-        assert number is not None
-        return self._word(Ledger.cell(len(self.late), number))
 
     def _reserve(self, number: int, factors: list[str]) -> None:
         size, *others = factors
@@ -187,13 +171,3 @@ class _Entry:
             size = self.f.let(f"call i64 @times(i64 {size}, i64 {factor})")
         self.f.line(f"call void @reserve(ptr {self.status}, ptr {self._cell(number)}, i64 {size})")
         self._leave_after_a_failure()
-
-    def _address(self, value: SSAValue) -> str:
-        f = self.f
-        if (number := cell_of(value)) is not None:
-            return f.let(f"load ptr, ptr {self._cell(number)}")
-        if value in self.slots:
-            return slot(f, "%frame", self.slots[value])
-        assert isinstance(value.owner, kernel.AllocOp)
-        offset = f.formula(value.owner.setting("offset"))
-        return f.let(f"getelementptr i8, ptr {slot(f, '%frame', Slot.ARENA)}, i64 {offset}")

@@ -11,24 +11,28 @@ from xdsl.ir import Block, SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.bodies import Body
+from oarlock.compiler.cpu.machine import Machine
 from oarlock.compiler.cpu.matmul_schedule import MatmulSchedule
 from oarlock.compiler.cpu.ordered_schedules import AccumulateSchedule, SortSchedule
 from oarlock.compiler.cpu.row_schedule import RowSchedule
+from oarlock.compiler.cpu.stencil_schedule import StencilSchedule, sliding_of
 from oarlock.dialects import kernel
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.ordered import AccumulateOp, SortOp
 
 
-def _schedule_for(body: Body) -> Any:
+def _schedule_for(body: Body, machine: Machine) -> Any:
     if body.has(SortOp):
         return SortSchedule
     if body.has(AccumulateOp):
         return AccumulateSchedule
-    return MatmulSchedule if body.contraction() else RowSchedule
+    if body.contraction():
+        return MatmulSchedule
+    return StencilSchedule if sliding_of(body, machine) else RowSchedule
 
 
 @dataclass(frozen=True)
-class LowerToLoops(ModulePass):
+class LowerToLoops(ModulePass, Machine):
     """Turn index spaces into scalar loops, in the order that suits a CPU.
 
     The schedule also decides which loops may run in parallel and which on how many lanes. It
@@ -36,9 +40,6 @@ class LowerToLoops(ModulePass):
     """
 
     name = "lower-to-loops"
-
-    vector_bytes: int = 64
-    registers: int = 32
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for func in kernel.kernels(op):
@@ -48,7 +49,7 @@ class LowerToLoops(ModulePass):
                     arguments = dict[SSAValue, SSAValue](
                         zip(func.block.args, block.args, strict=True)
                     )
-                    _schedule_for(body)(body, self.vector_bytes, self.registers).lower(arguments)
+                    _schedule_for(body, self)(body, self).lower(arguments)
                 with building(func):
                     insert(kernel.FuncOp.define(func.setting("name"), block))
                 erase(func)

@@ -1,151 +1,165 @@
 """The schedule for a matrix product and its epilogue.
 
-Each task owns a tile of the result, a few registers wide. For each stretch of the contracted
-axis it packs its panel of the right factor, and runs down the left factor several rows at a
-time, with all their sums in registers. The finished tile then goes through the epilogue.
+    for each task, which is some rows and one panel of columns:
+      pack the panel, unless it is ready
+      for each group of rows:
+        for each block of the sum:
+          for each strip of the group: a register tile, added to the group's results
+        the epilogue, while those are in the nearest cache
 
-Rows, columns and the sum may each be several axes. A convolution is such a product, whose panels
-are packed straight from the image.
+Rows, columns and the sum may each be several axes. A convolution is such a product, which reads
+its windows straight from the image.
 """
 
 from __future__ import annotations
 
-from xdsl.ir import Block, Operation, SSAValue
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import product
+
+from xdsl.ir import SSAValue
 
 from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body
-from oarlock.compiler.cpu.row_schedule import native_lanes
-from oarlock.compiler.joined import Joined, sides_of
+from oarlock.compiler.cpu.epilogue import Area, Epilogue, Put
+from oarlock.compiler.cpu.left_factor import LeftFactor
+from oarlock.compiler.cpu.machine import Machine
+from oarlock.compiler.cpu.tiling import Blocks, Tiling, Values
+from oarlock.compiler.joined import Joined
 from oarlock.dialects import kernel, scalar, sizes
-from oarlock.dialects.builder import building, insert
-from oarlock.dialects.loop import ForOp
+from oarlock.dialects.scalar import Scalar
 from oarlock.dialects.sizes import Dim
+from oarlock.runtime.buffers import ALIGNMENT
 
-_DEPTH = 256  # of a packed panel, which stays in the second-level cache
-_MOST_ROWS = 8  # each row in registers also needs a general register for its address
-_STRIPS = 24  # register tiles that share one packing of the panel
+_STRIPS = 8  # in a group
+_TALLEST = 11  # groups that share one packing of a panel
+_TASKS_PER_CORE = 4
 
-Values = dict[SSAValue, SSAValue]
+# Loads the right factor at some columns of the current term, for the strip of that number.
+Row = Callable[[list[Dim], Dim], list[SSAValue]]
 
 
-def _cut_sum(body: Body, left: Operation) -> tuple[dict[str, Dim], Joined, Joined]:
-    """The summed axes: those that are plain loops, that are cut into stretches, and that a
-    stretch holds whole. The left factor walks the last two groups as one axis, with no division.
-    """
-    loads = [op.at for op in body.needs([left]) if isinstance(op, kernel.LoadOp)]
-    axes = list(body.row.items())
-
-    def walks_on(outer: str, inner: str) -> bool:
-        steps = [(sizes.stride(at, outer), sizes.stride(at, inner)) for at in loads]
-        return all(short is not None and long == short * body.row[inner] for long, short in steps)
-
-    def is_short(start: int) -> bool:
-        length = Joined(dict(axes[start:])).extent
-        return isinstance(length, int) and length <= _DEPTH // 4
-
-    first = len(axes) - 1
-    while first and walks_on(axes[first - 1][0], axes[first][0]):
-        first -= 1
-    whole = next(filter(is_short, range(first + 1, len(axes) + 1)))
-    return dict(axes[:first]), Joined(dict(axes[first:whole])), Joined(dict(axes[whole:]))
+def task_height(tiling: Tiling, machine: Machine) -> int:
+    """The rows of a task that packs its own panel: many, unless that leaves cores idle."""
+    group, m = _STRIPS * tiling.rows, tiling.m.extent
+    others = sizes.product(tiling.batch.values()) * sizes.ceildiv(tiling.n.extent, tiling.width)
+    if not (isinstance(m, int) and isinstance(others, int)):
+        return 4 * group
+    groups = -(-m // group)
+    wanted = min(-(-_TASKS_PER_CORE * machine.cores // others), groups // 2)
+    return group * -(-groups // max(-(-groups // _TALLEST), wanted))
 
 
 class MatmulSchedule:
-    def __init__(self, body: Body, vector_bytes: int, registers: int) -> None:
-        contraction = body.contraction()
-        assert contraction is not None
-        self.body, (self.reduce,) = body, body.reductions
-        self.left, self.right, *_ = contraction
-        native = native_lanes([self.reduce], vector_bytes)
-        self.m, self.n = sides_of(body, self.left, self.right, native * registers // 8)
-        self.outer, self.cut, self.whole = _cut_sum(body, self.left)
-        self.k = Joined(self.cut.axes | self.whole.axes)
-        self.width = nests.fitted(native * registers // 8, self.n.extent)
-        vectors = -(-self.width // native)
-        self.rows = min((registers - vectors - 1) // vectors, _MOST_ROWS)
-        if isinstance(m := self.m.extent, int):
-            self.rows = -(-m // -(-m // self.rows))  # as many strips, but even ones
-        self.height = self.rows * _STRIPS
-        self.packing_lanes, self.epilogue_lanes = self.width, min(self.width, 2 * native)
-        if len(self.n.axes) > 1:  # lines may be short
-            self.packing_lanes = self.epilogue_lanes = nests.fitted(native, body.axes[self.n.last])
+    def __init__(self, body: Body, machine: Machine) -> None:
+        self.body, self.tiling = body, (tiling := Tiling(body, machine))
+        self.packs = not (tiling.is_packed or tiling.reads_in_place)
+        self.itemsize = scalar.dtype_of(tiling.element).itemsize
+        # A panel that overflows the cache is fetched once for each group.
+        is_long = sizes.estimate(tiling.panel_size) * self.itemsize > machine.cache_bytes // 2
+        self.group = _STRIPS * tiling.rows * (2 if is_long and not self.packs else 1)
+        self.height = task_height(tiling, machine) if self.packs else self.group
+
+        indices = tiling.indices(tiling.left)
+        if not (self.packs or tiling.is_packed):
+            indices += tiling.indices(tiling.right)
+        self.blocks = Blocks(Joined(body.row).merged(indices))
+        self.epilogue = Epilogue(tiling, self.blocks)
 
     def lower(self, values: Values) -> None:
-        width, element = self.width, self.reduce.result.type
-        sides = self.m.axes | self.n.axes
-        batch = {x: size for x, size in self.body.parallel.items() if x not in sides}
-        with (
-            nests.nest(batch, {}, parallel=True),
-            nests.loop("top", 0, self.m.extent, self.height, parallel=True) as top,
-            nests.loop("left", 0, self.n.extent, width, parallel=True) as left,
-        ):
-            height = sizes.minimum(self.height, self.m.extent - top)
-            used = sizes.minimum(width, self.n.extent - left)
-            tile, panel = (nests.scratch(n * width, element) for n in (self.height, _DEPTH))
-            self._clear(tile, sizes.ceildiv(height, self.rows) * self.rows, 0)
-            if not sizes.multiple_of(self.n.extent, width):  # spare lanes must not hold denormals
-                self._clear(panel, sizes.minimum(_DEPTH, self.k.extent), used)
-            unit = sizes.estimate(self.whole.extent)
-            with (
-                nests.nest(self.outer, {}),
-                nests.loop("front", 0, self.cut.extent, _DEPTH // unit) as front,
-            ):
-                depth = sizes.minimum(_DEPTH // unit, self.cut.extent - front)
-                self._pack(values, panel, (front, depth), (left, used))
-                with (
-                    nests.loop("m", 0, height, self.rows) as m,
-                    nests.loop("n", 0, width, lanes=width) as n,
-                ):
-                    sums = self._multiply(values, panel, top + m, front * unit, depth * unit)
-                    for row, total in enumerate(sums):
-                        nests.store(total, tile, (m + row) * width + n, combine="sum")
-            with (
-                self.n.lines(left, used) as line,
-                nests.loop("m", 0, height) as m,
-                nests.loop("n", 0, line.count, lanes=self.epilogue_lanes) as n,
-            ):
-                values[self.reduce.result] = nests.load(tile, m * width + line.offset + n)
-                self.body.compute(self.body.effects, values, self.m.at(top + m) | line.at(n))
+        tiling = self.tiling
+        with nests.nest(tiling.batch, {}, parallel=True), self._tasks() as (top, left):
+            used = nests.within(tiling.width, tiling.n.extent, left)
+            factors = LeftFactor(tiling, self.blocks, values, self.group), self._right(values, left)
+            is_whole = self.packs or tiling.is_packed or tiling.lanes != tiling.width
+            with self._groups(top) as first:
+                count = nests.let("count", nests.within(self.group, tiling.m.extent, first))
+                area = Area(first, count, left, used)
+                with self.epilogue.around(values, area, self.group) as put, self.blocks.each():
+                    factors[0].prepare(first, count)
+                    self._strips(values, area, *factors, put, tiling.lanes if is_whole else used)
 
-    def _pack(
-        self, values: Values, panel: SSAValue, stretch: tuple[Dim, Dim], columns: tuple[Dim, Dim]
+    def _groups(self, top: Dim) -> AbstractContextManager[Dim]:
+        if self.height == self.group:
+            return nullcontext(top)
+        return nests.loop(
+            "first", top, sizes.minimum(top + self.height, self.tiling.m.extent), self.group
+        )
+
+    @contextmanager
+    def _tasks(self) -> Iterator[tuple[Dim, Dim]]:
+        """Each thread gets a part of the longer side, and so reads only a part of its factor."""
+        m, n = self.tiling.m.extent, self.tiling.n.extent
+        down = nests.loop("top", 0, m, self.height, parallel=True)
+        across = nests.loop("left", 0, n, self.tiling.width, parallel=True)
+        outer, inner = (down, across) if sizes.estimate(m) > sizes.estimate(n) else (across, down)
+        with outer, inner:
+            yield sizes.symbol("top"), sizes.symbol("left")
+
+    def _right(self, values: Values, left: Dim) -> Row:
+        tiling = self.tiling
+        at = self.blocks.k.position * tiling.width
+        if self.packs:
+            panel = nests.scratch(tiling.panel_size, tiling.element)
+            tiling.pack(values, panel, 0, left)
+            return lambda columns, strip: [nests.load(panel, at + n) for n in columns]
+        if not tiling.is_packed:
+            return lambda columns, strip: [
+                self.body.evaluate(
+                    tiling.right, values, self.blocks.k.absorbed | tiling.n.at(left + n)
+                )
+                for n in columns
+            ]
+        assert isinstance(tiling.right, kernel.LoadOp)
+        start = sizes.rebuild(tiling.right.at, dict.fromkeys(self.body.row | tiling.n.axes, 0))
+        start += left * (tiling.panel_size // tiling.width)
+        panels = values[tiling.right.buffer]
+
+        def load(columns: list[Dim], strip: Dim) -> list[SSAValue]:
+            self._prefetch_next_block(panels, start, strip)
+            return [nests.load(panels, start + at + n) for n in columns]
+
+        return load
+
+    def _prefetch_next_block(self, panels: SSAValue, start: Dim, strip: Dim) -> None:
+        """Weights come from far away. Each strip asks for a part, a line for each term."""
+        width, line, blocks = self.tiling.width, ALIGNMENT // self.itemsize, self.blocks
+        following = (blocks.k.position - blocks.term + blocks.terms) * width
+        part = sizes.minimum(strip, max(width // line - 1, 0))
+        ahead = (part * blocks.terms + blocks.term) * min(line, width)
+        nests.prefetch(panels, start + following + ahead, lanes=1)
+
+    def _strips(
+        self, values: Values, area: Area, left: LeftFactor, right: Row, put: Put, lanes: Dim
     ) -> None:
-        """The stretch and the columns each come as a start and a count."""
-        whole = self.whole.axes
-        with (
-            self.n.lines(*columns) as line,
-            self.cut.lines(*stretch, var="part") as part,
-            nests.loop("k", 0, part.count) as k,
-            nests.nest(whole, {}),
-            nests.loop("n", 0, line.count, lanes=self.packing_lanes) as n,
-        ):
-            row = sizes.flatten((part.offset + k, *map(sizes.symbol, whole)), (1, *whole.values()))
-            value = self.body.evaluate(self.right, values, part.at(k) | line.at(n))
-            nests.store(value, panel, row * self.width + line.offset + n)
-
-    def _clear(self, buffer: SSAValue, rows: Dim, start: Dim) -> None:
-        with (
-            nests.loop("m", 0, rows) as m,
-            nests.loop("n", start, self.width, lanes=self.width) as n,
-        ):
-            zero = scalar.constant(0, scalar.dtype_of(self.reduce.result.type))
-            nests.store(zero.ssa, buffer, m * self.width + n)
+        tiling, count = self.tiling, area.rows
+        full = count // tiling.rows * tiling.rows if tiling.last_rows else count
+        for start, stop, height in ((0, full, tiling.rows), (full, count, tiling.last_rows)):
+            if not height:
+                continue
+            with nests.loop("m", start, stop, height) as m:
+                rows = real = [m + offset for offset in range(height)]
+                if start != 0 and not isinstance(tiling.m.extent, int):
+                    real = [sizes.minimum(row, count - 1) for row in rows]  # the last one repeats
+                if start == 0:
+                    self.epilogue.prefetch(values, area, m, height)
+                with nests.loop("n", 0, lanes, lanes=tiling.lanes) as n:
+                    columns = [n + at for at in range(0, tiling.width, tiling.lanes)]
+                    sums = self._multiply(area.top, real, columns, left, right)
+                    places = product(real if self.blocks.is_single else rows, columns)
+                    for cell, place in zip(sums, places, strict=True):
+                        put(nests.load(cell, 0), *place)
 
     def _multiply(
-        self, values: Values, panel: SSAValue, first: Dim, front: Dim, depth: Dim
+        self, first: Dim, rows: list[Dim], columns: list[Dim], left: LeftFactor, right: Row
     ) -> list[SSAValue]:
-        """The register tile. Rows past the end repeat the last one, and are never stored."""
-        k, n, extent = sizes.symbol("k"), sizes.symbol("n"), self.m.extent
-        block = Block()
-        with building(block):
-            right = scalar.Scalar(nests.load(panel, k * self.width + n))
-            products = []
-            for row in (first + offset for offset in range(self.rows)):
-                row = (
-                    row if sizes.multiple_of(extent, self.rows) else sizes.minimum(row, extent - 1)
-                )
-                left = self.body.evaluate(self.left, values, self.m.at(row) | self.k.at(front + k))
-                products.append((scalar.Scalar(left) * right).ssa)
-            insert(kernel.YieldOp.make(products))
-        sums = ForOp.over("k", 0, depth, block, combine=("sum",) * self.rows, blocked=True)
-        return list(insert(sums).results)
+        """The register tile, row by row."""
+        zero = scalar.constant(0, scalar.dtype_of(self.tiling.element)).ssa
+        sums = [nests.cell(zero) for _ in product(rows, columns)]
+        with self.blocks.loops():
+            factors, cells = right(columns, sizes.symbol("m") // self.tiling.rows), iter(sums)
+            for row in rows:
+                element = Scalar(left.element(first, row))
+                for factor in factors:
+                    nests.store((element * Scalar(factor)).ssa, next(cells), 0, combine="sum")
+        return sums

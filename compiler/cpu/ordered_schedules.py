@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 
 from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body, producers
+from oarlock.compiler.cpu.machine import Machine
 from oarlock.compiler.cpu.row_schedule import native_lanes
 from oarlock.compiler.running import Running
 from oarlock.dialects import scalar, sizes
@@ -26,8 +27,8 @@ _BUCKETS = 256
 class AccumulateSchedule:
     """Rows that lie side by side in memory run on vectors."""
 
-    def __init__(self, body: Body, vector_bytes: int, registers: int) -> None:
-        self.body, self.lanes = body, 2 * native_lanes(body.ops, vector_bytes)
+    def __init__(self, body: Body, machine: Machine) -> None:
+        self.body, self.lanes = body, 2 * native_lanes(body.ops, machine.vector_bytes)
 
     def lower(self, values: Values) -> None:
         body, inner = self.body, self.body.innermost()
@@ -46,12 +47,12 @@ class SortSchedule:
     If only the first elements are wanted, most of the others are ruled out beforehand.
     """
 
-    def __init__(self, body: Body, vector_bytes: int, registers: int) -> None:
+    def __init__(self, body: Body, machine: Machine) -> None:
         (self.op,) = (op for op in body.effects if isinstance(op, SortOp))
         self.body, self.length = body, sizes.product(body.row.values())
         self.count: Dim = self.op.setting("count")
         self.dtype = scalar.dtype_of(self.op.key.type)
-        self.lanes = nests.fitted(vector_bytes // self.dtype.itemsize, self.length)
+        self.lanes = nests.fitted(machine.vector_bytes // self.dtype.itemsize, self.length)
         self.room = 2 * self.length * _flat(body.parallel)
 
     def lower(self, values: Values) -> None:

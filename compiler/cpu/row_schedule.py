@@ -15,6 +15,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body, Passes, copy_op, cost, inputs, producers
+from oarlock.compiler.cpu.machine import Machine
 from oarlock.compiler.llvm.memory import SHUFFLED_STRIDE
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, insert
@@ -65,7 +66,7 @@ def _vector_cost(body: Body, axis: str, lanes: int) -> float:
     return share * (length * inner + outer)
 
 
-def _choose_vector_axis(body: Body, lanes: int) -> str | None:
+def choose_vector_axis(body: Body, lanes: int) -> str | None:
     scatters = any(isinstance(op, kernel.StoreOp) and op.offset for op in body.effects)
     candidates = body.row if body.serial else body.parallel if scatters else body.axes
     bounding = sizes.symbols(*body.axes.values())
@@ -74,10 +75,10 @@ def _choose_vector_axis(body: Body, lanes: int) -> str | None:
 
 
 class RowSchedule:
-    def __init__(self, body: Body, vector_bytes: int, registers: int) -> None:
-        self.body, self.registers = body, registers
-        self.native = native_lanes(body.ops, vector_bytes)
-        self.axis = _choose_vector_axis(body, self.native)
+    def __init__(self, body: Body, machine: Machine) -> None:
+        self.body, self.registers = body, machine.registers
+        self.native = native_lanes(body.ops, machine.vector_bytes)
+        self.axis = choose_vector_axis(body, self.native)
         self.row = self._ordered(body.row)
         self.passes = Passes(body)
         self.phases, self.columns = self.passes.phases, self.passes.columns

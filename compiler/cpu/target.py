@@ -7,22 +7,25 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
+from oarlock.compiler.cpu.machine import Machine, of_this_host
+
 
 @dataclass(frozen=True)
 class Target:
     triple: str
     cpu: str
     features: str
-    vector_bytes: int
-    vector_registers: int
+    machine: Machine
 
     @classmethod
-    def of(cls, triple: str, cpu: str, features: str) -> Target:
+    def of(cls, triple: str, cpu: str, features: str, **known: int) -> Target:
         flags = features.split(",")
         if "+avx512bw" in flags:
-            return cls(triple, cpu, features, 64, 32)
+            return cls(triple, cpu, features, Machine(64, 32, **known))
         registers = 16 if triple.startswith("x86") else 32
-        return cls(triple, cpu, features, 32 if "+avx2" in flags else 16, registers)
+        return cls(
+            triple, cpu, features, Machine(32 if "+avx2" in flags else 16, registers, **known)
+        )
 
     @property
     def is_x86(self) -> bool:
@@ -40,4 +43,6 @@ class Target:
 @cache
 def host() -> Target:
     features = llvm.get_host_cpu_features().flatten()
-    return Target.of(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    return Target.of(
+        llvm.get_process_triple(), llvm.get_host_cpu_name(), features, **of_this_host()
+    )

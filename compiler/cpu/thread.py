@@ -13,7 +13,7 @@ from oarlock.compiler import nests
 from oarlock.compiler.bodies import cost
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
-from oarlock.dialects.loop import ForOp
+from oarlock.dialects.loop import ForOp, LetOp
 from oarlock.dialects.sizes import Dim
 
 _GRAIN = 1 << 17  # scalar operations in a task: a few microseconds, against one to wake a thread
@@ -50,6 +50,9 @@ def _work(block: Block, first_turns: Mapping[str, Dim]) -> Dim:
             start, stop = (sizes.rebuild(bound, first_turns) for bound in (op.start, op.stop))
             turns = sizes.ceildiv(stop - start, op.step)
             work = work + turns * _work(op.block, {**first_turns, op.var: start})
+        elif isinstance(op, LetOp):
+            named = {name: sizes.rebuild(size, first_turns) for name, size in op.settings.items()}
+            first_turns = {**first_turns, **named}
         else:
             work = work + cost(op)
     return work

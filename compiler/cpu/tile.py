@@ -74,8 +74,8 @@ def _tile_transposes(outer: ForOp, inner: ForOp, vector_bytes: int) -> None:
                     "stride": sizes.stride(load.at, inner.var),
                     "to": row * width + column,
                     "pitch": width,
-                    "rows": _within(side, columns, column),
-                    "columns": _within(side, rows, row),
+                    "rows": nests.within(side, columns, column),
+                    "columns": nests.within(side, rows, row),
                 }
                 insert(TransposeOp.make([load.buffer, staged], side=side, **square))
             load.operands[0] = staged
@@ -96,11 +96,7 @@ def _prefetch_ahead(
     for op in [op for op in inner.block.ops if isinstance(op, kernel.Access)]:
         buffer, *offset = op.operands[op.LEADING :]
         streams = sizes.stride(op.at, inner.var) == 1 and outer.var in sizes.symbols(op.at)
-        if op in across or (streams and not offset and isinstance(buffer, BlockArgument)):
+        if isinstance(buffer, BlockArgument) and (op in across or (streams and not offset)):
             ahead = next_tile if op in across else {outer.var: row + _ROWS_AHEAD}
             with building(inner.block):
                 nests.prefetch(buffer, sizes.rebuild(op.at, ahead))
-
-
-def _within(side: int, extent: Dim, start: Dim) -> Dim:
-    return side if sizes.multiple_of(extent, side) else sizes.minimum(side, extent - start)

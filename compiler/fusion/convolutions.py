@@ -1,58 +1,35 @@
 """The kernels of a convolution and of its two gradients.
 
 Each is a contraction whose indices are affine: a dense matrix times the windows of an image, which
-are never written out. An operand that needs zeros around it, or another order of its axes, is
+are never written out. The order of the axes decides what runs on vectors: the channels where they
+come last, and otherwise the pixels. An image that needs zeros around it, or another layout, is
 first staged in a buffer of about its own size.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
+from typing import Any
 
-from xdsl.ir import SSAValue
-
+from oarlock.compiler.fusion import staging, winograd
 from oarlock.compiler.fusion.draft import Buffer, Draft, Node, Store
-from oarlock.compiler.fusion.nodes import number, space, sum_of_products
+from oarlock.compiler.fusion.layouts import (
+    CHANNELS_LAST,
+    ROW_MAJOR,
+    Layout,
+    has_enough,
+    in_memory_order,
+    plainest,
+)
+from oarlock.compiler.fusion.nodes import space, sum_of_products
+from oarlock.compiler.fusion.staging import Operand, loads
 from oarlock.dialects import sizes
 from oarlock.dialects.prim.views import SliceOp
-from oarlock.dialects.prim.windows import (
-    Convolution,
-    ConvOp,
-    ConvTransposeOp,
-    padded_shape,
-    places,
-)
+from oarlock.dialects.prim.windows import Convolution, ConvOp, ConvTransposeOp, padded_shape, places
 from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec, spec_of
-
-
-class _Operand(NamedTuple):
-    """`stored` says that its elements are loads from a dense buffer."""
-
-    shape: Shape
-    element: Callable[[Shape], Node]
-    stored: bool = False
-
-    def transposed(self, order: Sequence[int]) -> _Operand:
-        back = [list(order).index(axis) for axis in range(len(order))]
-        moved = [axis for axis in order if self.shape[axis] != 1]
-        return _Operand(
-            tuple(self.shape[axis] for axis in order),
-            lambda index: self.element(tuple(index[position] for position in back)),
-            self.stored and moved == sorted(moved),
-        )
-
-
-def _loads(buffer: Buffer) -> _Operand:
-    dtype, shape = buffer.spec.dtype, buffer.spec.shape
-
-    def load(index: Shape) -> Node:
-        return Node("load", dtype, buffer=buffer, at=sizes.flatten(index, shape)).shared()
-
-    return _Operand(shape, load, stored=True)
 
 
 @dataclass(frozen=True)
@@ -65,66 +42,79 @@ class _Phases:
 
 
 class ConvolutionDrafter:
-    def __init__(
-        self,
-        op: Convolution,
-        element: Callable[[SSAValue, Shape], Node],
-        is_stored: Callable[[SSAValue], bool],
-    ) -> None:
-        self.op, self.dtype = op, spec_of(op.result).dtype
+    """`copies` has what is staged already. With `stages`, kernels may share a core's cache."""
+
+    def __init__(self, op: Convolution, copies: dict[Any, Operand], stages: bool) -> None:
+        self.op, self.copies, self.stages = op, copies, stages
+        self.dtype = spec_of(op.result).dtype
         self.strides, self.dilations = op.setting("strides"), op.setting("dilations")
         self.before, self.after = op.setting("before"), op.setting("after")
         self.rank = len(self.strides)
-        self.operands = [
-            _Operand(spec_of(x).shape, lambda index, x=x: element(x, index), is_stored(x))  # type: ignore[misc]
-            for x in op.operands
-        ]
         self.found: list[Draft] = []
 
-    def drafts(self, result: Buffer) -> list[Draft]:
-        if any(0 in x.shape for x in self.operands):
-            self._clear(result)
-        elif isinstance(self.op, ConvOp):
-            self._forward(result, *self.operands)
+    def drafts(self, result: Buffer, a: Operand, b: Operand) -> list[Draft]:
+        if 0 in (*a.shape, *b.shape):
+            return [staging.zeros(result)]
+        if isinstance(self.op, ConvOp):
+            self._forward(result, a, b, self.before, self.after)
         elif isinstance(self.op, ConvTransposeOp):
-            self._transposed(result, *self.operands)
+            self._transposed(result, a, b)
         else:
-            self._weights(result, *self.operands)
+            self._weights(result, a, b)
         return self.found
 
-    def _forward(self, result: Buffer, x: _Operand, w: _Operand) -> None:
-        image, matrix = self._padded(x, range(3 + self.rank)), self._staged(w)
-        axes, index = space((*result.spec.shape, *w.shape[2:]))
-        (b, g, m, *o), (c, *k) = index[: 3 + self.rank], index[3 + self.rank :]
+    def _forward(self, result: Buffer, x: Operand, w: Operand, before: Shape, after: Shape) -> None:
+        is_dense = {*self.strides, *self.dilations} == {1}
+        if self.stages and is_dense and winograd.pays(w.shape, result.spec.shape):
+            extents = winograd.padded_extents(result.spec.shape)
+            image = self._staged(x, CHANNELS_LAST, extents, before)
+            self.found += winograd.drafts(result, image, self._readable(w))
+            return
+        layout, extents = _image_layout(x, result), padded_shape(x.shape[3:], before, after)
+        # Without a product the work is light, so a plane is best padded just before it is used.
+        is_light = self.stages and w.shape[1] == 1 and not (layout or result.layout)
+        image = self._staged(x, layout, extents, before, is_local=is_light)
+        matrix = self._weights_for(result, w)
+        axes, (b, g, m, *o), (c, *k) = self._space(result.spec.shape, w.shape[2:], result, image)
         factors = matrix.element((g, m, c, *k)), image.element((b, g, c, *self._places(o, k)))
         self._contract(axes, result, (b, g, m, *o), factors, (c, *k))
 
-    def _weights(self, result: Buffer, x: _Operand, y: _Operand) -> None:
-        # Vectors run along the channels, so those come last. Where a group has a single one on
-        # the other side there is no matrix product, and vectors run along the image.
-        order = [*range(3 + self.rank)]
-        if y.shape[2] != 1:
-            order.append(order.pop(2))
-        image, matrix = self._padded(x, order), self._staged(y)
+    def _weights(self, result: Buffer, x: Operand, y: Operand) -> None:
+        """Vectors run along the channels of `y` if those come last, and else along those of `x`.
+
+        Where a group has a single one in `y`, they run along the groups or along the pixels.
+        """
+        groups, outputs, inputs, *taps = range(3 + self.rank)
+        if result.spec.shape[outputs] == 1:
+            layout = CHANNELS_LAST if y.layout == CHANNELS_LAST else ROW_MAJOR
+            order = [outputs, inputs, *taps, groups] if layout else [groups, outputs, inputs, *taps]
+        elif y.layout == CHANNELS_LAST and has_enough(y.shape[2]):
+            layout = CHANNELS_LAST if has_enough(x.shape[2]) else x.layout
+            order = [groups, *([*taps, inputs] if layout else [inputs, *taps]), outputs]
+        else:
+            layout, order = CHANNELS_LAST, [groups, outputs, *taps, inputs]
+        extents = padded_shape(x.shape[3:], self.before, self.after)
+        image, matrix = self._staged(x, layout, extents, self.before), self._staged(y, y.layout)
         shape = tuple(result.spec.shape[axis] for axis in order)
         axes, index = space((*shape, y.shape[0], *y.shape[3:]))
         back = [order.index(axis) for axis in range(len(order))]
         (g, m, c, *k), (b, *o) = (index[position] for position in back), index[len(order) :]
         factors = matrix.element((b, g, m, *o)), image.element((b, g, c, *self._places(o, k)))
-        if _loads(result).transposed(order).stored:
+        moved = [axis for axis in order if result.spec.shape[axis] != 1]
+        if moved == sorted(moved):
             self._contract(axes, result, (g, m, c, *k), factors, (b, *o))
         else:
             total = Buffer(Spec(self.dtype, shape))
             self._contract(axes, total, index[: len(order)], factors, (b, *o), piece=True)
-            self._copy(_loads(total).transposed(back), result)
+            self.found.append(staging.window(loads(total).transposed(back), result))
 
-    def _transposed(self, result: Buffer, y: _Operand, w: _Operand) -> None:
+    def _transposed(self, result: Buffer, y: Operand, w: Operand) -> None:
         """Position `j*stride + r` gets only the taps `q*stride + r`, each from window `j - q`.
 
         So each phase `r` is a convolution with a stride of 1, and no product is spent on zeros.
         Along an axis that has no such phases, zeros go between the windows instead.
         """
-        shape, taps = result.spec.shape[3:], w.shape[3:]
+        shape, taps, rank = result.spec.shape[3:], w.shape[3:], self.rank
         sliding = list(zip(self.strides, self.dilations, taps, strict=True))
         periods = [s if d == 1 and isinstance(k, int) else 1 for s, d, k in sliding]
         gaps = [s // period for s, period in zip(self.strides, periods, strict=True)]
@@ -132,86 +122,117 @@ class ConvolutionDrafter:
         cuts = [0 if n == 1 else p for n, p in zip(periods, self.before, strict=True)]
         counts = [sizes.ceildiv(p + n, s) for p, n, s in zip(cuts, shape, periods, strict=True)]
         shifts = [p - cut for p, cut in zip(self.before, cuts, strict=True)]
-        leads = [
-            sizes.maximum((sizes.ceildiv(k, period) - 1) * d - shift, 0)
+        reaches = [
+            (sizes.ceildiv(k, period) - 1) * d - shift
             for (_, d, k), period, shift in zip(sliding, periods, shifts, strict=True)
         ]
-        extents = [
+        leads = tuple(sizes.maximum(reach, 0) for reach in reaches)
+        extents = tuple(
             lead + sizes.maximum((n - 1) * gap + 1, count + shift)
             for lead, n, gap, count, shift in zip(
                 leads, y.shape[3:], gaps, counts, shifts, strict=True
             )
-        ]
-        image = self._staged(y, (*y.shape[:3], *extents), (0, 0, 0, *leads), (1, 1, 1, *gaps))
-        whole = (*result.spec.shape[:3], *(n * s for n, s in zip(counts, periods, strict=True)))
-        total = result if whole == result.spec.shape else Buffer(Spec(self.dtype, whole))
+        )
         families = list(product(*map(_phases, taps, periods)))
+        if set(self.strides) == {1} and list(leads) == reaches:
+            turned = self._taps_of(w, families[0], periods)
+            kept = (*turned.shape[:2], *turned.shape[2 + rank :])
+            flipped = Operand(kept, lambda at: turned.element((*at[:2], *[0] * rank, *at[2:])))
+            after = tuple(
+                n - lead - m for n, lead, m in zip(extents, leads, y.shape[3:], strict=True)
+            )
+            self._forward(result, y, flipped, leads, after)
+            return
+        image = self._staged(y, _image_layout(y, result), extents, leads, tuple(gaps))
+        whole = (*result.spec.shape[:3], *(n * s for n, s in zip(counts, periods, strict=True)))
+        total = (
+            result if whole == result.spec.shape else replace(result, spec=Spec(self.dtype, whole))
+        )
         if any(part.taps == 0 for family in families for part in family):
-            self._clear(total)
+            self.found.append(staging.zeros(total))
         for family in (x for x in families if all(part.taps != 0 for part in x)):
-            matrix = self._staged(self._taps_of(w, family, periods))
-            inner = (*matrix.shape[: 2 + self.rank], *counts, *matrix.shape[2 + self.rank :])
-            axes, (b, g, c, *rest) = space((y.shape[0], *inner))
-            r, j = rest[: self.rank], rest[self.rank : 2 * self.rank]
-            m, *q = rest[2 * self.rank :]
-            reads = zip(leads, shifts, j, q, self.dilations, strict=True)
-            at = [lead + shift + turn - tap * d for lead, shift, turn, tap, d in reads]
+            matrix = self._weights_for(result, self._taps_of(w, family, periods))
+            (groups, channels, *phases), inner = matrix.shape[: 2 + rank], matrix.shape[2 + rank :]
+            outer = (y.shape[0], groups, channels, *phases, *counts)
+            axes, (b, g, c, *rest), (m, *q) = self._space(outer, inner, result, image)
+            r, j = rest[:rank], rest[rank:]
+            reads = zip(leads, shifts, j, q, family, self.dilations, strict=True)
+            at = [lead + shift + n + (tap + 1 - x.taps) * d for lead, shift, n, tap, x, d in reads]
             factors = matrix.element((g, c, *r, m, *q)), image.element((b, g, m, *at))
             place = (b, g, c, *_within(family, periods, j, r))
             self._contract(axes, total, place, factors, (m, *q), piece=max(periods) > 1)
         if total is not result:
-            starts, ones, loads = (0, 0, 0, *cuts), (1,) * len(whole), _loads(total)
-            crop = _Operand(
-                result.spec.shape, lambda at: loads.element(SliceOp.source(at, whole, starts, ones))
+            starts, ones, all_of = (0, 0, 0, *cuts), (1,) * len(whole), loads(total)
+            crop = Operand(
+                result.spec.shape, lambda at: all_of.element(SliceOp.source(at, (), starts, ones))
             )
-            self._copy(crop, result)
+            self.found.append(staging.window(crop, result))
 
-    def _taps_of(self, w: _Operand, family: Sequence[_Phases], periods: list[int]) -> _Operand:
-        """The weights of some phases, as [g, c, r..., m, q...]."""
+    def _taps_of(self, w: Operand, family: Sequence[_Phases], periods: list[int]) -> Operand:
+        """The weights of some phases, as [g, c, r..., m, q...], with the last tap first."""
         (groups, outputs, inputs), rank = w.shape[:3], self.rank
+        counts, taps = [part.count for part in family], [part.taps for part in family]
 
         def element(index: Shape) -> Node:
             (g, c, *r), (m, *q) = index[: 2 + rank], index[2 + rank :]
-            return w.element((g, m, c, *_within(family, periods, q, r)))
+            turns = [count - 1 - tap for count, tap in zip(taps, q, strict=True)]
+            return w.element((g, m, c, *_within(family, periods, turns, r)))
 
-        counts, taps = [part.count for part in family], [part.taps for part in family]
-        return _Operand((groups, inputs, *counts, outputs, *taps), element)
+        return Operand((groups, inputs, *counts, outputs, *taps), element)
+
+    def _space(
+        self, outer: Shape, inner: Shape, result: Buffer, image: Operand
+    ) -> tuple[dict[str, Dim], Shape, Shape]:
+        """The result's axes and then the summed ones, each in the order of memory."""
+        channel, *taps = range(len(outer), len(outer) + len(inner))
+        summed = [*taps, channel] if image.layout else [channel, *taps]
+        order = [*in_memory_order(len(outer), _wanted(result)), *summed]
+        axes, index = space((*outer, *inner), order=order)
+        return axes, index[: len(outer)], index[len(outer) :]
 
     def _places(self, windows: Sequence[Dim], taps: Sequence[Dim]) -> Shape:
         return places(windows, taps, self.strides, self.dilations)
 
-    def _padded(self, x: _Operand, order: Sequence[int]) -> _Operand:
-        """`x` among its zeros, with its axes in this order in memory."""
-        shape = (*x.shape[:3], *padded_shape(x.shape[3:], self.before, self.after))
-        starts = (0, 0, 0, *self.before)
-        staged = self._staged(
-            x.transposed(order), tuple(shape[k] for k in order), tuple(starts[k] for k in order)
-        )
-        return staged.transposed([list(order).index(axis) for axis in range(len(order))])
+    def _weights_for(self, result: Buffer, w: Operand) -> Operand:
+        """A product packs them by itself. Vectors along the groups need those last."""
+        if result.layout and w.shape[1] == 1:
+            return self._copy(w, Buffer(Spec(self.dtype, w.shape), Layout(0, 2)))
+        return self._readable(w)
+
+    def _readable(self, w: Operand) -> Operand:
+        sample = w.element(space(w.shape)[1])
+        is_load = sample.kind == "load" and not sample.args
+        if is_load and all(sizes.stride(sample.at, x) is not None for x in space(w.shape)[0]):
+            return w
+        return self._copy(w, Buffer(Spec(self.dtype, w.shape)))
 
     def _staged(
-        self, x: _Operand, shape: Shape = (), starts: Shape = (), steps: Shape = ()
-    ) -> _Operand:
-        """`x` in a dense buffer, perhaps as a window of a larger one that is otherwise zero."""
-        if shape in ((), x.shape):
-            if x.stored:
-                return x
-            self._copy(x, buffer := Buffer(Spec(self.dtype, x.shape)))
-            return _loads(buffer)
-        self._clear(buffer := Buffer(Spec(self.dtype, shape)))
-        axes, index = space(x.shape)
-        at = sizes.flatten(SliceOp.source(index, shape, starts, steps or (1,) * len(shape)), shape)
-        self.found.append(Draft(axes, (Store(buffer, at, x.element(index)),), piece=True))
-        return _loads(buffer)
+        self,
+        x: Operand,
+        layout: Layout,
+        extents: Shape | None = None,
+        starts: Shape = (),
+        steps: Shape = (),
+        is_local: bool = False,
+    ) -> Operand:
+        """`x` in a dense buffer, perhaps among zeros. The settings are for its sliding axes."""
+        shape = x.shape if extents is None else (*x.shape[:3], *extents)
+        layout = plainest(layout, shape)
+        if shape == x.shape and x.stored and layout == x.layout:
+            return x
+        key = x.element(space(x.shape)[1]), shape, layout, starts, steps
+        if is_local or key not in self.copies:
+            buffer = Buffer(Spec(self.dtype, shape), layout, shape[:2] if is_local else ())
+            origin = (0, 0, 0, *(starts or (0,) * self.rank))
+            self.found += staging.padded(x, buffer, origin, steps and (1, 1, 1, *steps))
+            if is_local:
+                return loads(buffer)
+            self.copies[key] = loads(buffer)
+        return self.copies[key]
 
-    def _copy(self, x: _Operand, buffer: Buffer) -> None:
-        axes, index = space(x.shape)
-        store = Store(buffer, sizes.flatten(index, x.shape), x.element(index))
-        self.found.append(Draft(axes, (store,)))
-
-    def _clear(self, buffer: Buffer) -> None:
-        self._copy(_Operand(buffer.spec.shape, lambda index: number(0, self.dtype)), buffer)
-        self.found[-1] = replace(self.found[-1], piece=True)
+    def _copy(self, x: Operand, buffer: Buffer) -> Operand:
+        self.found.append(staging.window(x, buffer))
+        return loads(buffer)
 
     def _contract(
         self,
@@ -222,11 +243,22 @@ class ConvolutionDrafter:
         over: Shape,
         piece: bool = False,
     ) -> None:
-        total = sum_of_products(*factors, over, self.dtype)
-        store = Store(buffer, sizes.flatten(index, buffer.spec.shape), total)
+        store = Store(buffer, buffer.place(index), sum_of_products(*factors, over, self.dtype))
         a, b = (factor.symbols & set(axes) for factor in factors)
         is_product = bool(a - b and b - a and sizes.symbols(*over))
         self.found.append(Draft(axes, (store,), piece, contraction=is_product))
+
+
+def _wanted(result: Buffer) -> Layout:
+    """A result of one pixel has no layout, but its channels are last all the same."""
+    return CHANNELS_LAST if sizes.product(result.spec.shape[3:]) == 1 else result.layout
+
+
+def _image_layout(x: Operand, result: Buffer) -> Layout:
+    """A product reads the image an element at a time, so a few channels may lie anywhere."""
+    if _wanted(result) and result.spec.shape[2] != 1 and not has_enough(x.shape[2]):
+        return x.layout
+    return _wanted(result)
 
 
 def _phases(taps: Dim, period: int) -> Iterator[_Phases]:

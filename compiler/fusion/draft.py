@@ -13,15 +13,23 @@ from weakref import WeakValueDictionary
 
 from xdsl.dialects.builtin import LocationAttr
 
+from oarlock.compiler.fusion.layouts import ROW_MAJOR, Layout, place
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.sizes import Dim
+from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec
 
 
 @dataclass(eq=False)
 class Buffer:
+    """With `levels`, it asks to exist only for a few steps of these leading sizes at a time."""
+
     spec: Spec
+    layout: Layout = ROW_MAJOR
+    levels: Shape = ()
+
+    def place(self, index: Shape) -> Dim:
+        return place(index, self.spec.shape, self.layout)
 
 
 @dataclass(eq=False)
@@ -31,6 +39,8 @@ class Node:
     "constant" with `detail`; "index" with `at`; "load" with `buffer`, `at` and perhaps an offset;
     "reduce" with the combiner as `detail`, along `over`; "accumulate" with the name of a cumulative
     primitive as `detail`. A "load" with a length and a side as `detail` searches for its operand.
+    "mended" is its first operand where that is finite, and elsewhere the sum of its second, over
+    the axes and extents in `detail`.
     """
 
     kind: Any
@@ -84,7 +94,7 @@ class Draft:
     stores: tuple[Store, ...]
     # One of several kernels that write a buffer. Its readers need them all, so it never merges.
     piece: bool = False
-    # A matrix product, whose schedule has room for an epilogue and for nothing else.
+    # A matrix product, or its last stage, which has room for an epilogue and for nothing else.
     contraction: bool = False
     scattered: frozenset[str] = frozenset()  # axes whose points must run in their order
     # A sort stores this many positions of its keys along those axes, and needs room for its work.
@@ -103,6 +113,22 @@ class Draft:
     def reductions(self) -> list[Node]:
         return [node for node in self.nodes if node.kind == "reduce"]
 
+    @cached_property
+    def read(self) -> list[Buffer]:
+        return list(dict.fromkeys(load.buffer for load in self.loads if load.buffer))
+
+    @cached_property
+    def written(self) -> list[Buffer]:
+        return [*dict.fromkeys(store.buffer for store in self.stores), *self.room]
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [*self.read, *self.written]
+
+    @property
+    def is_product(self) -> bool:
+        return self.contraction and bool(self.reductions)
+
     @property
     def indices(self) -> list[Dim]:
         nodes = [node for node in self.nodes if node.kind in ("load", "index")]
@@ -119,6 +145,16 @@ class Draft:
             new[node] = change(node if args == node.args else replace(node, args=args).shared())
         stores = (replace(s, value=new[s.value], offset=new[s.offset]) for s in self.stores)
         return replace(self, stores=tuple(stores))
+
+    def moved(self, move: Callable[[Buffer, Dim], tuple[Buffer, Dim]]) -> Draft:
+        """With each load and store at another place."""
+
+        def change(access: Any) -> Any:
+            buffer, at = move(access.buffer, access.at)
+            return replace(access, buffer=buffer, at=at)
+
+        loading = self.rewrite(lambda node: change(node).shared() if node.buffer else node)
+        return replace(self, stores=tuple(map(change, loading.stores)))
 
     def reindex(self, axes: dict[str, Dim], values: Mapping[str, Dim]) -> Draft:
         """The same work over new `axes`, given the old ones in terms of them."""

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from xdsl.ir import SSAValue
 
+from oarlock.compiler.fusion import staging
 from oarlock.compiler.fusion.convolutions import ConvolutionDrafter
 from oarlock.compiler.fusion.draft import Buffer, Draft, Node, Store
+from oarlock.compiler.fusion.layouts import ROW_MAJOR, Layout, in_memory_order, place
 from oarlock.compiler.fusion.nodes import (
     accumulator,
     binary,
@@ -18,6 +22,7 @@ from oarlock.compiler.fusion.nodes import (
     space,
     sum_of_products,
 )
+from oarlock.compiler.fusion.staging import Operand
 from oarlock.compiler.fusion.stored import beneath
 from oarlock.compiler.passes.legalize_broadcast import require_legal
 from oarlock.dialects import sizes
@@ -29,26 +34,36 @@ from oarlock.dialects.prim.elementwise import Elementwise, MaxOp, MinOp, MulOp
 from oarlock.dialects.prim.ordering import ArgsortOp, SearchOp, key_type
 from oarlock.dialects.prim.placement import ConcatOp, GatherOp, PadOp, ScatterAddOp
 from oarlock.dialects.prim.reductions import MatmulOp, Reduction
-from oarlock.dialects.prim.views import FullOp, IotaOp, ReshapeOp, SliceOp, View, replaced
+from oarlock.dialects.prim.views import FullOp, IotaOp, ReshapeOp, View, replaced
 from oarlock.dialects.prim.windows import Convolution
 from oarlock.dialects.prim.writes import OverwriteOp, ScatterOp
 from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec, spec_of
 
 
-def _offset(index: Node, shape: Shape, axis: int) -> Node:
+def _offset(index: Node, shape: Shape, axis: int, layout: Layout = ROW_MAJOR) -> Node:
     """How far an index along `axis` reaches, kept inside the axis whatever the data says."""
     last = number(shape[axis] - 1, DType.INT64)
     inside = binary(MaxOp, binary(MinOp, index, last), number(0, DType.INT64))
-    return binary(MulOp, inside, number(sizes.product(shape[axis + 1 :]), DType.INT64))
+    step = place(replaced((0,) * len(shape), axis, 1), shape, layout)
+    return binary(MulOp, inside, number(step, DType.INT64))
 
 
 class Drafter:
     """Writes drafts that load what is in `buffers` and compute all else."""
 
-    def __init__(self, buffers: Mapping[SSAValue, Buffer]) -> None:
-        self.buffers = buffers
+    def __init__(
+        self, buffers: Mapping[SSAValue, Buffer], layouts: Mapping[SSAValue, Layout], stages: bool
+    ) -> None:
+        self.buffers, self.layouts, self.stages = buffers, layouts, stages
         self.elements: dict[tuple[SSAValue, Shape], Node] = {}
+        self.copies: dict[Any, Operand] = {}
+
+    def _layout(self, value: SSAValue) -> Layout:
+        return self.layouts.get(value, ROW_MAJOR)
+
+    def buffer_for(self, value: SSAValue) -> Buffer:
+        return Buffer(spec_of(value), self._layout(value))
 
     def element(self, value: SSAValue, index: Shape) -> Node:
         if (value, index) not in self.elements:
@@ -56,13 +71,15 @@ class Drafter:
             if buffer is None:
                 node = self._compute(value, index)
             else:
-                at = sizes.flatten(index, spec.shape)
+                at = place(index, spec.shape, self._layout(value))
                 node = Node("load", spec.dtype, buffer=buffer, at=at).shared()
             self.elements[value, index] = node
         return self.elements[value, index]
 
-    def _is_stored(self, value: SSAValue) -> bool:
-        return beneath(value, ReshapeOp) in self.buffers
+    def _operand(self, value: SSAValue) -> Operand:
+        is_stored = beneath(value, ReshapeOp) in self.buffers
+        shape = spec_of(value).shape
+        return Operand(shape, partial(self.element, value), self._layout(value), is_stored)
 
     def _compute(self, value: SSAValue, index: Shape) -> Node:
         op, dtype = value.owner, spec_of(value).dtype
@@ -80,37 +97,41 @@ class Drafter:
         if isinstance(op, GatherOp):
             (x, picks), axis = op.operands, op.setting("axis")
             shape, buffer = spec_of(x).shape, self.buffers[beneath(x, ReshapeOp)]
-            offset = _offset(self.element(picks, index), shape, axis)
-            at = sizes.flatten(replaced(index, axis, 0), shape)
+            offset = _offset(self.element(picks, index), shape, axis, self._layout(x))
+            at = place(replaced(index, axis, 0), shape, self._layout(x))
             return Node("load", dtype, (offset,), buffer=buffer, at=at).shared()
         raise InternalError(f"fusion has no rule for {op}")
 
     def drafts(self, value: SSAValue, buffer: Buffer) -> Iterator[Draft]:
         """The kernels that fill `buffer` with `value`."""
         op, spec = value.owner, spec_of(value)
-        axes, index = space(spec.shape)
-        at = sizes.flatten(index, spec.shape)
+        order = in_memory_order(len(spec.shape), buffer.layout)
+        axes, index = space(spec.shape, order=order)
+        at = buffer.place(index)
         if isinstance(op, Reduction):
             yield self._reduction(op, buffer)
         elif isinstance(op, MatmulOp):
             yield self._matmul(op, buffer)
         elif isinstance(op, Convolution):
-            yield from ConvolutionDrafter(op, self.element, self._is_stored).drafts(buffer)
+            drafter = ConvolutionDrafter(op, self.copies, self.stages)
+            yield from drafter.drafts(buffer, *map(self._operand, op.operands))
         elif isinstance(op, ConcatOp):
             axis, starts = op.setting("axis"), (0,) * len(spec.shape)
             for part in op.operands:
-                yield self._window(part, buffer, spec.shape, starts, (1,) * len(starts))
+                yield staging.window(self._operand(part), buffer, starts, piece=True)
                 starts = replaced(starts, axis, starts[axis] + spec_of(part).shape[axis])
-        elif isinstance(op, PadOp | ScatterAddOp):
-            yield Draft(axes, (Store(buffer, at, number(0, spec.dtype)),), piece=True)
-            if isinstance(op, PadOp):
-                yield self._window(op.operands[0], buffer, **op.settings)
-            else:
-                yield self._scatter(op, op.operands[0], buffer, "sum")
+        elif isinstance(op, PadOp):
+            x = self._operand(op.operands[0])
+            yield from staging.padded(x, buffer, op.setting("starts"), op.setting("steps"))
+        elif isinstance(op, ScatterAddOp):
+            yield staging.zeros(buffer)
+            yield self._scatter(op, op.operands[0], buffer, "sum")
         elif isinstance(op, OverwriteOp | ScatterOp):
             yield replace(self.copy(op.operands[0], buffer), piece=True)
             if isinstance(op, OverwriteOp):
-                yield self._window(op.operands[1], buffer, spec.shape, **op.settings)
+                yield staging.window(
+                    self._operand(op.operands[1]), buffer, piece=True, **op.settings
+                )
             else:
                 yield self._scatter(op, op.operands[2], buffer, op.setting("combine"))
         elif isinstance(op, Cumulative):
@@ -129,9 +150,10 @@ class Drafter:
 
     def _reduction(self, op: Reduction, buffer: Buffer) -> Draft:
         (x,), reduced, spec = op.operands, op.setting("axes"), spec_of(op.result)
-        axes, index = space(spec_of(x).shape)
+        order = in_memory_order(len(spec.shape), self._layout(x))
+        axes, index = space(spec_of(x).shape, order=order)
         over = tuple(index[axis] for axis in reduced)
-        at = sizes.flatten((0 if k in reduced else i for k, i in enumerate(index)), spec.shape)
+        at = buffer.place(tuple(0 if k in reduced else i for k, i in enumerate(index)))
         result = reduced_by(op.combine, self.element(x, index), over, spec.dtype)
         return Draft(axes, (Store(buffer, at, result),))
 
@@ -142,13 +164,6 @@ class Drafter:
         at = sizes.flatten((*batch, m, n), spec.shape)
         store = Store(buffer, at, sum_of_products(left, right, (k,), spec.dtype))
         return Draft(axes, (store,), contraction=0 not in (m, n, k))
-
-    def _window(
-        self, x: SSAValue, buffer: Buffer, shape: Shape, starts: Shape, steps: Shape
-    ) -> Draft:
-        axes, index = space(spec_of(x).shape)
-        at = sizes.flatten(SliceOp.source(index, shape, starts, steps), shape)
-        return Draft(axes, (Store(buffer, at, self.element(x, index)),), piece=True)
 
     def _scatter(self, op: Primitive, x: SSAValue, buffer: Buffer, combine: str) -> Draft:
         picks, axis, shape = op.operands[1], op.setting("axis"), spec_of(op.result).shape

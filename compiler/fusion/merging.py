@@ -31,7 +31,8 @@ def merge(first: Draft, second: Draft, enough_rows: int) -> Draft:
     if len(first.stores) + len(second.stores) > _MOST_STORES:
         raise Refusal("the kernel would write too many buffers")
     host, guest = _align(first, second.coalesced() if first.contraction else second)
-    if first.contraction and (host.axes != first.axes or len(guest.axes) >= len(host.axes)):
+    outer = set(first.axes).difference(*(node.over for node in first.reductions))
+    if first.contraction and (host.axes != first.axes or set(guest.axes) - outer):
         raise Refusal("the epilogue does not have the product's shape")
     axes = host.axes if len(host.axes) >= len(guest.axes) else guest.axes
     if any(part.reductions and len(part.axes) < len(axes) for part in (host, guest)):

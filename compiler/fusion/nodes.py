@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.compiler.fusion.draft import Node
@@ -11,9 +12,11 @@ from oarlock.dialects.prim.elementwise import CastOp, Elementwise, MaxOp, MinOp,
 from oarlock.dialects.sizes import Dim, Shape
 
 
-def space(shape: Shape, row: int | None = None) -> tuple[dict[str, Dim], Shape]:
+def space(
+    shape: Shape, row: int | None = None, order: Sequence[int] = ()
+) -> tuple[dict[str, Dim], Shape]:
     """An axis for the row and for each size other than 1, and the index that they make."""
-    axes = {f"i{k}": size for k, size in enumerate(shape) if size != 1 or k == row}
+    axes = {f"i{k}": shape[k] for k in order or range(len(shape)) if shape[k] != 1 or k == row}
     return axes, tuple(sizes.symbol(f"i{k}") if f"i{k}" in axes else 0 for k in range(len(shape)))
 
 

@@ -6,7 +6,10 @@ stays in registers and its buffer disappears.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import mul
 
 from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
@@ -17,7 +20,15 @@ from oarlock.dialects.prim.ordering import SearchOp
 from oarlock.dialects.prim.placement import GatherOp
 from oarlock.dialects.prim.program import UpdateOp
 from oarlock.dialects.prim.reductions import MatmulOp
-from oarlock.dialects.prim.views import BroadcastOp, FullOp, IotaOp, ReshapeOp, View
+from oarlock.dialects.prim.views import (
+    BroadcastOp,
+    FullOp,
+    IotaOp,
+    ReshapeOp,
+    SliceOp,
+    TransposeOp,
+    View,
+)
 from oarlock.dialects.prim.windows import WindowsOp
 from oarlock.dialects.syntax import spec_of
 
@@ -68,6 +79,7 @@ def choose_stored(block: Block) -> set[SSAValue]:
             stored.add(beneath(op.operands[0], ReshapeOp))
         elif isinstance(op, MatmulOp):
             stored.update(beneath(x, View) for x in op.operands if _is_computed(x, View))
+            stored.update(view for x in op.operands for view in _merged_views(x))
         elif isinstance(op, func.ReturnOp | UpdateOp):
             stored.update(beneath(x, ReshapeOp) for x in op.operands if _is_computed(x, ReshapeOp))
 
@@ -109,6 +121,17 @@ def _regroups(op: Primitive) -> bool:
         return False
     before, after = (spec_of(x).shape for x in (op.operands[0], op.result))
     return [size for size in before if size != 1] != [size for size in after if size != 1]
+
+
+def _merged_views(value: SSAValue) -> Iterator[SSAValue]:
+    """A transpose or a window whose axes are then merged. Reading it would take divisions."""
+    while isinstance(op := value.owner, View):
+        value = op.operands[0]
+        if isinstance(op, ReshapeOp) and isinstance(value.owner, TransposeOp | SliceOp | WindowsOp):
+            before, after = ([x for x in spec_of(y).shape if x != 1] for y in (value, op.result))
+            if not set(accumulate(before, mul)) <= set(accumulate(after, mul)):
+                yield value
+                return
 
 
 def _is_computed(value: SSAValue, through: type[Primitive]) -> bool:

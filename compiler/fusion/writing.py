@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from xdsl.ir import Block, SSAValue
 
-from oarlock.compiler.fusion.draft import Buffer, Draft, Node
+from oarlock.compiler import nests
+from oarlock.compiler.fusion.draft import Draft, Node, in_order
 from oarlock.compiler.fusion.merging import axis_groups
 from oarlock.dialects import kernel, ordered, scalar, sizes
 from oarlock.dialects.builder import building, insert
@@ -33,9 +34,10 @@ def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
 
     So the parts of a `concat` share their code, however many there are.
     """
-    if not draft.piece or draft.stores[0].offset or draft.reductions:
+    if not draft.piece or draft.stores[0].offset or draft.reductions or len(draft.stores) > 1:
         return draft, {}
     (store,), names = draft.stores, dict[Dim, str]()
+    is_fill = store.value.kind == "constant"  # as all borders are
 
     def opened(size: Dim) -> Dim:
         """A factor stays outside, where schedules can see how the window is aligned."""
@@ -43,7 +45,7 @@ def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
         return factor * sizes.symbol(names.setdefault(size // factor, f"s{len(names)}"))
 
     def unless_known(size: Dim) -> Dim:
-        return size if isinstance(size, int) else opened(size)
+        return size if isinstance(size, int) and (size == 1 or not is_fill) else opened(size)
 
     def moved(index: Dim) -> Dim:
         steps = {axis: sizes.stride(index, axis) for axis in draft.axes}
@@ -52,9 +54,9 @@ def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
         if moves != steps or not all(map(sizes.nonnegative, [start, *moves.values()])):
             return index  # a symbol cannot stand for what may be negative
         parts = (sizes.symbol(axis) * unless_known(step) for axis, step in moves.items())
-        return sizes.total(parts) + (start if start == 0 else opened(start))
+        return sizes.total(parts) + (start if start == 0 and not is_fill else opened(start))
 
-    if sizes.rebuild(store.at, dict.fromkeys(draft.axes, 0)) == 0:
+    if sizes.rebuild(store.at, dict.fromkeys(draft.axes, 0)) == 0 and not is_fill:
         return draft, {}
     axes = {axis: unless_known(extent) for axis, extent in draft.axes.items()}
     (store,) = draft.rewrite(lambda node: replace(node, at=moved(node.at)).shared()).stores
@@ -62,34 +64,41 @@ def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
     return general, {name: size for size, name in names.items()}
 
 
-def buffers_of(draft: Draft) -> list[Buffer]:
-    """What it reads, then what it writes."""
-    read = dict.fromkeys(load.buffer for load in draft.loads if load.buffer)
-    return [*read, *(store.buffer for store in draft.stores), *draft.room]
-
-
 def structure(draft: Draft) -> Hashable:
     """Equal for drafts that differ only in their buffers, and so can share their code."""
-    number: dict[object, int] = {
-        x: k for k, x in enumerate([None, *buffers_of(draft), *draft.nodes])
-    }
+    number: dict[object, int] = {x: k for k, x in enumerate([None, *draft.buffers, *draft.nodes])}
     nodes = tuple(
         (n.kind, n.dtype, repr(n.detail), n.at, n.over, *(number[x] for x in (n.buffer, *n.args)))
         for n in draft.nodes
     )
-    stores = tuple((s.at, number[s.value], number[s.offset], s.combine) for s in draft.stores)
-    return tuple(draft.axes.items()), draft.scattered, draft.sorted, nodes, stores
+    stores = tuple(
+        (s.at, s.combine, *(number[x] for x in (s.buffer, s.value, s.offset))) for s in draft.stores
+    )
+    dtypes = tuple(buffer.spec.dtype for buffer in draft.buffers)
+    return tuple(draft.axes.items()), draft.scattered, draft.sorted, dtypes, nodes, stores
 
 
 def write_kernel(name: str, draft: Draft) -> kernel.FuncOp:
-    buffers = buffers_of(draft)
+    buffers = draft.buffers
     block = Block(arg_types=[kernel.BufferType(type_of(b.spec.dtype)) for b in buffers])
     arguments = dict(zip(buffers, block.args, strict=True))
     values: dict[Node, Scalar] = {}
-    for node in draft.nodes:
+
+    def write(node: Node) -> Scalar:
+        if node.kind == "mended":
+            return _mend(values[node.args[0]], node.detail, lambda: write_term(node))
+        buffer = arguments[node.buffer] if node.buffer else None
+        return _write_node(node, [values[arg] for arg in node.args], buffer)
+
+    def write_term(total: Node) -> Scalar:
+        for node in (x for x in in_order(total.args[1:]) if x.symbols & total.over):
+            values[node] = write(node)
+        return values[total.args[1]]
+
+    inner = frozenset().union(*(node.over for node in draft.nodes if node.kind == "mended"))
+    for node in (x for x in draft.nodes if x.symbols.isdisjoint(inner)):
         with building(block, node.location):
-            buffer = arguments[node.buffer] if node.buffer else None
-            values[node] = _write_node(node, [values[arg] for arg in node.args], buffer)
+            values[node] = write(node)
     # Stores come last, so that state can be updated in place.
     with building(block):
         for store in draft.stores:
@@ -110,6 +119,15 @@ def write_kernel(name: str, draft: Draft) -> kernel.FuncOp:
         for group, members in groups.items()
     }
     return kernel.FuncOp.define(name, block, **extents)
+
+
+def _mend(x: Scalar, axes: Sequence[tuple[str, Dim]], term: Callable[[], Scalar]) -> Scalar:
+    def total(axes: Sequence[tuple[str, Dim]]) -> list[SSAValue]:
+        if not axes:
+            return [term().ssa]
+        return nests.fold(*axes[0], ("sum",), lambda _: total(axes[1:]), blocked=True)
+
+    return scalar.rarely((x - x).ne(0), lambda: list(map(Scalar, total(axes))), [x])[0]
 
 
 def _write_node(node: Node, args: list[Scalar], buffer: SSAValue | None) -> Scalar:

@@ -93,6 +93,8 @@ def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
                 return {"read": buffer(op.tensor), "symbols": op.names}
             case flow.MoveOp():
                 return {"move": list(map(cell_of, op.operands))}
+            case flow.MarkOp():
+                return {"mark": list(map(formula, op.words))}
             case AssertOp():
                 relation, size = op.setting("holds")
                 return {"assert": [relation, formula(size)], "check": code_of(op, reports)}

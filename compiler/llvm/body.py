@@ -80,10 +80,15 @@ class BodyEmitter(ABC):
             return self._loop(op)
         if isinstance(op, kernel.RarelyOp):
             return self._rarely(op)
+        if isinstance(op, ScratchOp):  # a cell, which has no memory
+            return [literal(0, Type(DType.INT64))]
         if isinstance(op, kernel.LoadOp) and op.buffer in self.cells:
             return [self.cells[op.buffer]]
         if isinstance(op, kernel.StoreOp) and _is_cell(op.buffer):
-            self.cells[op.buffer] = self.values[op.value]
+            if combine := op.setting("combine"):
+                self.cells[op.buffer] = self._accumulate(combine, self.cells[op.buffer], op.value)
+            else:
+                self.cells[op.buffer] = self.values[op.value]
             return []
         if isinstance(op, SearchOp):
             return [self._search(op)]
@@ -206,15 +211,16 @@ class BodyEmitter(ABC):
         f = self.f
         before, rare, end, after = (f.name(x) for x in ("before", "rare", "end", "after"))
         condition, *usual = (self.values[x] for x in op.operands)
-        f.enter(before)
-        self._if_any(condition, rare, after)
-        self._block(op.body.block)
-        mixed = [
-            f.let(f"select {condition}, {self.values[special]}, {x}")
-            for special, x in zip(kernel.yielded(op.body.block), usual, strict=True)
-        ]
-        f.enter(end)
-        f.enter(after)
+        with f.scope():
+            f.enter(before)
+            self._if_any(condition, rare, after)
+            self._block(op.body.block)
+            mixed = [
+                f.let(f"select {condition}, {self.values[special]}, {x}")
+                for special, x in zip(kernel.yielded(op.body.block), usual, strict=True)
+            ]
+            f.enter(end)
+            f.enter(after)
         return [
             f.value(x.type, f"phi {x.type} [{x.text}, %{before}], [{mix}, %{end}]")
             for x, mix in zip(usual, mixed, strict=True)

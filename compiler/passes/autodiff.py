@@ -11,7 +11,7 @@ from xdsl.passes import ModulePass
 
 from oarlock.compiler.passes.legalize_broadcast import require_legal
 from oarlock.dialects import guards
-from oarlock.dialects.builder import building, erase, insert
+from oarlock.dialects.builder import building, erase, in_gradient, insert
 from oarlock.dialects.prim import Value, control_gradients
 from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.control import Control
@@ -87,7 +87,7 @@ def _differentiate(grad: GradOp) -> list[SSAValue]:
     for op in reversed(path):
         incoming = [None if x in stops else gradients.get(x) for x in op.results]
         if any(gradient is not None for gradient in incoming):
-            with building(grad, op.location):
+            with building(grad, in_gradient(op.location)):
                 found = _vjp(op, incoming, known, active)
                 for source, gradient in zip(_sources(op), found, strict=True):
                     accumulate(source, gradient)

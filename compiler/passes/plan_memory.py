@@ -30,7 +30,8 @@ class PlanMemory(ModulePass):
     State is updated in place unless the old value is still needed, or a check may yet fail the
     run; then it is copied in at the end. A temporary takes over the place of one that is dead.
     Offsets are formulas over the sizes, so one plan serves every batch. A tensor that has a
-    late size, or that a loop carries, gets a cell, whose memory the run allocates.
+    late size, or that a loop carries, gets a cell, whose memory the run allocates. What is `kept`
+    has memory apart, and so has each thread for what it `own`s in a `flow.for`.
     """
 
     name = "plan-memory"
@@ -39,6 +40,7 @@ class PlanMemory(ModulePass):
         kernels = {func.setting("name"): func for func in kernel.kernels(op)}
         for program in programs(op):
             _place_state(program, kernels)
+            _place_kept(program)
             _Places().assign(program.body.block)
         launches = (x for p in programs(op) for x in p.walk() if isinstance(x, kernel.LaunchOp))
         for name in kernels.keys() - {x.setting("kernel") for x in launches}:
@@ -48,6 +50,14 @@ class PlanMemory(ModulePass):
 def bytes_of(value: SSAValue) -> Dim:
     spec = spec_of(value)
     return sizes.ceildiv(spec.numel * spec.dtype.itemsize, ALIGNMENT) * ALIGNMENT
+
+
+def _place_kept(program: func.FuncOp) -> None:
+    end: Dim = 0
+    for op in program.body.ops:
+        if isinstance(op, kernel.AllocOp) and "kept" in op.attributes:
+            op.set(kept=end)
+            end = end + bytes_of(op.result)
 
 
 def _place_state(program: func.FuncOp, kernels: dict[str, kernel.FuncOp]) -> None:
@@ -126,6 +136,8 @@ def _copy_kernel(name: str, tensor: SSAValue) -> kernel.FuncOp:
 
 def _needs_cell(op: Operation) -> bool:
     (value,) = op.results
+    if flow.turns_of(op):
+        return False
     is_moved = any(isinstance(use.operation, flow.MoveOp) for use in value.uses)
     return is_moved or bool(sizes.late(*spec_of(value).shape))
 
@@ -133,7 +145,8 @@ def _needs_cell(op: Operation) -> bool:
 class _Places:
     """The arena and the cells. A place is free again once its tensor has had its last use."""
 
-    def __init__(self) -> None:
+    def __init__(self, setting: str = "offset") -> None:
+        self.setting = setting
         self.end: Dim = 0
         self.free: dict[Dim, list[Dim]] = defaultdict(list)  # offsets, by size
         self.cells = count(Ledger.SCRATCH_CELL + 1)
@@ -145,15 +158,19 @@ class _Places:
         releases: dict[Operation | None, list[Callable[[], None]]] = defaultdict(list)
         waiting: dict[SSAValue, Op] = {}  # an offset is needed only from the first use on
         for op in block.ops:
-            if isinstance(op, kernel.AllocOp | flow.VariableOp):
+            if isinstance(op, kernel.AllocOp | flow.VariableOp) and "kept" not in op.attributes:
                 if _needs_cell(op):
                     releases[last_use.get(op.result)].append(self._give_cell(op))
                 elif not isinstance(last_use.get(op.result), func.ReturnOp):
                     waiting[op.result] = op
             for x in filter(waiting.__contains__, uses[op]):
                 releases[last_use[x]].append(self._give_offset(waiting.pop(x)))
-            for region in op.regions:
-                self.assign(region.block)
+            if isinstance(op, flow.ForOp) and not flow.turns_of(op):
+                (own := _Places("own")).assign(op.body.block)
+                op.set(bytes=own.end)
+            else:
+                for region in op.regions:
+                    self.assign(region.block)
             for release in releases.pop(op, ()):
                 release()
 
@@ -166,8 +183,8 @@ class _Places:
         fits = [size for size in self.free if self.free[size] and sizes.nonnegative(size - need)]
         if fits:
             size = min(fits, key=sizes.estimate)
-            op.set(offset=self.free[size].pop())
+            offset = self.free[size].pop()
         else:
-            op.set(offset=self.end)
-            size, self.end = need, self.end + need
-        return partial(self.free[size].append, op.setting("offset"))
+            offset, size, self.end = self.end, need, self.end + need
+        op.set(**{self.setting: offset})
+        return partial(self.free[size].append, offset)

@@ -10,7 +10,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from oarlock.compiler.bodies import Body, copy_op
-from oarlock.dialects import kernel, sizes
+from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.scalar import dtype_of
 from oarlock.dialects.sizes import Dim
@@ -18,6 +18,7 @@ from oarlock.dialects.syntax import Spec, TensorType
 
 _CHUNK = 1 << 14  # elements that are worth a task of their own
 _TILE, _DEEP = 1 << 13, 1 << 10  # results of a product, and terms of each, that are worth a task
+_SLENDER, _FEW = 12, 4  # terms for each row or column of a product that is cut; steps of an axis
 CHUNK_AXIS = "chunk"
 
 
@@ -40,8 +41,11 @@ class SplitReductions(ModulePass):
         launches = kernel.launches_by_kernel(op)
         for func in kernel.kernels(op):
             body = Body(func)
-            if body.reductions and CHUNK_AXIS not in body.axes and (cut := _choose_cut(body, self)):
-                _split(body, *cut, launches[func.setting("name")])
+            own = launches[func.setting("name")]
+            is_stage = any(launch.given or flow.turns_of(launch) for launch in own)
+            may_split = body.reductions and CHUNK_AXIS not in body.axes and not is_stage
+            if may_split and (cut := _choose_cut(body, self)):
+                _split(body, *cut, own)
 
 
 def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
@@ -55,8 +59,8 @@ def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
     some_rows = sizes.ceildiv(sizes.clamp(share, 16, 128) if isinstance(share, int) else 32, others)
     if body.serial:
         return axis, sizes.maximum(some_rows, 1)
-    if body.contraction():
-        return _cut_contraction(body, target)
+    if factors := body.contraction():
+        return _cut_contraction(body, *factors[:2], target)
     phases = body.phases()
     if any(phases[op] and body.along_row(op) for op in body.ops):
         return None
@@ -80,15 +84,22 @@ def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
     return axis, sizes.maximum(length, 1)
 
 
-def _cut_contraction(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
-    """The gradient of a convolution's weights is a few tiles, each summed over the whole batch."""
-    (axis, extent), *inner = body.row.items()
-    results, others = sizes.product(body.parallel.values()), sizes.product(n for _, n in inner)
-    if not inner or sizes.estimate(16 * extent * others) < sizes.estimate(results):
+def _cut_contraction(
+    body: Body, left: Operation, right: Operation, target: SplitReductions
+) -> tuple[str, Dim] | None:
+    """A few tiles that are each a very long sum, as the gradient of a convolution's weights is."""
+    sides = (body.alone(left, right), body.alone(right, left))
+    longest = max(body.typical(sizes.product(side.values())) for side in sides)
+    depth = sizes.product(body.row.values())
+    if body.typical(depth) < _SLENDER * longest:
         return None
+    # An outer axis keeps each chunk in one piece, but a small batch has too few steps.
+    axes = list(body.row.items())
+    axis, extent = next((x for x in axes if body.typical(x[1]) >= _FEW), axes[0])
+    others, results = depth // extent, sizes.product(body.parallel.values())
     chunks = sizes.maximum(target.enough_rows * _TILE // results, 1)
-    length = sizes.maximum(sizes.ceildiv(extent, chunks), _DEEP // others + 1)
-    return None if sizes.nonnegative(length - extent) else (axis, length)
+    length = sizes.maximum(sizes.ceildiv(extent, chunks), sizes.ceildiv(_DEEP, others))
+    return None if sizes.nonnegative(length - extent) else (axis, sizes.maximum(length, 1))
 
 
 def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) -> None:

@@ -149,12 +149,19 @@ class _Widener:
         if isinstance(op, IfOp):
             body = self.block(op.body.block, (), masked=False)
             return insert(IfOp.make([self._get(op.condition)], [], [Region(body)])).results
+        if isinstance(op, kernel.RarelyOp):
+            body = self.block(op.body.block, (), masked=False)
+            operands = list(map(self._wide, op.operands))
+            types = [x.type for x in operands[1:]]
+            return insert(kernel.RarelyOp.make(operands, types, [Region(body)])).results
         if isinstance(op, ScratchOp):
             self.private.add(op.result)
             settings = op.settings | {"size": op.setting("size") * self.lanes}
             return insert(ScratchOp.make([], op.result_types, **settings)).results
         if isinstance(op, PrefetchOp):
-            return insert(PrefetchOp.make([op.buffer], at=op.at, lanes=self.lanes)).results
+            return insert(
+                PrefetchOp.make([op.buffer], **{"lanes": self.lanes} | op.settings)
+            ).results
         if isinstance(op, kernel.Access):
             if op.operands[op.LEADING] in self.private or self.var in sizes.symbols(op.at):
                 return self._access(op)

@@ -13,7 +13,9 @@ from xdsl.irdl import irdl_op_definition, operand_def
 from oarlock.dialects import sizes
 from oarlock.dialects.kernel import expect, type_is_index
 from oarlock.dialects.prim.control import defined_by
-from oarlock.dialects.syntax import Op, TensorType
+from oarlock.dialects.syntax import Op, Setting, TensorType, spec_of
+
+STEADY = "steady"  # a program's attribute: the positions of its weights among its arguments
 
 
 @irdl_op_definition
@@ -48,11 +50,19 @@ class UpdateOp(Op):
 
     def verify_(self) -> None:
         expect(isinstance(self.state, BlockArgument), "updates an argument")
-        expect(self.state.type == self.value.type, "keeps the state's type")
+        old, new = spec_of(self.state), spec_of(self.value)
+        fits = all(a == b or -1 in (a, b) for a, b in zip(old.shape, new.shape, strict=False))
+        is_alike = (old.dtype, len(old.shape)) == (new.dtype, len(new.shape))
+        expect(is_alike and fits, "keeps the state's type")
 
 
 def programs(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp)]
+
+
+def steady_arguments(program: FuncOp) -> list[BlockArgument]:
+    positions = program.attributes.get(STEADY)
+    return [program.args[k] for k in positions.data] if isinstance(positions, Setting) else []
 
 
 def unused_symbols(program: FuncOp) -> Iterator[sizes.Size]:

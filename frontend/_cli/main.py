@@ -22,11 +22,17 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser(
         "run",
         help="run a script or a module, with Oarlock as its paddle",
-        usage="oarlock run [--dump-ir DIR] (SCRIPT | -m MODULE) [ARGUMENT ...]",
+        usage="oarlock run [OPTION ...] (SCRIPT | -m MODULE) [ARGUMENT ...]",
         description="Runs a script or a module as python would, with Oarlock as its paddle.",
     )
     run.add_argument(
         "--dump-ir", metavar="DIR", type=Path, help="write every stage of each compile under DIR"
+    )
+    run.add_argument(
+        "--profile", action="store_true", help="print the time of each kernel and of each pass"
+    )
+    run.add_argument(
+        "--trace", metavar="FILE", type=Path, help="profile, and write a Chrome trace to FILE"
     )
     run.add_argument("-m", dest="module", action="store_true", help="run a module, not a script")
     run.add_argument("program", nargs=argparse.REMAINDER, help="what to run, and its arguments")
@@ -53,7 +59,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except OSError as error:
             parser.error(f"cannot make the folder {str(options.dump_ir)!r}: {error.strerror}")
         os.environ[FOLDER_VARIABLE] = str(options.dump_ir.resolve())
+    if options.trace and (options.trace.is_dir() or not options.trace.parent.is_dir()):
+        parser.error(f"cannot write {str(options.trace)!r}: it is a folder, or lies in none")
+    if options.profile or options.trace:
+        return _run_profiled(argv, options.module, options.trace and options.trace.resolve())
     return _run(argv, options.module)
+
+
+def _run_profiled(argv: list[str], is_module: bool, trace: Path | None) -> int:
+    from oarlock._cli.profile import report, write_trace
+    from oarlock._core.lines import user_line
+    from oarlock.compiler import profiling
+
+    profile = profiling.current = profiling.Profile(user_line)
+    process = os.getpid()
+    try:
+        return _run(argv, is_module)
+    finally:
+        if os.getpid() == process:
+            print(report(profile), file=sys.stderr)
+            if trace:
+                write_trace(profile, trace)
 
 
 def _run_file(path: str) -> None:

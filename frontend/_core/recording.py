@@ -17,12 +17,12 @@ from oarlock._core.operations import TABLE
 from oarlock.compiler.known_values import Knowledge, is_small, knowing
 from oarlock.compiler.passes.expand_calls import blaming, expand_call, flat
 from oarlock.dialects import guards, pd, prim
-from oarlock.dialects.builder import building, insert, line_location
+from oarlock.dialects.builder import building, in_call, insert, line_location
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim.control import yielded
 from oarlock.dialects.prim.gradients import YieldOp
-from oarlock.dialects.prim.program import UpdateOp
-from oarlock.dialects.syntax import Spec, TensorType, spec_of
+from oarlock.dialects.prim.program import STEADY, UpdateOp
+from oarlock.dialects.syntax import Setting, Spec, TensorType, spec_of
 
 
 class Declared(NamedTuple):
@@ -95,7 +95,7 @@ class Recorder:
         """Each of `results` has a `dtype` and a `shape`."""
         arguments = tuple(call.bound(list(map(pd.placeholder, range(len(operands))))).items())
         types = _types(results)
-        with building(self._place, line_location(*line)):
+        with building(self._place, in_call(call.name, line_location(*line))):
             return insert(
                 pd.CallOp.make(operands, types, callee=call.name, arguments=arguments)
             ).results
@@ -141,7 +141,11 @@ class Recorder:
     def update(self, state: SSAValue, value: SSAValue) -> None:
         self.block.add_op(UpdateOp.make([state, value]))
 
-    def module(self, results: Sequence[SSAValue]) -> ModuleOp:
+    def module(self, results: Sequence[SSAValue], steady: Sequence[int] = ()) -> ModuleOp:
+        """`steady` has the positions of the arguments that seldom change from run to run."""
         self.block.add_op(func.ReturnOp(*results))
         types = (self.block.arg_types, [result.type for result in results])
-        return ModuleOp([func.FuncOp("main", types, Region(self.block))])
+        program = func.FuncOp("main", types, Region(self.block))
+        if steady:
+            program.attributes[STEADY] = Setting(tuple(steady))
+        return ModuleOp([program])

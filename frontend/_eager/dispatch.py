@@ -17,7 +17,7 @@ from oarlock._eager.recipes import OneCall, Recipe, as_array
 from oarlock._eager.storage import Form, Layout, Storage, View, form_of
 from oarlock._eager.tape import ALWAYS_SAVED, Clock, Taped, sources_of
 from oarlock._eager.tensor import Tensor, fresh
-from oarlock.runtime.executable import Bound
+from oarlock.runtime.executable import Bound, Kept
 from oarlock.runtime.gpu.arrays import Array, moved
 
 _MOST_LAYOUTS = 64
@@ -58,6 +58,7 @@ class Site:
         self._arrays: list[Any] = [
             as_array(x) if isinstance(x, Runtime) else None for x in operands
         ]
+        self._steady = [self.places.index(k) for k in self.recipe.computation.steady]
         self._binding: Bound | None = None
         self._is_large: bool | None = None
         # Indexing by a tensor copies in Paddle too.
@@ -86,7 +87,7 @@ class Site:
         taped = flows and thread.grad_enabled and not self.creates
         # The gradient may read what the call overwrites.
         saved = [x.copy() if k in self.writes else x for k, x in enumerate(arrays)] if taped else []
-        results = self.recipe.run(self._bound(arrays), arrays)
+        results = self.recipe.run(self._bound(arrays), arrays, self._kept(varying))
         for storage in written:
             storage.tick()
         tensors = list(map(fresh, results))
@@ -100,7 +101,7 @@ class Site:
         if binding is None or not self._is_plain or thread.capture is not None:
             return self.run(varying)[0]
         arrays, flows = self._gather(varying)
-        results = self.recipe.run(binding, arrays)
+        results = self.recipe.run(binding, arrays, self._kept(varying) if self._steady else None)
         tensor = fresh(results[0])
         if flows and thread.grad_enabled and not self.creates:
             self._tape(varying, arrays, results, [tensor])
@@ -119,6 +120,10 @@ class Site:
             else:
                 arrays[position] = np.array(x)
         return [moved(x, None) for x in arrays] if self.downloads else arrays, flows
+
+    def _kept(self, varying: list[Any]) -> Kept | None:
+        """A call's code serves many layers, so its weight keeps what the prologue made of it."""
+        return varying[self._steady[0]]._storage.kept() if self._steady else None
 
     def _bound(self, arrays: Sequence[Array]) -> Bound:
         binding = self._binding or self.recipe.bind(arrays)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oarlock._core.calls import Call, Runtime
+from oarlock._core.calls import Call, Runtime, Slot
 from oarlock._core.lines import error, user_line
 from oarlock._core.operations import TABLE
 from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
-from oarlock.runtime.executable import Bound, FailedCheck
+from oarlock.runtime.executable import Bound, FailedCheck, Kept
 from oarlock.runtime.gpu.arrays import Array
 from oarlock.runtime.gpu.devices import Device
 
@@ -49,6 +49,7 @@ class Computation:
     name: str
     text: str
     roles: tuple[str | None, ...]
+    steady: tuple[int, ...] = ()  # the arguments that are weights, where it is not differentiated
     reads_results = True  # whether its gradients use the saved ones
 
     def declared_shapes(self, arrays: Sequence[Array]) -> list[tuple[int, ...]]:
@@ -70,6 +71,9 @@ class OneCall(Computation):
 
     def __init__(self, call: Call, roles: tuple[str | None, ...], writes: tuple[int, ...]) -> None:
         self.name, self.call, self.roles, self.writes = call.name, call, roles, writes
+        weight = dict(call.arguments).get("weight")
+        if isinstance(weight, Slot) and not roles[weight.position] and not writes:
+            self.steady = (weight.position,)
         self.text = repr((call, roles, writes))  # to Python, 1, 1.0 and True are all the same
 
     def declared_shapes(self, arrays: Sequence[Array]) -> list[tuple[int, ...]]:
@@ -129,9 +133,9 @@ class Recipe:
             self._latest = shapes, binding
         return binding
 
-    def run(self, binding: Bound, arrays: Sequence[Array]) -> list[Array]:
+    def run(self, binding: Bound, arrays: Sequence[Array], kept: Kept | None = None) -> list[Array]:
         try:
-            return binding.run(arrays)
+            return binding.run(arrays, kept)
         except FailedCheck as failure:
             raise self.computation.blame(failure) from None
         except MemoryError as failure:
@@ -158,7 +162,7 @@ class Recipe:
             saved = saved if computation.reads_results else []
             results = recorder.gradient([targets, seeds, inputs, [], saved], user_line())
             count += 2 * width
-        return recorder.module(results)
+        return recorder.module(results, () if self.backwards else computation.steady)
 
 
 class _Keyed(NamedTuple):

@@ -13,6 +13,7 @@ import numpy as np
 from oarlock._core.views import Hop
 from oarlock.dialects.dtypes import BY_STORAGE
 from oarlock.runtime.buffers import ALIGNMENT
+from oarlock.runtime.executable import Kept
 from oarlock.runtime.gpu.arrays import Array, DeviceArray, DeviceWindow, copy_into
 from oarlock.runtime.gpu.devices import Device
 
@@ -57,6 +58,7 @@ class Storage:
     parent: Storage | None = None
     offset = 0
     is_dense = True
+    _kept: tuple[tuple[int, int], Kept] | None = None  # with the time and the array that it is of
     # The rest is for `to_static`: see `_jit.capture`.
     is_lent = False  # to a gradient that checks no versions
     holds_sizes = False
@@ -96,6 +98,13 @@ class Storage:
         clock[0] = next(times)
         if in_place:
             clock[1:] = clock[1] + 1, clock[0]
+
+    def kept(self) -> Kept:
+        """What prologues have made of the elements as they are now."""
+        stamp, found = (self.clock[0], id(self.array)), self._kept
+        if found is None or found[0] != stamp:
+            self._kept = found = stamp, {}
+        return found[1]
 
     def unshare(self) -> None:
         """Moves to a copy of the elements if anything else, such as the tape, holds the array."""

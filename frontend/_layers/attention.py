@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from oarlock._core.lines import error
 from oarlock._layers.common import Linear
 from oarlock._layers.layer import Layer
-from oarlock._ops.attention import attend, attention_weights
+from oarlock._ops.attention import attend, attention, attention_weights
 from oarlock._ops.creation import zeros
 from oarlock._ops.dropout import dropout
 from oarlock._ops.joining import concat
@@ -94,9 +94,11 @@ class MultiHeadAttention(Layer):
                 cache = self.Cache(*(concat(pair, 2) for pair in pairs))
             k, v = (x.transpose(_SWAP_HEADS) for x in cache)
         # A finite penalty lets a row that hides every key attend evenly, as in Paddle.
-        weights = attention_weights(q, k, attn_mask, hidden=-1e9)
-        if self.dropout and self.training:
-            weights = dropout(weights, self.dropout)
-        output = self.out_proj(attend(weights, v).reshape([0, 0, self.embed_dim]))
-        extras = [weights] * bool(self.need_weights) + [cache] * (cache is not None)
+        rate, extras = self.dropout if self.training else 0.0, [cache] * (cache is not None)
+        if self.need_weights:
+            weights = dropout(attention_weights(q, k, attn_mask, hidden=-1e9), rate)
+            mixed, extras = attend(weights, v), [weights, *extras]
+        else:
+            mixed = attention(q, k, v, attn_mask, rate, None, hidden=-1e9)
+        output = self.out_proj(mixed.reshape([0, 0, self.embed_dim]))
         return (output, *extras) if extras else output

@@ -6,11 +6,13 @@ from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.operations import operation
+from oarlock._core.state import process
 from oarlock._ops.activations import softmax
-from oarlock._ops.dropout import dropout
-from oarlock._ops.kinds import Tensor, prim
+from oarlock._ops.dropout import _dropout, check_rate, dropout
+from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.products import matmul
 from oarlock._ops.promotion import float_only
+from oarlock._ops.random import _key
 from oarlock._ops.shapes import broadcastable
 from oarlock.dialects import guards
 from oarlock.dialects.sizes import Dim
@@ -71,6 +73,31 @@ def attend(weights: Tensor, value: Tensor) -> Tensor:
     return _swap_heads(matmul(weights, _for_heads(value, weights.shape[-3])))
 
 
+@operation()
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None = None,
+    draw: Tensor | None = None,
+    p: Scalar = 0.0,
+    hidden: float = float("-inf"),
+    is_causal: bool = False,
+    scale: float | None = None,
+) -> Tensor:
+    weights = attention_weights(query, key, mask, hidden, is_causal, scale)
+    return attend(weights if draw is None else _dropout(weights, draw, p, None, True), value)
+
+
+def attention(query: Any, key: Any, value: Any, mask: Any, p: Any, name: Any, **how: Any) -> Any:
+    """Fusion keeps the weights from ever existing whole, so in dygraph mode this is one call."""
+    if process.dynamic:
+        check_rate("dropout", p)
+        return _attention(query, key, value, mask, _key() if p else None, p, **how, name=name)
+    weights = attention_weights(query, key, mask, **how)
+    return attend(dropout(weights, p) if p else weights, value, name)
+
+
 def scaled_dot_product_attention(
     query: Any,
     key: Any,
@@ -85,10 +112,9 @@ def scaled_dot_product_attention(
     name: str | None = None,
 ) -> Any:
     """`softmax(scale * query @ key.T + mask) @ value` for each head. `backend` is only a hint."""
-    weights = attention_weights(query, key, attn_mask, is_causal=is_causal, scale=scale)
+    rate = dropout_p if training else 0.0
+    y = attention(query, key, value, attn_mask, rate, name, is_causal=is_causal, scale=scale)
     if not enable_gqa and len({query.shape[-2], key.shape[-2]} - {-1}) > 1:
         text = f"has {query.shape[-2]} query heads and {key.shape[-2]} key heads, but no enable_gqa"
         raise error(ValueError, "scaled_dot_product_attention", text)
-    if dropout_p and training:
-        weights = dropout(weights, dropout_p)
-    return attend(weights, value, name)
+    return y

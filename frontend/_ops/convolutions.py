@@ -9,10 +9,20 @@ from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.promotion import require_float, require_same_dtype
 from oarlock._ops.shapes import conformed, integer
 from oarlock._ops.sliding import Sliding, channels_first, in_format, per_axis
-from oarlock.dialects import guards
-from oarlock.dialects.sizes import Dim
+from oarlock.dialects import guards, sizes
+from oarlock.dialects.sizes import Dim, Shape
 
 __all__ = ["conv1d", "conv2d", "conv3d"]
+
+_LARGE = 1 << 22  # multiply-adds
+
+
+def _shape_for(weight: Tensor, x: Tensor) -> Shape:
+    """The channels decide the tiles and the algorithm, so a large call gets code for its own."""
+    work = weight.numel * x.shape[0] * sizes.product(x.shape[2:])
+    if isinstance(weight.numel, int) or not guards.knows(work) or not guards.at_least(work, _LARGE):
+        return weight.shape
+    return tuple(map(guards.pinned, weight.shape))
 
 
 def _grouped(weight: Tensor, x: Tensor, groups: Any) -> Tensor:
@@ -20,7 +30,7 @@ def _grouped(weight: Tensor, x: Tensor, groups: Any) -> Tensor:
     require_same_dtype(require_float(x), weight)
     if weight.ndim != x.ndim:
         raise ValueError(f"the weight must have {x.ndim} axes")
-    count, (total, other, *taps) = integer(groups, "groups"), weight.shape
+    count, (total, other, *taps) = integer(groups, "groups"), _shape_for(weight, x)
     guards.require_at_least(count, 1, f"groups must be at least 1, but is {count}")
     # A share of one has a schedule of its own, so it is worth a guard.
     share: Dim = 1 if guards.equal(total, count) else total // count

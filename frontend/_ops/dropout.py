@@ -84,7 +84,7 @@ INFERENCE_FORMS.update(
 )
 
 
-def _check_rate(callee: str, p: Any) -> None:
+def check_rate(callee: str, p: Any) -> None:
     if not isinstance(p, TensorBase):
         if not isinstance(p, Real):
             raise error(TypeError, callee, f"p must be a number, but is {type(p).__name__}")
@@ -103,7 +103,7 @@ def dropout(
     name: str | None = None,
 ) -> Any:
     """Zeroes each element with probability `p`. With `axis`, the draw varies along those alone."""
-    _check_rate("dropout", p)
+    check_rate("dropout", p)
     if mode not in _MODES:
         raise error(ValueError, "dropout", f"mode must be one of {_MODES}, but is {mode!r}")
     if not isinstance(p, TensorBase) and p == 0:
@@ -149,7 +149,7 @@ def dropout3d(
 
 def alpha_dropout(x: Any, p: float = 0.5, training: bool = True, name: str | None = None) -> Any:
     """Dropout for `selu`, which keeps a mean of 0 and a variance of 1."""
-    _check_rate("alpha_dropout", p)
+    check_rate("alpha_dropout", p)
     return _alpha_dropout(x, _key(), p, None, name) if training else x
 
 
@@ -157,7 +157,7 @@ def feature_alpha_dropout(
     x: Any, p: float = 0.5, training: bool = True, name: str | None = None
 ) -> Any:
     """`alpha_dropout` of whole channels."""
-    _check_rate("feature_alpha_dropout", p)
+    check_rate("feature_alpha_dropout", p)
     return _alpha_dropout(x, _key(), p, (0, 1), name) if training else x
 
 

@@ -18,7 +18,7 @@ from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE, DType, encode
 from oarlock.dialects.errors import user_error
 from oarlock.runtime.buffers import dense
-from oarlock.runtime.executable import FailedCheck
+from oarlock.runtime.executable import FailedCheck, Kept
 from oarlock.runtime.gpu.arrays import Array, DeviceArray, moved
 from oarlock.runtime.gpu.devices import Device
 
@@ -48,6 +48,12 @@ class Plan:
         self.updates = {state: value for state, value in updates.items() if state in used}
         self.created = {state: value for state, value in updates.items() if state not in used}
         self._placed: dict[Device | None, _Placed] = {}
+        scoped = [x for x in self.states if x is not RANDOM_STATE and x.outside is None]
+        self._written = [x.name for x in scoped if x in updates]
+        self._weights = [x for x in scoped if x not in updates]
+        steady = {*self._weights, *self.constants}
+        self._steady = [k for k, x in enumerate(self.arguments) if x in steady]
+        self._kept: tuple[list[int], Kept] = [], {}  # with the weights' versions
 
     def _key(self) -> str:
         """All that the code depends on. Names and lines are not part of it."""
@@ -61,7 +67,7 @@ class Plan:
         ]
         ends = [self.fetches, self.created.values(), self.updates, self.updates.values()]
         types = [(node.dtype, node.shape) for node in self.arguments]
-        return repr((types, steps, [[number[x] for x in nodes] for nodes in ends]))
+        return repr((types, self._steady, steps, [[number[x] for x in nodes] for nodes in ends]))
 
     def record(self, examples: Sequence[Array | None]) -> ModuleOp:
         from oarlock._core.recording import Recorder
@@ -97,7 +103,8 @@ class Plan:
         record_all(None, [])
         for state, value in self.updates.items():
             recorder.update(values[state], values[value])
-        return recorder.module([values[x] for x in (*self.fetches, *self.created.values())])
+        results = [values[x] for x in (*self.fetches, *self.created.values())]
+        return recorder.module(results, self._steady)
 
     def step_at(self, position: int) -> Step:
         """Where a check fails. After the steps come the updates, and each has a step's value."""
@@ -128,15 +135,25 @@ class Plan:
             placed = self._placed.setdefault(gpu, _Placed(variants, constants))
         return placed
 
+    def _kept_for(self, scope: Scope) -> Kept:
+        entries = [scope._entries.get(x.name) for x in self._weights]
+        versions, (seen, kept) = [x._version if x else 0 for x in entries], self._kept
+        if versions != seen:
+            self._kept = versions, (kept := {})
+        return kept
+
     def run(self, feed: Mapping[str, Any], scope: Scope, gpu: Device | None) -> list[Array]:
-        arrays = self.gather(feed, scope, gpu)
+        kept, arrays = self._kept_for(scope), self.gather(feed, scope, gpu)
         try:
-            results = self.on(gpu).variants.bind(arrays).run(arrays)
+            results = self.on(gpu).variants.bind(arrays).run(arrays, kept)
         except FailedCheck as failure:
             step = self.step_at(failure.call)
             raise user_error(failure.kind, str(step.line), step.name, str(failure)) from None
         except MemoryError as failure:
             raise error(MemoryError, "run", str(failure)) from None
+        finally:
+            for name in self._written:
+                scope._entries[name]._changed()
         for state in reversed(self.created):
             scope.var(state.name)._array = results.pop()
         return results
@@ -192,11 +209,11 @@ def _stored(node: Node, scope: Scope, gpu: Device | None) -> Array:
     if node.outside is not None:
         return node.outside.read(gpu)
     entry = scope.find_var(node.name)
-    if entry is None or entry._array is None:
+    if entry is None or entry._held is None:
         text = f"{node.name!r} has no value yet; run the startup program first"
         raise error(RuntimeError, "run", text)
-    array = entry._array
+    array = entry._held
     if array.shape != node.shape or array.dtype != node.dtype.storage:
         raise _misfit("stored variable", node, array)
-    entry._array = array = moved(array, gpu)
+    entry._held = array = moved(array, gpu)
     return array

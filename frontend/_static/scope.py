@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,27 @@ from oarlock._core.lines import error
 from oarlock._core.places import Place, as_gpu, place_of
 from oarlock.runtime.gpu.arrays import Array, gpu_of, moved
 
+_versions = count(1)
+
 
 class DenseTensor:
     """A holder for an array: a feed, a fetched value, or an entry of a scope."""
 
     def __init__(self) -> None:
-        self._array: Array | None = None
+        self._held: Array | None = None
+        self._version = 0  # no other holder has it, nor this one once its elements change
+
+    @property
+    def _array(self) -> Array | None:
+        return self._held
+
+    @_array.setter
+    def _array(self, array: Array | None) -> None:
+        self._held = array
+        self._changed()
+
+    def _changed(self) -> None:
+        self._version = next(_versions)
 
     def set(self, array: Any, place: Any = None) -> None:
         self._array = moved(own_array(array, None, "set"), as_gpu(place or "cpu", "set"))

@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.runtime import timeline
 from oarlock.runtime.artifact import RELATIONS, Artifact, Formula, evaluate
-from oarlock.runtime.executable import Bound
+from oarlock.runtime.executable import Bound, Kept
 from oarlock.runtime.gpu.arrays import Array, DeviceArray, copy_into, gpu_of, uploaded
 from oarlock.runtime.gpu.devices import Device
 from oarlock.runtime.gpu.driver import Driver
@@ -85,7 +86,7 @@ class GpuBinding(Bound):
             found = self._stretches[key] = Stretch(straight.launches, symbols, kernels, arrays)
         return found
 
-    def run(self, arguments: Sequence[Array]) -> list[DeviceArray]:
+    def run(self, arguments: Sequence[Array], kept: Kept | None = None) -> list[DeviceArray]:
         """An argument that is elsewhere is uploaded, and downloaded again if it is written."""
         gpu = self.gpu
         there = [
@@ -166,6 +167,9 @@ class _Run:
                     if (size := math.prod(map(self._size, factors))) > self.cell(number).nbytes:
                         self._fill(number, self._memory(0))  # so that the two are not held at once
                         self._fill(number, self._memory(size))
+                case {"mark": words}:
+                    self.driver.synchronize()
+                    timeline.mark(*map(self._size, words))
                 case {"move": [source, target]}:
                     for number, memory in [
                         (source, self.cell(target)),

@@ -29,7 +29,9 @@ kernel.func @columns_run_side_by_side(%x: !kernel.buffer<f32>, %y: !kernel.buffe
 // CHECK-LABEL: @a_product_gets_a_register_tile
 // CHECK:       loop.for m = 0 to {{.*}} step 6 {
 // CHECK-NEXT:    loop.for n = 0 to 16 lanes=16 {
-// CHECK-NEXT:      loop.for k = {{.*}} combine=["sum", "sum", "sum", "sum", "sum", "sum"]
+// CHECK-COUNT-6:   loop.scratch size=1 cell=true
+// CHECK:           loop.for d2 = front to front + 32 {
+// CHECK-COUNT-6:     kernel.store {{.*}} combine="sum"
 kernel.func @a_product_gets_a_register_tile(%a: !kernel.buffer<f32>, %b: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) parallel=[[d0, 60], [d1, 64]] row=[[d2, 32]] {
   %left = kernel.load %a[32*d0 + d2] : f32
   %right = kernel.load %b[64*d2 + d1] : f32

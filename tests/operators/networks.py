@@ -55,6 +55,12 @@ ENTRIES = [
         brief=True,
     ),
     Entry(
+        attention._attention,
+        lambda q, k, v: np.einsum("bhqk,bkhf->bqhf", attention_weights(q, k), v),
+        [Call(reals(1, 3, 2, 2), others(1, 2, 2, 2), reals(1, 2, 2, 3))],
+        brief=True,
+    ),
+    Entry(
         attention.attend,
         lambda w, value: np.einsum("bhqk,bkhf->bqhf", w, for_heads(value, w.shape[1])),
         [Call(reals(2, 2, 3, 2), others(2, 2, 1, 3))],
