@@ -57,12 +57,10 @@ def find_chains(
     for group in list(groups):
         if group not in chain_of and (family := _family_of(group, users, fixed, chain_of)):
             groups = _arranged(groups, family, chain_of)
-    found: dict[Group | Chain, None] = {}
-    for group in without_dead(groups, outputs) if chain_of else groups:
-        if chain := chain_of.get(group):
-            chain.stages.append(group)
-        found[chain or group] = None
-    return list(found)
+    alive = dict.fromkeys(without_dead(groups, outputs))
+    for chain in set(chain_of.values()):
+        chain.stages = [stage for stage in chain.stages if stage in alive]
+    return list(dict.fromkeys(chain_of.get(group, group) for group in alive))
 
 
 def _family_of(
@@ -127,15 +125,16 @@ def _arranged(groups: list[Group], family: _Family, chain_of: dict[Group, Chain]
     busy, waiting = _Footprint(), _Footprint()
 
     def finish() -> None:
-        chain = replace(family.chain, local=set(local), stages=[])
+        chain = replace(family.chain, local=set(local))
         whole = _recomputing(stages, earlier, chain) if family.recomputes else stages
+        chain.stages = whole
         chain_of.update(dict.fromkeys(whole, chain))
         ordered.extend([*whole, *later])
 
     for group in groups[positions[0] : positions[-1] + 1]:
         if group not in family.members:
             # Another chain stays in one piece.
-            mates = [x for x, its in chain_of.items() if its is chain_of.get(group)] or [group]
+            mates = chain_of[group].stages if group in chain_of else [group]
             if any(busy.blocks(x.draft) or waiting.blocks(x.draft) for x in mates):
                 later.append(group)
                 for mate in mates:
