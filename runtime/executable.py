@@ -61,6 +61,7 @@ class Executable:
 class _SmallWorkspace(threading.local):
     def __init__(self) -> None:
         self.memory = buffers.empty((LEAST_POOLED,), _BYTE)
+        self.placed = self.memory, address(self.memory)
 
 
 _small = _SmallWorkspace()
@@ -133,8 +134,10 @@ class Binding(Bound):
     def run(self, arguments: Sequence[np.ndarray], kept: Kept | None = None) -> list[np.ndarray]:
         executable, size = self.executable, self._workspace_bytes
         results = [empty(shape, dtype) for empty, shape, dtype in self._results]
-        workspace = _small.memory if size <= LEAST_POOLED else buffers.empty((size,), _BYTE)
-        status = address(workspace)
+        if size <= LEAST_POOLED:
+            workspace, status = _small.placed
+        else:
+            status = address(workspace := buffers.empty((size,), _BYTE))
         frame = self._pack(
             executable.pool.launch,
             executable.pool.address,

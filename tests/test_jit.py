@@ -401,12 +401,13 @@ def test_training_leaves_nothing_behind(wrap):
             loss().backward()
             optimizer.step()
             optimizer.clear_grad()
-        return sys.getallocatedblocks()
+        return gc.collect(), sys.getallocatedblocks()  # it also empties Python's free lists
 
-    gc.collect()
-    gc.disable()  # so that a cycle counts as a leak
+    _, before = blocks_after(20)
+    gc.disable()
     try:
-        assert -blocks_after(200) + blocks_after(500) < 100
+        in_cycles, after = blocks_after(300)
+        assert in_cycles == 0 and after - before < 100
     finally:
         gc.enable()
 

@@ -21,6 +21,7 @@ from oarlock.runtime.executable import Bound, Kept
 from oarlock.runtime.gpu.arrays import Array, moved
 
 _MOST_LAYOUTS = 64
+_new = object.__new__
 
 
 class Site:
@@ -60,6 +61,7 @@ class Site:
         ]
         self._steady = [self.places.index(k) for k in self.recipe.computation.steady]
         self._binding: Bound | None = None
+        self._form: Form | None = None  # of its first result
         self._is_large: bool | None = None
         # Indexing by a tensor copies in Paddle too.
         self.is_view = call.name in VIEWS and self.places == [0]
@@ -102,7 +104,13 @@ class Site:
             return self.run(varying)[0]
         arrays, flows = self._gather(varying)
         results = self.recipe.run(binding, arrays, self._kept(varying) if self._steady else None)
-        tensor = fresh(results[0])
+        if (form := self._form) is None:
+            tensor = fresh(results[0])
+            self._form = None if binding.signature.late_results else tensor._storage.form
+        else:  # `fresh`, without its calls
+            tensor = _new(Tensor)
+            tensor._storage = storage = _new(Storage)
+            storage.array, storage.form, storage.clock = results[0], form, [0, 0, 0]
         if flows and thread.grad_enabled and not self.creates:
             self._tape(varying, arrays, results, [tensor])
         return tensor

@@ -99,10 +99,11 @@ def _traced(call: Call, operands: Sequence[Any], given: list[int]) -> Rule:
     made = [(spec_of(x).dtype.label, formulas(trace.values[x].ssa)) for x in results]
     # A reduction that keeps its shape, as a softmax does, is cheaper to repeat than to store.
     shrinks = any("reduce_" in name for name in names) and all([x] != taken[:1] for _, x in made)
+    is_random = "key" in dict(call.arguments)
     return Rule(
         [size for shape in taken for size in shape],
         [(relation, formula(size)) for relation, size in trace.assumed.relations],
         made,
         may_fail=not names.isdisjoint({"check", "assert"}),
-        is_dear=shrinks or not names.isdisjoint(_DEAR),
+        is_dear=shrinks or is_random or not names.isdisjoint(_DEAR),
     )
