@@ -14,6 +14,7 @@ import oarlock as paddle
 from oarlock import nn
 from oarlock._jit.capture import Capture
 from oarlock.jit import to_static
+from oarlock.runtime.executable import Binding
 
 X = np.array([[1, -2, 3], [0.5, 4, -1]], np.float32)
 OUTER = paddle.to_tensor(np.ones(3, np.float32))
@@ -378,6 +379,36 @@ def test_training_with_dropout_and_batch_norm(device):
         found.append([x.numpy() for x in net.state_dict().values()])
     for got, wanted in zip(*found, strict=True):
         assert_close(got, wanted, 1e-3)
+
+
+def test_work_on_weights_is_kept_until_one_is_written(monkeypatch):
+    entries, enter = [], Binding._enter_with_prologue
+    spy = lambda x, frame, kept: entries.append(bool(kept)) or enter(x, frame, kept)  # noqa: E731
+    monkeypatch.setattr(Binding, "_enter_with_prologue", spy)
+    layer, norm, x = nn.Linear(8, 200, bias_attr=False), nn.BatchNorm1D(200), paddle.eye(20, 8)
+    weight, optimizer = layer.weight, paddle.optimizer.SGD(1.0, layer.parameters())
+    serve = paddle.no_grad(whole(nn.Sequential(layer, norm.eval())))
+    changes = [
+        lambda: (weight.sum().backward(), optimizer.step()),
+        lambda: weight.set_value(np.ones((8, 200), "float32")),
+        lambda: weight.detach()[2, 3:9].add_(paddle.ones([6])),
+        lambda: layer.set_state_dict({"weight": paddle.full([8, 200], 3.0)}),
+        lambda: whole(lambda: weight.detach().scale_(2))(),
+        lambda: norm._variance.scale_(4),
+        lambda: (norm.train()(paddle.ones([2, 200])), norm.eval()),
+        lambda: setattr(weight, "data", paddle.ones([8, 200])),
+        lambda: setattr(layer, "weight", paddle.create_parameter([8, 200], "float32")),
+    ]
+    serve(x)
+    for change in changes:
+        change()
+        entries.clear()
+        scaled = (layer.weight.numpy() - norm._mean.numpy()) / np.sqrt(
+            norm._variance.numpy() + 1e-5
+        )
+        for _ in range(2):
+            assert_close(serve(x).numpy()[:8], scaled)
+        assert entries == [False, True]
 
 
 def test_each_turn_draws_the_numbers_that_eager_mode_does():

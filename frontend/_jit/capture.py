@@ -31,6 +31,7 @@ from oarlock._jit.kinds import Kind, kind_alike, kind_of
 from oarlock._jit.outlines import Outline, Step, name_of, walk
 from oarlock._jit.pending import LooseView, Pending, Scope, Uncapturable, is_pending
 from oarlock._jit.taping import Noted, Whole
+from oarlock._jit.weights import kept_for
 from oarlock.compiler import dumps
 from oarlock.dialects.errors import user_error
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
@@ -66,6 +67,7 @@ class Capture:
         self._storages: list[Callable[[], Any]] = []  # weak, so that what is dropped is not stored
         self._notes: list[Callable[[], Any]] = []
         self._arguments: dict[tuple[int, Any], tuple[int, Array, Any]] = {}
+        self._weights: dict[int, tuple[Storage, int]] = {}  # by value, with the last write's time
         self._generator: Tensor | None = None
 
     # From tensors to values, and back
@@ -119,6 +121,8 @@ class Capture:
         if x._base is not None and taped:
             x._source()
         if x._stop or not taped or not storage.form.is_float:
+            if x.persistable and type(storage) is Storage:
+                self._weights[self.data(storage)] = storage, storage.clock[0]
             return self.stopped(storage)
         source: Any = x._origin or x
         if source is not x and type(note := source[0]) is Noted and note.scope.is_open:
@@ -321,19 +325,23 @@ class Capture:
         choices = self.aliases.undecided()
         wanted = (*[x.value for x in storages], *[choice.label for _, choice in choices])
         given, forms = list(self._arguments.values()), self.forms
+        # One that this call writes, as a running mean, is no weight.
+        weights = {k: x for k, x in self._weights.items() if type(x[0]) is Storage}
         outline = Outline(
             tuple([(k, forms[k].dtype, len(forms[k].shape), x is not None) for k, _, x in given]),
             tuple(self.steps),
             wanted,
             tuple([note.value for note in notes]),
+            tuple(weights),
             self.gpu,
         )
         graph = graph_of(self._owner, outline, forms, self.is_active, self.lines)
         arrays = [x if self.gpu or type(x) is np.ndarray else moved(x, None) for _, x, _ in given]
         variant = graph.variant([x.shape for x in arrays], self._scalars)
         arrays += variant.arrays(self._scalars)
+        kept = kept_for(variant, list(weights.values())) if weights else None
         try:
-            results = variant.forward.bind(arrays).run(arrays) if graph.results else []
+            results = variant.forward.bind(arrays).run(arrays, kept) if graph.results else []
         except FailedCheck as failure:
             step = failure.call - bool(variant.ties)  # a call of their own makes those
             line, callee = str(self.lines[step]), name_of(list(walk(self.steps))[step])

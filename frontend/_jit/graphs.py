@@ -136,7 +136,10 @@ class _Program(Computation):
             *(None for _ in saved),
         )
         numbers = [number for number, *_ in outline.arguments]
-        self.text = repr((numbers, outline.steps, results, saved, variant.constants, variant.ties))
+        weights = set(outline.weights)
+        self.steady = tuple(k for k, number in enumerate(numbers) if number in weights)
+        choices = variant.constants, variant.ties, self.steady
+        self.text = repr((numbers, outline.steps, results, saved, choices))
 
     def declared_shapes(self, arrays: Sequence[Array]) -> list[tuple[int, ...]]:
         variant, count = self.variant, len(self.variant.graph.outline.arguments)

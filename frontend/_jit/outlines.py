@@ -50,13 +50,15 @@ Step = tuple[Callee | Control, tuple[int, ...], int]  # with its operands and it
 class Outline(NamedTuple):
     """`arguments` has each one's number, dtype and rank, and whether it wants a gradient.
 
-    `results` are computed, and gradients may come back to the `ends`.
+    `results` are computed, and gradients may come back to the `ends`. The `weights` are the
+    arguments that seldom change.
     """
 
     arguments: tuple[tuple[int, DType, int, bool], ...]
     steps: tuple[Step, ...]
     results: tuple[int, ...]
     ends: tuple[int, ...]
+    weights: tuple[int, ...]
     gpu: Device | None
 
 
