@@ -17,6 +17,7 @@ sys.dont_write_bytecode = True
 from workload import REGISTRY, load  # noqa: E402
 
 HERE = Path(__file__).resolve().parent
+WORKLOADS = [HERE / name for name in ("workloads.py", "models.py", "varied.py")]
 CONTENDERS = {
     "paddle-eager": ("on_paddle", "eager"),
     "paddle-static": ("on_paddle", "static"),
@@ -39,7 +40,7 @@ class Contender:
         else:
             python = [subprocess.check_output(HERE / "peers", text=True).strip()]
         threads = str(len(os.sched_getaffinity(0)))
-        self.command = [*python, HERE / "worker.py", workloads, *CONTENDERS[name]]
+        self.command = [*python, HERE / "worker.py", *CONTENDERS[name], *workloads]
         self.log = Path(scratch, f"{name}.log").open("w")  # noqa: SIM115  (it outlives the call)
         self.env = os.environ | {
             "OMP_NUM_THREADS": threads,
@@ -128,12 +129,13 @@ def main():
     parser.add_argument("--only", default="", help="a regex over workload and group names")
     parser.add_argument("--skip", default="^$", help="a regex over contender names")
     parser.add_argument("--subject", default="oarlock", choices=CONTENDERS)
-    parser.add_argument("--workloads", default=HERE / "workloads.py", type=Path)
+    parser.add_argument("--workloads", default=WORKLOADS, nargs="+", type=Path)
     parser.add_argument("--rounds", default=3, type=int)
     parser.add_argument("--json", type=Path, help="write every figure here")
     args = parser.parse_args()
 
-    load(args.workloads)
+    for file in args.workloads:
+        load(file)
     scratch = tempfile.mkdtemp(prefix="bench-")
     names = [n for n in CONTENDERS if n in (REFERENCE, args.subject) or not re.search(args.skip, n)]
     contenders = {name: Contender(name, args.workloads, scratch) for name in names}
@@ -158,4 +160,5 @@ def main():
     return any("error" in row[args.subject] for row in table.values())
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())
