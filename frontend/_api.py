@@ -1,6 +1,7 @@
 """The names at the top of the package."""
 
 # ruff: noqa: F401, F403
+from math import e, inf, nan, pi
 from typing import Any as _Any
 
 import oarlock._ops
@@ -21,7 +22,9 @@ import oarlock.regularizer as regularizer
 import oarlock.static as static
 import oarlock.tensor as tensor
 import oarlock.utils as utils
+from oarlock._core.dtypes import NICKNAMES as _NICKNAMES
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype
+from oarlock._core.limits import finfo, iinfo
 from oarlock._core.modes import disable_static, enable_static
 from oarlock._core.places import (
     CPUPlace,
@@ -46,43 +49,15 @@ from oarlock._eager.tensor import Size, Tensor
 from oarlock._formats.checkpoints import load, save
 from oarlock._formats.compiling import compile_artifact
 from oarlock._layers.parameters import ParamAttr, create_parameter
-from oarlock._ops.activations import sigmoid
-from oarlock._ops.activations import softmax_by_rank as softmax
-from oarlock._ops.adaptive_pooling import *
-from oarlock._ops.arithmetic import *
-from oarlock._ops.arrays import concat, stack
-from oarlock._ops.contractions import *
-from oarlock._ops.converting import view, view_as
-from oarlock._ops.convolutions import *
-from oarlock._ops.creation import *
-from oarlock._ops.cumulative import *
-from oarlock._ops.diagonals import *
-from oarlock._ops.gathering import *
-from oarlock._ops.indexing import *
-from oarlock._ops.joining import chunk, split, unbind, unstack
-from oarlock._ops.logic import *
-from oarlock._ops.methods import IN_PLACE as _IN_PLACE
-from oarlock._ops.norms import *
-from oarlock._ops.products import *
-from oarlock._ops.quantiles import *
-from oarlock._ops.random import *
-from oarlock._ops.reductions import *
-from oarlock._ops.reshaping import *
-from oarlock._ops.sampling import *
-from oarlock._ops.scattering import *
-from oarlock._ops.selecting import *
-from oarlock._ops.slicing import *
-from oarlock._ops.sorting import *
-from oarlock._ops.standardizing import *
-from oarlock._ops.unary import *
-from oarlock._static.control_flow import increment
 from oarlock._static.executor import ir_stages
 from oarlock.autograd import grad
 from oarlock.dialects.dtypes import BY_LABEL as _BY_LABEL
 from oarlock.dialects.dtypes import DType as dtype
 from oarlock.hapi import Model, summary
 
-globals().update(_BY_LABEL | _IN_PLACE)
+newaxis, manual_seed = None, seed
+globals().update(_BY_LABEL | _NICKNAMES)
+globals().update({name: getattr(tensor, name) for name in tensor.__all__ if "array" not in name})
 
 
 def is_tensor(x: _Any) -> bool:

@@ -1,5 +1,41 @@
-"""`paddle.tensor`."""
+"""`paddle.tensor`: the functions of tensors. All but those of arrays are in `paddle` too."""
 
-from oarlock._ops.arrays import array_length, array_read, array_write, create_array
+# ruff: noqa: F401, F403
+from oarlock._core.dtypes import is_floating_point, is_integer
+from oarlock._ops.activations import sigmoid
+from oarlock._ops.activations import softmax_by_rank as softmax
+from oarlock._ops.adaptive_pooling import *
+from oarlock._ops.angles import *
+from oarlock._ops.arithmetic import *
+from oarlock._ops.arrays import array_length, array_read, array_write, concat, create_array, stack
+from oarlock._ops.contractions import *
+from oarlock._ops.converting import view, view_as
+from oarlock._ops.convolutions import *
+from oarlock._ops.creation import *
+from oarlock._ops.cumulative import *
+from oarlock._ops.diagonals import *
+from oarlock._ops.gathering import *
+from oarlock._ops.indexing import *
+from oarlock._ops.joining import chunk, split, unbind, unstack
+from oarlock._ops.logic import *
+from oarlock._ops.methods import ALIASES as _ALIASES
+from oarlock._ops.methods import IN_PLACE as _IN_PLACE
+from oarlock._ops.norms import *
+from oarlock._ops.products import *
+from oarlock._ops.quantiles import *
+from oarlock._ops.random import *
+from oarlock._ops.reductions import *
+from oarlock._ops.reshaping import *
+from oarlock._ops.sampling import *
+from oarlock._ops.scattering import *
+from oarlock._ops.selecting import *
+from oarlock._ops.slicing import *
+from oarlock._ops.sorting import *
+from oarlock._ops.standardizing import *
+from oarlock._ops.unary import *
+from oarlock._static.control_flow import increment
 
-__all__ = ["array_length", "array_read", "array_write", "create_array"]
+cat = concatenate = concat
+globals().update(_ALIASES | _IN_PLACE)
+
+__all__ = [name for name in globals() if not name.startswith("_")]

@@ -211,3 +211,18 @@ def test_a_16_bit_image_converts_by_value():
 def test_a_shape_equals_a_tuple_and_a_list():
     shape = paddle.Tensor(2, 3).shape
     assert shape == (2, 3) and shape == [2, 3] and shape != (3, 2)
+
+
+@pytest.mark.parametrize("label", ["float16", "float32", "float64"])
+def test_finfo_agrees_with_numpy(label):
+    ours, theirs = paddle.finfo(label), np.finfo(label)
+    for name in ("min", "max", "eps", "tiny", "bits", "resolution"):
+        assert np.array(getattr(ours, name), label) == getattr(theirs, name)
+
+
+def test_methods_that_pass_a_dtype_on():
+    x = paddle.to_tensor([1.5, -2]).double()
+    assert (x.long().tolist(), x.long().type_as(x).dtype) == ([1, -2], paddle.float64)
+    assert_close(x.new_ones(2, 1).numpy(), np.ones((2, 1)))
+    assert_close(x.new_zeros([2], dtype="int32").numpy(), np.zeros(2, np.int32))
+    assert paddle.tensor.cat([x, x.clamp(0).repeat(2)]).tolist() == [1.5, -2, 1.5, 0, 1.5, 0]

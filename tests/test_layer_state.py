@@ -173,3 +173,24 @@ def test_spectral_norm_finds_the_greatest_singular_value():
     layer = nn.utils.spectral_norm(nn.Linear(2, 3, initializer.Assign(X)), n_power_iterations=20)
     layer(paddle.to_tensor([[1.0, 0]]))
     assert_close(layer.weight.numpy(), X / np.linalg.norm(X, 2))
+
+
+def test_spectral_norm_has_the_gradient_of_the_exact_quotient():
+    w, seed = np.array([[3.0, 1, 0], [1, -1, 0.5]]), np.array([[1.0, 2, 3], [-1, 0, 2]])
+    left, (sigma, _), right = np.linalg.svd(w, full_matrices=False)
+    x = paddle.to_tensor(w, "float32", stop_gradient=False)
+    nn.SpectralNorm([2, 3], power_iters=10)(x).backward(paddle.to_tensor(seed, "float32"))
+    slope = (seed - (seed * w).sum() / sigma * np.outer(left[:, 0], right[0])) / sigma
+    np.testing.assert_allclose(x.grad.numpy(), slope, atol=1e-4)
+
+
+def test_weight_norm_in_a_program_starts_from_the_weight():
+    paddle.enable_static()
+    main, startup = paddle.static.Program(), paddle.static.Program()
+    with paddle.static.program_guard(main, startup):
+        layer = nn.utils.weight_norm(nn.Linear(2, 3, initializer.Assign(X)))
+        y = nn.LeakyReLU(1.0, True)(layer(paddle.eye(2)))
+        y.persistable = True
+    executor = paddle.static.Executor()
+    executor.run(startup)
+    assert_close(executor.run(main, fetch_list=[y])[0], X)

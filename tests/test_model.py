@@ -145,3 +145,20 @@ def test_summary_lists_layers_and_counts_each_parameter_once(mode, capsys):
     assert paddle.summary(net, (None, 2)) == {"total_params": 5, "trainable_params": 4}
     assert re.search(r"Linear-1 +\[\[1, 2\]\] +\[1, 1\] +3\n", capsys.readouterr().out)
     assert net.training and not shared.training and not shared._forward_post_hooks
+
+
+def test_fit_shuffles_by_the_epoch_alone():
+    seen = []
+
+    class Noting(paddle.io.Dataset):
+        def __len__(self):
+            return len(DATA)
+
+        def __getitem__(self, index):
+            seen.append(index)
+            return DATA[index]
+
+    prepared().fit(Noting(), epochs=2, batch_size=2, verbose=0)
+    assert seen == [
+        k for epoch in (0, 1) for k in np.random.RandomState(epoch).permutation(len(DATA))
+    ]

@@ -34,6 +34,20 @@ def adamax(w, g, rate, t, s):
     return w - rate / (1 - 0.9**t) * s["m"] / s["u"]
 
 
+def nadam(w, g, rate, t, s):
+    corrected(g, t, s)
+    now, following = (0.9 * (1 - 0.5 * 0.96 ** (k * 0.004)) for k in (t, t + 1))
+    s["mu"] = s.get("mu", 1) * now
+    ahead = following * s["m"] / (1 - s["mu"] * following) + (1 - now) * g / (1 - s["mu"])
+    return w - rate * ahead / (np.sqrt(s["v"] / (1 - 0.3**t)) + 0.01)
+
+
+def radam(w, g, rate, t, s):
+    """While it does not yet adapt."""
+    corrected(g, t, s)
+    return w - rate * s["m"] / (1 - 0.9**t)
+
+
 def lamb(w, g, rate, t, s):
     step = corrected(g, t, s) + 0.01 * w
     return w - rate * step * np.linalg.norm(w) / np.linalg.norm(step)
@@ -70,6 +84,8 @@ RULES = {
         lambda w, g, r, t, s: w - r * (corrected(g, t, s, amsgrad=True) + 0.2 * w),
     ),
     "Adamax": (BETAS, adamax),
+    "NAdam": (BETAS, nadam),
+    "RAdam": ({}, radam),
     "Lamb": (BETAS, lamb),
     "Adagrad": ({"initial_accumulator_value": 0.5}, adagrad),
     "Adadelta": ({"epsilon": 0.01}, adadelta),
@@ -95,6 +111,18 @@ def descend(trainer, *weights):
         w.grad = paddle.to_tensor(2 * w.numpy())
     trainer.step()
     trainer.clear_grad()
+
+
+def test_radam_adapts_from_the_sixth_step():
+    w = weight([0.0], "float64")
+    trainer, steps = optimizer.RAdam(1.0, epsilon=0, parameters=[w]), []
+    for _ in range(6):
+        w.grad, before = paddle.full([1], 3, "float64"), w.item()
+        trainer.step()
+        steps.append(before - w.item())
+    window = 1999 - 12 * 0.999**6 / (1 - 0.999**6)
+    trust = (window - 4) * (window - 2) * 1999 / (1995 * 1997 * window)
+    assert steps == pytest.approx([3] * 5 + [trust**0.5])
 
 
 @pytest.mark.parametrize("name", RULES)

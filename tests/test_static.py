@@ -350,3 +350,14 @@ def test_state_that_is_fed_keeps_its_value_while_it_is_updated():
     entry = static.global_scope().find_var("w").get_tensor()
     run([], x=entry)
     assert_close(np.array(entry), values - values[::-1])
+
+
+def test_a_compiled_program_counts_in_a_global_variable():
+    paddle.enable_static()
+    main, startup, executor = static.Program(), static.Program(), static.Executor()
+    with static.program_guard(main, startup):
+        count = paddle.increment(static.create_global_var([1], 2, "int64", persistable=True))
+    executor.run(startup)
+    compiled = static.CompiledProgram(main, static.BuildStrategy())
+    assert [executor.run(compiled, fetch_list=[count])[0].item() for _ in range(2)] == [3, 4]
+    assert not main.all_parameters()

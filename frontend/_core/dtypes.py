@@ -10,6 +10,12 @@ from oarlock._core.lines import error
 from oarlock._core.state import process
 from oarlock.dialects.dtypes import BY_LABEL, BY_STORAGE, DType, decode, encode
 
+# Names that Paddle has beside the labels, as in `paddle.long` and `x.long()`.
+NICKNAMES = {
+    "half": DType.FLOAT16, "float": DType.FLOAT32, "double": DType.FLOAT64, "short": DType.INT16,
+    "int": DType.INT32, "long": DType.INT64,
+}  # fmt: skip
+
 
 def as_dtype(dtype: Any, callee: str) -> DType:
     if isinstance(dtype, DType):
@@ -60,3 +66,11 @@ def own_array(data: Any, dtype: Any, callee: str) -> np.ndarray:
     if array.dtype.newbyteorder("=") != wanted.storage:
         array = encode(decode(array.astype(array.dtype.newbyteorder("="))), wanted)
     return array.astype(wanted.storage, order="C")
+
+
+def is_floating_point(x: Any) -> bool:
+    return x.dtype.is_float
+
+
+def is_integer(x: Any) -> bool:
+    return x.dtype.kind in "iu"

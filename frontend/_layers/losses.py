@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock._core.lines import error
 from oarlock._layers.layer import Layer
 from oarlock._layers.wrapping import layer_of
-from oarlock._ops import alignment, entropies, losses
+from oarlock._ops import alignment, entropies, hierarchy, losses
 
 BCELoss = layer_of("BCELoss", entropies.binary_cross_entropy, 2)
 BCEWithLogitsLoss = layer_of("BCEWithLogitsLoss", entropies.binary_cross_entropy_with_logits, 2)
@@ -52,3 +53,28 @@ class CTCLoss(Layer):
     ) -> Any:
         settings = self.blank, self.reduction, norm_by_times, self.zero_infinity
         return alignment.ctc_loss(log_probs, labels, input_lengths, label_lengths, *settings)
+
+
+class HSigmoidLoss(Layer):
+    """`hsigmoid_loss`. With `is_custom`, `num_classes` counts the forks of your own tree."""
+
+    def __init__(
+        self,
+        feature_size: int,
+        num_classes: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        is_custom: bool = False,
+        is_sparse: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        if (forks := num_classes if is_custom else num_classes - 1) < 1:
+            raise error(ValueError, "HSigmoidLoss", f"{num_classes} classes are too few")
+        self._num_classes = num_classes
+        self.weight = self.create_parameter([forks, feature_size], weight_attr)
+        self.bias = self.create_parameter([forks, 1], bias_attr, is_bias=True)
+
+    def forward(self, input: Any, label: Any, path_table: Any = None, path_code: Any = None) -> Any:
+        own = self._num_classes, self.weight, self.bias
+        return hierarchy.hsigmoid_loss(input, label, *own, path_table, path_code)

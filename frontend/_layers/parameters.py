@@ -82,6 +82,21 @@ def create_parameter(
     return make_parameter(owner, shape, dtype, attr, is_bias, default_initializer)
 
 
+def create_global_var(
+    shape: Sequence[int],
+    value: float,
+    dtype: Any,
+    persistable: bool = False,
+    force_cpu: bool = False,
+    name: str | None = None,
+) -> Any:
+    """State that is not trained. The startup program fills it, and it is always persistable."""
+    attr = ParamAttr(name or unique_name("global_var"), Constant(value), trainable=False)
+    variable = make_parameter("global_var", shape, dtype, attr)
+    default_main_program()._parameters.pop(variable.name, None)
+    return variable
+
+
 def make_parameter(
     owner: str,
     shape: Sequence[int],

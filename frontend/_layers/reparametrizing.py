@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from oarlock._core.lines import error
 from oarlock._eager.autograd import no_grad
 from oarlock._layers.common import Linear
 from oarlock._layers.convolutions import Conv1DTranspose, Conv2DTranspose, Conv3DTranspose
-from oarlock._layers.initializers import Assign
+from oarlock._layers.initializers import Assign, Initializer
 from oarlock._layers.layer import Layer
 from oarlock._ops.joining import concat
 from oarlock._ops.norms import normalize, vector_norm
@@ -41,8 +41,14 @@ def vector_to_parameters(vec: Any, parameters: Iterable[Any], name: str | None =
         start = end
 
 
-def _copied(layer: Layer, value: Any) -> Any:
-    return layer.create_parameter(value.shape, Assign(value), value.dtype)
+@dataclass
+class _Derived(Initializer):
+    """Computes from other parameters; in static mode, once the startup program has set those."""
+
+    compute: Callable[[], Any]
+
+    def _value(self, shape: list[int], dtype: Any) -> Any:
+        return self.compute().reshape(shape)
 
 
 def _axis(weight: Any, dim: int, callee: str) -> int:
@@ -76,10 +82,12 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
     """
     weight = layer.get_parameter(name)
     hook = _WeightNorm(name, None if dim in (None, -1) else _axis(weight, dim, "weight_norm"))
-    lengths = hook.lengths(weight).reshape([] if hook.axis is None else [-1])
+    count = [] if hook.axis is None else [weight.shape[hook.axis]]
     delattr(layer, name)
-    layer.add_parameter(f"{name}_v", _copied(layer, weight))
-    layer.add_parameter(f"{name}_g", _copied(layer, lengths))
+    parts = ("v", weight.shape, weight.clone), ("g", count, lambda: hook.lengths(weight))
+    for part, shape, compute in parts:
+        made = layer.create_parameter(shape, _Derived(compute), weight.dtype)
+        layer.add_parameter(f"{name}_{part}", made)
     hook(layer, ())
     layer.register_forward_pre_hook(hook)
     return layer
@@ -92,7 +100,8 @@ def remove_weight_norm(layer: Layer, name: str = "weight") -> Layer:
             weight = hook.function.weight(layer)
             for attribute in (name, f"{name}_v", f"{name}_g"):
                 delattr(layer, attribute)
-            layer.add_parameter(name, _copied(layer, weight))
+            made = layer.create_parameter(weight.shape, Assign(weight), weight.dtype)
+            layer.add_parameter(name, made)
             hook.remove()
             return layer
     raise error(ValueError, "remove_weight_norm", f"{name!r} has no weight norm")

@@ -77,7 +77,8 @@ def layer_of(
             setattr(self, key, value)
 
     def current(self: Any) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in settings.parameters}
+        """Without the name, which can be anything: scripts have `nn.ReLU(True)`."""
+        return {key: getattr(self, key) for key in settings.parameters if key != "name"}
 
     def forward(self: Any, *tensors: Any, **named: Any) -> Any:
         mode = {"training": self.training} if follows_mode else {}

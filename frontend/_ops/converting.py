@@ -1,7 +1,8 @@
-"""Methods that give a tensor another dtype, device or shape, without a copy if they can."""
+"""Methods that change a dtype, a device or a shape, without a copy if they can, or pass them on."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from oarlock._core.dtypes import as_dtype
@@ -11,6 +12,7 @@ from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tape import Passage
 from oarlock._eager.tensor import Tensor
+from oarlock._ops.creation import full, is_integer
 from oarlock._ops.reshaping import shape
 from oarlock.dialects.dtypes import DType
 from oarlock.runtime.gpu.devices import Device
@@ -63,3 +65,27 @@ def view(x: Any, *args: Any, **keywords: Any) -> Any:
 def view_as(x: Any, other: Any, name: str | None = None) -> Any:
     """`reshape` to the shape of `other`."""
     return x.reshape(shape(other) if -1 in other.shape else other.shape)
+
+
+def type_as(x: Any, other: Any) -> Any:
+    """In the dtype of `other`."""
+    return to(x, other.dtype)
+
+
+def new_full(x: Any, size: Any, fill_value: Any, *, dtype: Any = None, **options: Any) -> Any:
+    """`full`, by default with the dtype and on the device of `x`."""
+    if options.get("device") is None and isinstance(x, Tensor):
+        options["device"] = x.place
+    return full(size, fill_value, x.dtype if dtype is None else dtype, **options)
+
+
+def _new(fill_value: int) -> Callable[..., Any]:
+    def method(x: Any, *sizes: Any, **options: Any) -> Any:
+        given = sizes or [options.pop("size", None)]
+        is_listed = len(given) == 1 and not is_integer(given[0])
+        return new_full(x, given[0] if is_listed else given, fill_value, **options)
+
+    return method
+
+
+new_zeros, new_ones = _new(0), _new(1)

@@ -7,7 +7,7 @@ from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor
 from oarlock._ops.shapes import axes_of, greater, lesser
 
-__all__ = ["diagflat", "diag", "diagonal", "trace", "tril", "triu"]
+__all__ = ["diagflat", "diag_embed", "diag", "diagonal", "trace", "tril", "triu"]
 
 
 def _corner(offset: int) -> tuple[int, int]:
@@ -18,11 +18,24 @@ def _corner(offset: int) -> tuple[int, int]:
 @operation()
 def diagflat(x: Tensor, offset: int = 0) -> Tensor:
     """A square matrix with all the elements of `x` on a diagonal, and zeros elsewhere."""
-    row, column = _corner(offset)
-    side = x.numel + abs(offset)
+    return diag_embed(x.reshape([x.numel]), offset)
+
+
+@operation(aliases={"x": "input"})
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """The last axis as a diagonal of square matrices, in the plane of two axes of the result."""
+    if not input.ndim:
+        raise ValueError("takes at least one axis")
+    (*others, length), (row, column) = input.shape, _corner(offset)
+    side, count = length + abs(offset), len(others)
     # In the flattened matrix, a diagonal is every (side + 1)-th element.
-    window = {"starts": (row * side + column,), "steps": (side + 1,), "shape": (side * side,)}
-    return prim.pad(x.reshape([x.numel]), **window).reshape([side, side])
+    starts, steps = (*[0] * count, row * side + column), (*[1] * count, side + 1)
+    flat = prim.pad(input, starts=starts, steps=steps, shape=(*others, side * side))
+    plane = axes_of([dim1, dim2], count + 2)
+    places = [*(k for k in range(count + 2) if k not in plane), *plane]
+    return flat.reshape([*others, side, side]).transpose(
+        [places.index(k) for k in range(count + 2)]
+    )
 
 
 @operation()

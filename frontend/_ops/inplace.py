@@ -31,7 +31,6 @@ NAMES = """
     scatter_add sigmoid sin sinc sinh sqrt square squeeze sub subtract t tan tanh transpose tril
     triu trunc unsqueeze
 """.split()  # noqa: SIM905
-_ALIASES = {"clamp": "clip", "div": "divide", "mul": "multiply", "sub": "subtract"}
 _VIEWS = {*RESHAPES, "t", "transpose"}
 _WORTH_A_WINDOW = 4096  # elements
 
@@ -217,7 +216,6 @@ def setitem_(x: Any, index: Any, value: Any) -> None:
 def forms_of(functions: Mapping[str, Any]) -> dict[str, Any]:
     """All the functions that write, given the pure ones."""
     pure = {name: functions[name] for name in NAMES if name in functions}
-    pure |= {alias: functions[name] for alias, name in _ALIASES.items()}
     pure["fill_diagonal"] = _fill_diagonal
     own = [fill_, zero_, uniform_, normal_, log_normal_, bernoulli_, exponential_, copy_]
     return {

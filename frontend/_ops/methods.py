@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partialmethod
 from typing import Any
 
 import numpy as np
 
+from oarlock._core import dtypes
 from oarlock._core.lines import error
 from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops import (
     activations,
+    angles,
     arithmetic,
     contractions,
     converting,
@@ -38,12 +41,22 @@ from oarlock._ops import (
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._static import views  # noqa: F401
 from oarlock._static.program import Variable
+from oarlock.dialects.dtypes import BY_LABEL
 
 # The families whose functions are methods too.
 _FAMILIES: list[Any] = [arithmetic, diagonals, indexing, joining, logic, norms, products]
 _FAMILIES += [reductions, reshaping, unary]
 _FAMILIES += [contractions, cumulative, gathering, quantiles, scattering, slicing, sorting]
-_FAMILIES += [selecting]
+_FAMILIES += [angles, selecting]
+
+# Other names for functions, and for their methods.
+ALIASES = {
+    "clamp": arithmetic.clip, "div": arithmetic.divide, "true_divide": arithmetic.divide,
+    "mul": arithmetic.multiply, "sub": arithmetic.subtract, "eq": logic.equal,
+    "ne": logic.not_equal, "lt": logic.less_than, "le": logic.less_equal,
+    "gt": logic.greater_than, "greater": logic.greater_than, "ge": logic.greater_equal,
+    "swapdims": reshaping.swapaxes,
+}  # fmt: skip
 
 _OPERANDS = (TensorBase, float, int, np.generic)
 
@@ -122,6 +135,8 @@ _METHODS: dict[str, Any] = {
     **{
         name: _spread(getattr(reshaping, name)) for name in ("reshape", "expand", "tile", "permute")
     },
+    **ALIASES,
+    **{name: partialmethod(converting.to, x) for name, x in (BY_LABEL | dtypes.NICKNAMES).items()},
     "__neg__": unary.neg,
     "__pos__": unary.positive,
     "__abs__": unary.abs,
@@ -131,6 +146,15 @@ _METHODS: dict[str, Any] = {
     "to": converting.to,
     "view": converting.view,
     "view_as": converting.view_as,
+    "type_as": converting.type_as,
+    "new_full": converting.new_full,
+    "new_zeros": converting.new_zeros,
+    "new_empty": converting.new_zeros,
+    "new_ones": converting.new_ones,
+    "repeat": _spread(reshaping.tile),
+    "is_floating_point": dtypes.is_floating_point,
+    "is_integer": dtypes.is_integer,
+    "element_size": lambda self: self.dtype.itemsize,
     "astype": unary.cast,
     "multinomial": sampling.multinomial,
     "clone": creation.clone,

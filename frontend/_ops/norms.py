@@ -20,8 +20,9 @@ from oarlock._ops.promotion import (
 from oarlock._ops.reshaping import broadcast_tensors
 from oarlock._ops.shapes import axis_of, conformed, count_of, dropped, integers, reduced_axes
 from oarlock._ops.standardizing import standardized
+from oarlock.dialects import guards
 
-__all__ = ["norm", "dist"]
+__all__ = ["norm", "dist", "cdist"]
 
 
 def _norm(x: Tensor, p: float, axes: Sequence[int]) -> Tensor:
@@ -103,6 +104,23 @@ def norm(
 def dist(x: Tensor, y: Tensor, p: float = 2) -> Tensor:
     """The p-norm of `x - y`."""
     return vector_norm(subtract(x, y), p)
+
+
+@operation(aliases={"x1": "x", "x2": "y"})
+@float_only
+def cdist(
+    x: Tensor, y: Tensor, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary"
+) -> Tensor:
+    """The p-norm of each row of `x` less each row of `y`.
+
+    `compute_mode` is a hint. The differences are always taken, as products would cancel.
+    """
+    if min(x.ndim, y.ndim) < 2 or p < 0:
+        raise ValueError("takes at least two axes, and a p that is not negative")
+    width = guards.require_equal(x.shape[-1], y.shape[-1], "the rows differ in length")
+    rows = x.reshape([*x.shape[:-1], 1, width])
+    columns = y.reshape([*y.shape[:-2], 1, y.shape[-2], width])
+    return vector_norm(subtract(rows, columns), p, -1)
 
 
 @operation(aliases={"eps": "epsilon"}, tail=("out", "name"))

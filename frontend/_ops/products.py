@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from oarlock._core.operations import operation
-from oarlock._ops.arithmetic import add, multiply
+from oarlock._ops.arithmetic import add, multiply, subtract
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.promotion import require_same_dtype, widened
-from oarlock._ops.shapes import broadcast_shapes, conformed, stretched
+from oarlock._ops.shapes import axis_of, broadcast_shapes, conformed, stretched
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
 
-__all__ = ["matmul", "mm", "bmm", "mv", "dot", "outer", "inner", "addmm"]
+__all__ = ["matmul", "mm", "bmm", "mv", "dot", "outer", "inner", "addmm", "cross", "kron"]
 
 
 @operation()
@@ -82,6 +82,33 @@ def inner(x: Tensor, y: Tensor) -> Tensor:
         return multiply(x, y)
     rows = y.reshape([sizes.product(y.shape[:-1]), y.shape[-1]])
     return matmul(x, rows, transpose_y=True).reshape([*x.shape[:-1], *y.shape[:-1]])
+
+
+@operation()
+@widened
+def cross(x: Tensor, y: Tensor, axis: int | None = 9) -> Tensor:
+    """The vector product along an axis of size 3. As in Paddle, 9 stands for the first such."""
+    y = conformed(y, x.shape, "the shapes differ")
+    if axis is None or axis == 9:
+        axis = next((k for k, size in enumerate(x.shape) if guards.equal(size, 3)), 0)
+    k, complaint = axis_of(axis, x.ndim), "needs an axis of size 3"
+    guards.require_equal(x.shape[k] if x.ndim else 1, 3, complaint)
+    a, b = ([prim.narrow(vector, k, i, 1) for i in range(3)] for vector in (x, y))
+    pairs = (1, 2), (2, 0), (0, 1)
+    parts = [subtract(multiply(a[i], b[j]), multiply(a[j], b[i])) for i, j in pairs]
+    return prim.concat(*parts, axis=k)
+
+
+@operation()
+def kron(x: Tensor, y: Tensor) -> Tensor:
+    """Blocks of `y`, each times an element of `x`."""
+    rank = max(x.ndim, y.ndim)
+    outer, inner = ((1,) * (rank - part.ndim) + tuple(part.shape) for part in (x, y))
+    blocks = multiply(
+        x.reshape([size for n in outer for size in (n, 1)]),
+        y.reshape([size for n in inner for size in (1, n)]),
+    )
+    return blocks.reshape([m * n for m, n in zip(outer, inner, strict=True)])
 
 
 @operation(aliases={"mat1": "x", "mat2": "y"})

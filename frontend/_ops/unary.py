@@ -6,10 +6,10 @@ import builtins
 import math
 from collections.abc import Callable
 
+from oarlock._core.limits import finfo
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
 from oarlock._ops.promotion import floating, real, widened
-from oarlock.dialects.dtypes import DType
 
 __all__ = [
     "cast", "abs", "neg", "negative", "sign", "floor", "ceil", "trunc", "round", "square",
@@ -281,14 +281,6 @@ def isneginf(x: Tensor) -> Tensor:
     return floating(x).eq(-math.inf)
 
 
-_LARGEST = {
-    DType.FLOAT16: (2 - 2**-10) * 2.0**15,
-    DType.BFLOAT16: (2 - 2**-7) * 2.0**127,
-    DType.FLOAT32: (2 - 2**-23) * 2.0**127,
-    DType.FLOAT64: (2 - 2**-52) * 2.0**1023,
-}
-
-
 @operation()
 def nan_to_num(
     x: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
@@ -296,6 +288,6 @@ def nan_to_num(
     """Replaces NaN and the infinities, the latter by the type's largest numbers by default."""
     if not x.dtype.is_float:
         return x
-    high = _LARGEST[x.dtype] if posinf is None else posinf
-    low = -_LARGEST[x.dtype] if neginf is None else neginf
+    high = finfo(x.dtype).max if posinf is None else posinf
+    low = finfo(x.dtype).min if neginf is None else neginf
     return prim.where(isnan(x), nan, prim.where(isposinf(x), high, prim.where(isneginf(x), low, x)))

@@ -16,11 +16,29 @@ from oarlock._static.scope import Scope, global_scope, holding
 from oarlock.compiler.cache import target_of
 
 
-def plan_for(program: Program | None, fetch_list: Any) -> Plan:
-    if program is None:
-        program = default_main_program()
-    elif not isinstance(program, Program):
+class BuildStrategy:
+    """Hints for Paddle's own passes, set as attributes. They have no effect."""
+
+
+class CompiledProgram:
+    """Runs as its Program does, since every Program is compiled."""
+
+    def __init__(self, program_or_graph: Program, build_strategy: Any = None) -> None:
+        self._program = program_or_graph
+
+
+def _as_program(program: Program | CompiledProgram | None) -> Program:
+    if isinstance(program, Program):
+        return program
+    if isinstance(program, CompiledProgram):
+        return _as_program(program._program)
+    if program is not None:
         raise error(TypeError, "run", f"expected a Program, but got {type(program).__name__}")
+    return default_main_program()
+
+
+def plan_for(program: Program | CompiledProgram | None, fetch_list: Any) -> Plan:
+    program = _as_program(program)
     if not isinstance(fetch_list, list | tuple):
         fetch_list = [] if fetch_list is None else [fetch_list]
     try:
@@ -54,7 +72,7 @@ class Executor:
 
     def run(
         self,
-        program: Program | None = None,
+        program: Program | CompiledProgram | None = None,
         feed: Any = None,
         fetch_list: Any = None,
         feed_var_name: str = "feed",
@@ -68,7 +86,7 @@ class Executor:
 
         The code is always cached, and what nothing depends on is always left out.
         """
-        if use_prune and (program or default_main_program())._trains():
+        if use_prune and _as_program(program)._trains():
             raise error(NotImplementedError, "run", "use_prune is not supported with an optimizer")
         feed = feed if type(feed) is dict else _as_feed(feed)
         results = plan_for(program, fetch_list).run(feed, scope or global_scope(), self.place._gpu)

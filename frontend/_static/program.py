@@ -44,6 +44,16 @@ class Variable(TensorBase):
     def persistable(self) -> bool:
         return self._node.kind == "state"
 
+    @persistable.setter
+    def persistable(self, value: bool) -> None:
+        """A hint, which older scripts give for what they will fetch. Anything can be fetched."""
+
+    def contiguous(self) -> Variable:
+        """Itself, as is `cpu()`: the compiler picks layouts, and the Executor the device."""
+        return self
+
+    cpu = contiguous
+
     @property
     def stop_gradient(self) -> bool:
         return self._node.stop_gradient

@@ -21,7 +21,7 @@ from oarlock._static.scope import DenseTensor
 from oarlock.callbacks import EarlyStopping, LRScheduler, ModelCheckpoint, ProgBarLogger
 from oarlock.hapi._steps import DygraphSteps, Mode, Parts, Results, StaticSteps, listed
 from oarlock.hapi._summary import summary
-from oarlock.io import DataLoader, Dataset, IterableDataset
+from oarlock.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
 from oarlock.metric import Metric
 
 Logs = dict[str, Any]
@@ -48,11 +48,16 @@ def _rows(field: Any) -> int:
     return shape[0] if shape else 1
 
 
-def _batches(data: Any, batch_size: int, shuffle: bool = False, **settings: Any) -> Any:
+def _batches(
+    data: Any, batch_size: int, num_workers: int, shuffle: bool = False, drop_last: bool = False
+) -> Any:
+    """As in Paddle, the epoch's number alone decides a shuffle."""
     if not isinstance(data, Dataset):
         return data
-    shuffle = shuffle and not isinstance(data, IterableDataset)
-    return DataLoader(data, batch_size=batch_size, shuffle=shuffle, **settings)
+    if isinstance(data, IterableDataset):
+        return DataLoader(data, batch_size=batch_size, drop_last=drop_last, num_workers=num_workers)
+    sampler = DistributedBatchSampler(data, batch_size, shuffle=shuffle, drop_last=drop_last)
+    return DataLoader(data, batch_sampler=sampler, num_workers=num_workers)
 
 
 def _length(batches: Any, limit: int | None = None) -> int | None:
@@ -217,10 +222,8 @@ class Model:
         if train_data is None:
             raise error(ValueError, "fit", "it needs train_data")
         sizes, callbacks = listed(batch_size), listed(callbacks)
-        training = _batches(
-            train_data, sizes[0], shuffle, drop_last=drop_last, num_workers=num_workers
-        )
-        held_out = _batches(eval_data, sizes[-1], num_workers=num_workers)
+        training = _batches(train_data, sizes[0], num_workers, shuffle, drop_last)
+        held_out = _batches(eval_data, sizes[-1], num_workers)
         if (steps := _length(training, num_iters)) and num_iters:
             epochs = -(-num_iters // steps)
         for default in (ModelCheckpoint(save_freq, save_dir), LRScheduler()):
@@ -257,7 +260,7 @@ class Model:
         num_iters: int | None = None,
     ) -> Logs:
         """The metrics over all batches and, as in Paddle, the loss of the last one."""
-        batches = _batches(eval_data, batch_size, num_workers=num_workers)
+        batches = _batches(eval_data, batch_size, num_workers)
         notify = self._notifier(listed(callbacks), log_freq, verbose)
         logs = self._evaluate(batches, notify, num_iters)
         return {name: logs[name] for name in self._names() if name in logs}
@@ -272,7 +275,7 @@ class Model:
         callbacks: Any = None,
     ) -> list[Any]:
         """For each output, its batches, or with `stack_outputs` one array of them."""
-        batches = _batches(test_data, batch_size, num_workers=num_workers)
+        batches = _batches(test_data, batch_size, num_workers)
         notify = self._notifier(listed(callbacks), 1, verbose)
         notify("predict_begin", {"steps": _length(batches)})
         logs, predictions = self._pass("predict", batches, notify)

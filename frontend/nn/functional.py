@@ -73,6 +73,7 @@ from oarlock._ops.entropies import (
     sigmoid_focal_loss,
     softmax_with_cross_entropy,
 )
+from oarlock._ops.hierarchy import hsigmoid_loss
 from oarlock._ops.inplace import in_place as _in_place
 from oarlock._ops.labels import label_smooth, one_hot, sequence_mask
 from oarlock._ops.losses import (
@@ -133,7 +134,7 @@ elu_, hardtanh_, leaky_relu_, relu_, softmax_, tanh_, thresholded_relu_ = (
 logsigmoid = log_sigmoid
 
 __all__ = [
-    "ctc_loss", "gather_tree", "logsigmoid",
+    "ctc_loss", "hsigmoid_loss", "gather_tree", "logsigmoid",
     "scaled_dot_product_attention",
     "elu_", "hardtanh_", "leaky_relu_", "relu_", "softmax_", "tanh_", "thresholded_relu_",
     "cross_entropy", "softmax_with_cross_entropy", "nll_loss", "binary_cross_entropy",

@@ -32,7 +32,7 @@ from oarlock.runtime.gpu.arrays import Array, moved
 from oarlock.runtime.gpu.devices import Device
 
 Settings = Mapping[str, Any]
-_FRACTIONS, _NOT_NEGATIVE = ("beta1", "beta2"), ("epsilon", "momentum", "rho")
+_FRACTIONS, _NOT_NEGATIVE = ("beta1", "beta2"), ("epsilon", "momentum", "momentum_decay", "rho")
 
 
 class _ProgramRate:

@@ -5,11 +5,11 @@ from oarlock._core.state import name_scope
 from oarlock._formats.loading import load_inference_model
 from oarlock._formats.program_state import load, load_program_state, save, set_program_state
 from oarlock._formats.saving import save_inference_model
-from oarlock._layers.parameters import create_parameter
+from oarlock._layers.parameters import create_global_var, create_parameter
 from oarlock._ops.indexing import setitem
 from oarlock._ops.metrics import accuracy
 from oarlock._static.backward import append_backward, gradients
-from oarlock._static.executor import Executor
+from oarlock._static.executor import BuildStrategy, CompiledProgram, Executor
 from oarlock._static.input_spec import InputSpec
 from oarlock._static.program import (
     Program,
@@ -23,7 +23,7 @@ from oarlock._static.scope import Scope, global_scope, scope_guard
 from oarlock.static import nn
 
 __all__ = [
-    "setitem",
+    "BuildStrategy", "CompiledProgram", "create_global_var", "setitem",
     "Executor", "Program", "Scope", "Variable", "append_backward", "cpu_places", "create_parameter",
     "cuda_places", "data", "default_main_program", "default_startup_program", "global_scope",
     "gradients", "load_inference_model", "name_scope", "program_guard", "save_inference_model",

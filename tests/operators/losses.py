@@ -85,7 +85,23 @@ def entry(function, reference, *samples, **others):
     return Entry(function, reference, samples, **others, brief=True)
 
 
+def hsigmoid_loss(x, label, classes, weight, bias, table=None, code=None):
+    if table is None:
+        heap = (label[:, None] + classes) >> np.arange(3)
+        table, code = heap // 2 - 1, heap % 2
+    logits = (np.einsum("nk,ndk->nd", x, weight[table]) + bias[table, 0]) * (table >= 0)
+    return (np.logaddexp(0, logits) - code * logits).sum(1, keepdims=True)
+
+
+TREE = reals(3, 2), i64([0, 3, 4]), 5, others(4, 2), others(4, 1)
 ENTRIES = [
+    Entry(
+        F.hsigmoid_loss,
+        hsigmoid_loss,
+        [Call(*TREE), Call(*TREE, i64([[0, -1], [1, 3], [2, 0]]), i64([[1, 0], [0, 1], [1, 1]]))],
+        bad=[(IndexError, "label 5 .* 5 classes", Call(TREE[0], i64([0, 5, 1]), *TREE[2:]))],
+        brief=True,
+    ),
     Entry(
         F.cross_entropy,
         cross_entropy,

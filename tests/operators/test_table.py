@@ -9,6 +9,7 @@ from oarlock._core.operations import TABLE
 from operators import (
     draws,
     elementwise,
+    geometry,
     images,
     indexed,
     layout,
@@ -24,7 +25,7 @@ from operators import (
 from operators.spec import is_float, uniform
 
 ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x in family.ENTRIES]
-ENTRIES += images.ENTRIES + selections.ENTRIES + sequences.ENTRIES
+ENTRIES += images.ENTRIES + selections.ENTRIES + sequences.ENTRIES + geometry.ENTRIES
 ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x in family.ENTRIES]
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits

@@ -1,4 +1,4 @@
-"""`paddle.metric`: figures that are gathered over many batches."""
+"""Figures that are gathered over many batches."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
-from oarlock._ops.metrics import accuracy, top_hits
+from oarlock._ops.metrics import top_hits
 from oarlock.dialects.dtypes import decode
-
-__all__ = ["Accuracy", "Auc", "Metric", "Precision", "Recall", "accuracy"]
 
 
 class Metric(ABC):
