@@ -155,17 +155,17 @@ def test_a_profile_names_each_kernel_with_its_calls_its_line_and_its_work(tmp_pa
         "x = paddle.ones([64, 64])\n"
         "for _ in range(3): x @ x\n"
         "x @ x\n"
-        "paddle.jit.to_static(lambda x: paddle.relu(x @ x))(x)\n"
+        "paddle.jit.to_static(lambda x: paddle.tanh(x @ x))(x)\n"
         "raise SystemExit(3)\n"
     )
     done = oarlock(tmp_path, "run", "--trace", "trace.json", "main.py")
     assert done.returncode == 3
     rows = {x[6]: x for x in map(str.split, done.stderr.splitlines()) if len(x) > 8}
     assert [rows[f"main.py:{line}"][2] for line in (3, 4, 5)] == ["3", "1", "1"]
-    assert rows["main.py:5"][8:] == ["matmul,", "relu"]
+    assert rows["main.py:5"][8:] == ["matmul,", "tanh"]
     _, _, _, microseconds, gflops, gigabytes, *_ = rows["main.py:4"]
     for rate, work in ((gflops, 2 * 64**3), (gigabytes, 3 * 4 * 64**2)):
         assert float(rate) == pytest.approx(work / float(microseconds) / 1e3, rel=0.1, abs=0.06)
     assert "lower-to-" in done.stderr
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert [event["name"] for event in events][-5:] == [*["matmul"] * 4, "matmul, relu"]
+    assert [event["name"] for event in events][-5:] == [*["matmul"] * 4, "matmul, tanh"]

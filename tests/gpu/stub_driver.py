@@ -13,7 +13,7 @@ from ctypes import c_char_p, c_int, c_size_t, c_ubyte, c_uint
 
 import numpy as np
 
-from oarlock.runtime.gpu import executable
+from oarlock.runtime.gpu import stretches
 from oarlock.runtime.gpu.driver import Launch
 from oarlock.runtime.gpu.emulator.driver import Emulator
 
@@ -253,4 +253,4 @@ def look_up(name):
 
 library = ctypes.CDLL("libcuda.so.1")
 WORD.in_dll(library, "look_up").value = ctypes.cast(look_up, ctypes.c_void_p).value
-executable.Launch = noting_extents
+stretches.Launch = noting_extents

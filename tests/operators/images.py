@@ -295,7 +295,7 @@ ENTRIES = [
         norms.spectral_norm,
         lambda w, *_: w / np.linalg.norm(w, 2),
         [],
-        [Call(np.outer(reals(3), reals(4)), others(3), others(4), 0, 1, 0.0)],
+        [Call(np.outer(reals(3), reals(4)), others(3), others(4), 0, 2, 0.0)],
     ),
     Entry(activations.prelu, lambda x, w: np.where(x > 0, x, x * w), [Call(TABLE, positives(4))]),
     Entry(
