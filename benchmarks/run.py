@@ -29,6 +29,8 @@ CONTENDERS = {
     "oarlock": ("on_paddle", "static"),
 }
 REFERENCE = "paddle-eager"
+PEERS = ("paddle", "jax", "torch")
+PADDLE_PROGRAMS = ("paddle-eager", "paddle-static", "oarlock-eager", "oarlock")  # that can train
 
 
 class Contender:
@@ -115,13 +117,42 @@ def summarize(table, subject):
     for group in dict.fromkeys(REGISTRY[name].group for name in table):
         rows = [results for name, results in table.items() if REGISTRY[name].group == group]
         paddle = [speedup(row, subject, "paddle") for row in rows]
-        peers = [speedup(row, subject, ("paddle", "jax", "torch")) for row in rows]
+        peers = [speedup(row, subject, PEERS) for row in rows]
         first = max(row[subject].get("first", math.inf) for row in rows)
         print(
             f"{group}: {subject} is {geomean(paddle):.2f}x the best Paddle mode, "
             f"{geomean(peers):.2f}x the best peer (worst {min(peers):.2f}x); "
             f"slowest first call {first:.1f} s"
         )
+
+
+def compare_times(workloads, contenders, rounds):
+    table = {}
+    print_row("milliseconds", contenders)
+    for name in workloads:
+        row = table[name] = measure(name, contenders, rounds)
+        print_row(
+            name, ("-" if "error" in r else f"{r['seconds'] * 1e3:.3f}" for r in row.values())
+        )
+    return table
+
+
+def compare_memory(workloads, contenders):
+    """A figure is the peak of a new process: its imports, its compile and some steps."""
+    table = {}
+    print_row("peak resident MiB", contenders)
+    for name in workloads:
+        row = table[name] = {}
+        for who, contender in contenders.items():
+            prepared = contender.ask(f"prepare {name}")
+            row[who] = prepared if "error" in prepared else contender.ask("memory")
+            contender.close()
+        print_row(name, ("-" if "error" in r else f"{r['mebibytes']:.0f}" for r in row.values()))
+    return table
+
+
+def print_row(title, cells):
+    print(f"{title:30}", *(f"{cell:>13}" for cell in cells), flush=True)
 
 
 def main():
@@ -132,21 +163,28 @@ def main():
     parser.add_argument("--workloads", default=WORKLOADS, nargs="+", type=Path)
     parser.add_argument("--rounds", default=3, type=int)
     parser.add_argument("--json", type=Path, help="write every figure here")
+    parser.add_argument(
+        "--memory", action="store_true", help="compare the peak memory of training with Paddle's"
+    )
     args = parser.parse_args()
 
     for file in args.workloads:
         load(file)
-    scratch = tempfile.mkdtemp(prefix="bench-")
+    workloads = [n for n, work in REGISTRY.items() if re.search(args.only, f"{work.group} {n}")]
     names = [n for n in CONTENDERS if n in (REFERENCE, args.subject) or not re.search(args.skip, n)]
+    if args.memory:
+        workloads = [n for n in workloads if REGISTRY[n].mode == "train"]
+        names = [n for n in names if n in (*PADDLE_PROGRAMS, args.subject)]
+    if not workloads:
+        parser.error(f"no workload to run matches {args.only!r}")
+
+    scratch = tempfile.mkdtemp(prefix="bench-")
     contenders = {name: Contender(name, args.workloads, scratch) for name in names}
-    table = {}
-    print(f"{'milliseconds':30}", *(f"{name:>13}" for name in names))
     try:
-        for name, work in REGISTRY.items():
-            if re.search(args.only, f"{work.group} {name}"):
-                row = table[name] = measure(name, contenders, args.rounds)
-                cells = ("-" if "error" in r else f"{r['seconds'] * 1e3:.3f}" for r in row.values())
-                print(f"{name:30}", *(f"{cell:>13}" for cell in cells), flush=True)
+        if args.memory:
+            table = compare_memory(workloads, contenders)
+        else:
+            table = compare_times(workloads, contenders, args.rounds)
     finally:
         for contender in contenders.values():
             contender.close()
@@ -156,7 +194,8 @@ def main():
                 print(f"{name} on {who}: {result['error']!r}")
     if args.json:
         args.json.write_text(json.dumps(table, indent=1))
-    summarize(table, args.subject)
+    if not args.memory:
+        summarize(table, args.subject)
     return any("error" in row[args.subject] for row in table.values())
 
 
