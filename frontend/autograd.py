@@ -14,11 +14,12 @@ from oarlock._eager.autograd import (
 )
 from oarlock._eager.hooks import saved_tensors_hooks
 from oarlock._eager.py_layer import PyLayer, PyLayerContext
+from oarlock._ops.jacobians import hessian, jacobian
 from oarlock._static.backward import gradients as _gradients
 
 __all__ = [
-    "Function", "PyLayer", "PyLayerContext", "backward", "enable_grad", "grad", "is_grad_enabled",
-    "no_grad", "saved_tensors_hooks", "set_grad_enabled",
+    "Function", "PyLayer", "PyLayerContext", "backward", "enable_grad", "grad", "hessian",
+    "is_grad_enabled", "jacobian", "no_grad", "saved_tensors_hooks", "set_grad_enabled",
 ]  # fmt: skip
 
 Function = PyLayer

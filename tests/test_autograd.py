@@ -102,6 +102,18 @@ def test_saved_tensors_hooks():
     assert float(x.grad) == 13
 
 
+def test_jacobians_and_hessians():
+    x, unused, batch = leaf([1, 2]), leaf([3]), leaf([[1, 2], [3, 4]])
+    by_x, by_unused = paddle.autograd.jacobian(x * x[0], (x, unused))
+    assert (by_x.shape, by_x[:].tolist()) == ([2, 2], [[2, 0], [2, 1]])
+    assert (by_unused + 1).tolist() == [[1], [1]]
+    assert paddle.grad(by_x[1, 1], x)[0].tolist() == [1, 0]
+    second = paddle.autograd.hessian((batch * batch * batch).sum(1), batch, batch_axis=0)
+    assert second[1].tolist() == [[18, 0], [0, 24]]
+    with pytest.raises(ValueError, match=r"one number for each case, but has the shape \[2\]"):
+        paddle.autograd.hessian(x * x, x)
+
+
 def test_to_passes_the_gradient_back(gpu):
     x = paddle.to_tensor([1.0], place="cpu", stop_gradient=False)
     y = x.to("gpu", "float64")
