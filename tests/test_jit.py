@@ -117,7 +117,20 @@ def stored(x):
     return state["total"] * max(x.sum(), last.sum())
 
 
-@pytest.mark.parametrize("function", [branches, jumps, counted, growing, functional, stored])
+def fills_a_dict(x):
+    found = {"pair": None}
+    if x.sum() > 0:
+        found["first"], found["pair"] = x * 2, (x, x * x)
+    else:
+        found["first"], found["pair"] = x * x, (x * 3, x)
+    for k, (row, n) in enumerate(zip(range((x > 0).sum()), range((x < 0).sum(), 0, -1)), 1):  # noqa: B905
+        found["first"] += x[row] * (k + n)
+    return found["first"] + found["pair"][0], found["pair"][1]
+
+
+@pytest.mark.parametrize(
+    "function", [branches, jumps, counted, growing, functional, stored, fills_a_dict]
+)
 def test_control_flow_on_tensors_is_one_native_call(function, runs):
     assert_as_eager(function)
     assert len(runs) == (4 if function is growing else 2)  # it ends where a size is needed
@@ -259,6 +272,37 @@ def test_what_cannot_be_captured_warns_once_or_raises(function):
     assert len(caught) == 1
     with pytest.raises(NotImplementedError, match=f"{line}.*full_graph"):
         whole(function)(leaf())
+
+
+def test_an_entry_or_an_exception_of_one_branch_is_left_to_python():
+    def notes(x):
+        found = {}
+        if x.sum() > 0:
+            found["positive"] = x
+        return x * len(found)
+
+    def checks(x):
+        if x.sum() < 0:
+            raise ArithmeticError
+        return x
+
+    with pytest.warns(UserWarning, match="'positive' would be both missing and a tensor"):
+        assert_as_eager(notes, to_static(notes))
+    with pytest.warns(UserWarning, match="it may raise"):
+        assert_as_eager(checks, compiled := whole(checks), [X])
+    with pytest.raises(ArithmeticError):
+        compiled(leaf(-X))
+
+
+def test_sizes_that_depend_on_data_may_be_zero():
+    def selects(x):
+        picked = x[x > 3.5]
+        total = (picked * picked).sum() if picked.shape[0] else x.sum()
+        if x[0, 0] != 0:
+            total = total + x.masked_select(x > 3.5).sum()
+        return total, picked, paddle.nonzero(x > 3.5)
+
+    assert_as_eager(selects)
 
 
 def test_functions_can_be_left_alone():

@@ -1,6 +1,8 @@
 """`jit.save` and `jit.load`."""
 
 import json
+import math
+import pickle
 
 import numpy as np
 import pytest
@@ -74,6 +76,49 @@ def test_a_function_is_saved_for_its_last_call_and_a_model_for_any_batch(tmp_pat
     paddle.Model(net, InputSpec([None, 2])).save(str(tmp_path / "model"), training=False)
     jit.save(jit.load(tmp_path / "model"), tmp_path / "again")
     assert_close(jit.load(tmp_path / "again")(x).numpy(), net(x).numpy())
+
+
+def test_open_sizes_act_as_numbers_and_variables_as_tensors(tmp_path, rng):
+    def forward(x):
+        total = x[:, 0].sum() * 0 + math.ceil(math.sqrt(x.shape[0]))
+        for k, row in enumerate(x.contiguous()):
+            total = total + row.sum() * k
+        for k in reversed(range(1, x.shape[0], 2)):
+            total = total * 2 + x[k, 0]
+        if isinstance(x, paddle.Tensor) and (x * 2).shape == x.shape:
+            print("A message does not keep a branch out of the file.")
+            total = total + 1
+        return total
+
+    jit.save(forward, tmp_path / "f", [InputSpec([None, 2])])
+    loaded = jit.load(tmp_path / "f")
+    for rows in (1, 5):
+        x = paddle.to_tensor(rng.uniform(size=(rows, 2)).astype("float32"))
+        assert_close(loaded(x).numpy(), forward(x).numpy())
+
+
+def test_the_inputs_in_a_dict_are_saved_in_the_order_of_their_keys(tmp_path):
+    specs = {"b": InputSpec([1]), "a": InputSpec([2])}
+    jit.save(lambda x: paddle.concat(list(x.values())), tmp_path / "f", [specs])
+    assert jit.load(tmp_path / "f")(paddle.zeros([2]), paddle.ones([1])).tolist() == [1, 0, 0]
+
+
+def test_a_layer_with_a_wrapped_method_can_be_pickled(saved):
+    net, x = saved[0], paddle.ones([1, 2])
+    wanted = net.project(x)["first"].tolist()
+    assert pickle.loads(pickle.dumps(net)).project(x)["first"].tolist() == wanted
+
+
+def test_a_py_layer_is_saved_without_its_gradient(tmp_path):
+    class Reversed(paddle.autograd.PyLayer):
+        forward = staticmethod(lambda context, x: x * 2)
+        backward = staticmethod(lambda context, gradient: -gradient)
+
+    with pytest.warns(UserWarning, match="only the forward of Reversed"):
+        jit.save(lambda x: Reversed.apply(x) + x, tmp_path / "f", [InputSpec([1])])
+    x = paddle.ones([1]).requires_grad_()
+    y = jit.load(tmp_path / "f")(x)
+    assert (y.item(), paddle.grad(y, x)[0].item()) == (3, 1)
 
 
 def test_what_a_file_cannot_hold_is_refused(tmp_path):

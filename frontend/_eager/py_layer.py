@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Sequence
 from itertools import starmap
 from typing import Any
 
-from oarlock._core.lines import error
+from oarlock._core.lines import error, user_line
 from oarlock._core.state import catch_up, process, rewritten, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.autograd import no_grad
@@ -142,6 +143,10 @@ class PyLayer:
     def apply(cls, *args: Any, **keywords: Any) -> Any:
         inputs = [x for x in _flat([*args, *keywords.values()]) if isinstance(x, TensorBase)]
         taped = thread.grad_enabled and not all(x.stop_gradient for x in inputs)
+        if taped and thread.adopt is not None:
+            text = f"a saved model has only the forward of {cls.__name__}, so no gradient passes it"
+            taped, line = False, user_line()
+            warnings.warn_explicit(f"{line}: jit.save: {text}", UserWarning, line.file, line.number)
         if taped and not process.dynamic:
             raise error(NotImplementedError, cls.__name__, "a PyLayer has no gradient in a Program")
         context = PyLayerContext()

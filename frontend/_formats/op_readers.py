@@ -249,6 +249,7 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     # Element by element
     "cast": lambda b, at, y, x: b.call("cast", x=x, dtype=y.dtype),
     "share_data_": _plain("detach"),
+    "memcpy": _plain("clone"),
     "divide": _divide,
     "pow": lambda b, at, y, x: b.call("pow", x=x, y=at["y"] if y.dtype.is_float else int(at["y"])),
     "elementwise_pow": _power,

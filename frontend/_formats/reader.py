@@ -17,7 +17,7 @@ from oarlock._static.graph import Node
 from oarlock._static.program import Program, Variable, program_guard
 
 _ENDS = {pir.PARAMETER, "data", "fetch"}
-_CONTROL = {"if", "while"}
+_CONTROL = {"if", "while", "pylayer"}
 # `jit.save` declares this parameter for an `rnn`, but stores none. Inference does not read it.
 _UNSTORED = ".dropout_state__non_persistable"
 
@@ -62,6 +62,11 @@ def _read_ops(
             operands = [_read(model, x) for x in held]
             if op.name == "fetch":
                 columns[int(op.attributes["col"])] = _new_name(op, ()), _fetched(*operands)
+                continue
+            if op.name == "pylayer":  # the file lacks its backward
+                given = _read_region(builder, model, values, op.regions[0])
+                stopped = (Variable(builder.call("detach", x=_read(model, x))) for x in given)
+                values.update(zip(op.results, stopped, strict=True))
                 continue
             if op.name in _CONTROL:
                 read_all = partial(_read_region, builder, model, values)

@@ -9,19 +9,22 @@ from __future__ import annotations
 
 import builtins
 import enum
+import inspect
 import itertools
+import logging
 import numbers
 import operator
 import threading
+import warnings
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from types import CellType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._jit.pending import Uncapturable
 
@@ -48,14 +51,34 @@ class _Open(threading.local):
 _state = _Open()
 
 
+class _Absent:
+    def __repr__(self) -> str:
+        return "missing"
+
+
+_ABSENT = _Absent()
+
+
 class Place:
-    """An attribute or an item that holds a tensor. It stands in for a variable's cell."""
+    """An attribute or an item that gets a tensor. It stands in for a variable's cell."""
 
-    def __init__(self, owner: Any, key: Any, get: Any, put: Any) -> None:
-        self.owner, self.name = owner, f"{key}@{id(owner)}{type(key)}{get is getattr}"
-        self._get, self._put = partial(get, owner, key), partial(put, owner, key)
+    def __init__(self, owner: Any, key: Any, is_item: bool) -> None:
+        self.owner, self.key, self._is_item = owner, key, is_item
+        self.name = f"{key}@{id(owner)}{type(key)}{is_item}"
 
-    cell_contents = property(lambda self: self._get(), lambda self, x: self._put(x))
+    @property
+    def cell_contents(self) -> Any:
+        if not self._is_item:
+            return getattr(self.owner, self.key, _ABSENT)
+        is_missing = isinstance(self.owner, Mapping) and self.key not in self.owner
+        return _ABSENT if is_missing else self.owner[self.key]
+
+    @cell_contents.setter
+    def cell_contents(self, value: Any) -> None:
+        if value is not _ABSENT:
+            (operator.setitem if self._is_item else setattr)(self.owner, self.key, value)
+        elif self.cell_contents is not _ABSENT:
+            (operator.delitem if self._is_item else delattr)(self.owner, self.key)
 
 
 class Discovery(BaseException):
@@ -113,13 +136,15 @@ def is_tracked(place: Place) -> bool:
     return all(place.name in own for own in _state.own[depth_of(place.owner) :])
 
 
+def _is_tensors(value: Any) -> bool:
+    return all(map(_is_tensors, value)) if type(value) is tuple else isinstance(value, TensorBase)
+
+
 def _store(place: Place, value: Any) -> None:
-    try:
-        old = place.cell_contents
-    except (AttributeError, LookupError):
-        old = None
-    if not isinstance(old, TensorBase) or not isinstance(value, TensorBase):
-        changing(place.owner)
+    """A number would have to stay behind as a tensor, so Python has to decide."""
+    old = place.cell_contents
+    if not _is_tensors(value) or not (old is None or old is _ABSENT or _is_tensors(old)):
+        raise Uncapturable(f"it assigns {place.key!r}, which holds something other than tensors")
     if not is_tracked(place):
         raise Discovery(place)
     place.cell_contents = value
@@ -138,12 +163,12 @@ class _Guard:
         return augmenting(self._jit_target[key])
 
     def __setattr__(self, name: str, value: Any) -> None:
-        _store(Place(self._jit_target, name, getattr, setattr), value)
+        _store(Place(self._jit_target, name, False), value)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if not isinstance(key, int | str):
             changing(self._jit_target)
-        _store(Place(self._jit_target, key, operator.getitem, operator.setitem), value)
+        _store(Place(self._jit_target, key, True), value)
 
     def __delitem__(self, key: Any) -> None:
         changing(self._jit_target)
@@ -170,10 +195,18 @@ def calling(function: Any) -> None:
         return
     if isinstance(function, type) and issubclass(function, (*_CONSTANT, enum.Enum, Exception)):
         return
-    if isinstance(owner, list | dict | set | np.ndarray):
+    if _is_message(function, owner):
+        if process.dynamic:  # a Program gives all its messages once, as it is built
+            raise Uncapturable(f"it calls {name}", tolerated=True)
+    elif isinstance(owner, list | dict | set | np.ndarray):
         if name == "append" and _is_foreign(owner):
             raise Uncapturable("it appends to a list", tolerated=True)
         if name not in _READING:
             changing(owner)
     elif not (isinstance(owner, ModuleType) and owner.__name__ == "math"):
-        raise Uncapturable(f"it calls {name or type(function).__name__}", function is print)
+        raise Uncapturable(f"it calls {name or type(function).__name__}")
+
+
+def _is_message(function: Any, owner: Any) -> bool:
+    is_logging = isinstance(owner, logging.Logger) or inspect.getmodule(function) is logging
+    return function is print or function is warnings.warn or is_logging

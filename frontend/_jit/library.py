@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from types import CellType
@@ -9,11 +10,13 @@ from typing import Any
 
 from oarlock._core.state import process, thread
 from oarlock._core.trees import leaves, rebuilt
+from oarlock._eager.tensor import Tensor
 from oarlock._jit import effects, lists, statements
 from oarlock._jit.merging import Variables, number_kind
-from oarlock._jit.numbers import converted
+from oarlock._jit.numbers import Numeric, converted, numeric
 from oarlock._ops import arrays
 from oarlock._static import control_flow
+from oarlock._static.program import Variable
 
 
 def _number(kind: type, *args: Any, **keywords: Any) -> Any:
@@ -36,6 +39,22 @@ def _extreme(function: Any, *args: Any, **keywords: Any) -> Any:
         return statements.choose(b > a if function is max else b < a, lambda: b, lambda: a)
 
     return reduce(either, args)
+
+
+def _math(function: Any, *args: Any) -> Any:
+    """Of a size or a count."""
+    if len(args) != 1 or not isinstance(args[0], Numeric) or not statements.is_open(args[0]):
+        return function(*args)
+    result = numeric(getattr(converted(args[0], float), function.__name__)())
+    return converted(result, int) if function in (math.ceil, math.floor) else result
+
+
+def _is_instance(x: Any, kinds: Any) -> bool:
+    """While a layer is saved, its Variables have to take the paths that its Tensors took."""
+    if isinstance(x, Numeric) and (kind := number_kind(x)):
+        return isinstance(kind(), kinds)
+    stands_in = thread.adopt is not None and isinstance(x, Variable) and issubclass(Tensor, kinds)
+    return stands_in or isinstance(x, kinds)
 
 
 def _length(x: Any) -> Any:
@@ -74,6 +93,8 @@ def _while_loop(cond: Any, body: Any, loop_vars: Any, *args: Any, **keywords: An
 
 REPLACED: dict[int, Any] = {id(kind): partial(_number, kind) for kind in (bool, int, float)}
 REPLACED |= {id(function): partial(_extreme, function) for function in (min, max)}
-REPLACED |= {id(len): _length, id(control_flow.cond): _cond}
+_MATH = math.ceil, math.floor, math.sqrt, math.exp, math.log, math.log2
+REPLACED |= {id(function): partial(_math, function) for function in _MATH}
+REPLACED |= {id(isinstance): _is_instance, id(len): _length, id(control_flow.cond): _cond}
 REPLACED |= {id(control_flow.while_loop): _while_loop}
 REPLACED |= {id(arrays.stack): lists.stack, id(arrays.concat): lists.concat}

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from oarlock._core.lines import error
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tensor import Tensor
 from oarlock._ops import creation
@@ -30,7 +31,9 @@ class _NumericTensor(Numeric, Tensor):
 
 
 class _NumericVariable(Numeric, Variable):
-    pass
+    def __index__(self) -> int:
+        text = "Python needs a number that only the run can tell; use a `for` statement for a loop"
+        raise error(TypeError, "to_static", f"{text}, or fix that size in input_spec")
 
 
 def numeric(x: Any) -> Any:

@@ -14,6 +14,7 @@ from oarlock._jit.names import appending, bound, live_before, own_lists, read_la
 
 RUNTIME, CALL = "_jit", "_jit_call"  # the free variables that rewritten code needs
 _INSPECTING = {"locals", "vars", "eval", "exec"}
+_COUNTING = {"range", "enumerate", "reversed", "zip"}
 
 
 def _runtime(name: str, *arguments: ast.expr) -> ast.Call:
@@ -55,6 +56,14 @@ class _Expressions(ast.NodeTransformer):
             return self._joined(node, [ast.copy_location(x, node) for x in parts])
         return self.visit(node)
 
+    def items(self, node: ast.expr) -> ast.expr:
+        """What a `for` goes through."""
+        if not isinstance(node, ast.Call) or getattr(node.func, "id", "") not in _COUNTING:
+            return self.visit(node)
+        call = _runtime("counting", node.func, *map(self.items, node.args))
+        call.keywords = list(map(self.visit, node.keywords))
+        return ast.copy_location(call, node)
+
     def _joined(self, node: ast.BoolOp, parts: Sequence[ast.expr]) -> ast.expr:
         result = parts[-1]
         for part in reversed(parts[:-1]):
@@ -69,6 +78,8 @@ class _Expressions(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         sides = [node.left, *node.comparators]
+        if len(sides) == 2 and isinstance(op := node.ops[0], ast.Eq | ast.NotEq):
+            return _runtime("equal", *map(self.visit, sides), ast.Constant(type(op) is ast.NotEq))
         if len(sides) == 2 or not all(isinstance(x, ast.Name | ast.Constant) for x in sides[1:-1]):
             return self.generic_visit(node)
         links = zip(sides, node.ops, sides[1:], strict=False)
@@ -211,6 +222,8 @@ class _Statements:
         checks = [_runtime("changing", ast.Constant(None))] if bound(node) & self._foreign else []
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             checks.append(_runtime("augmenting", load(node.target.id)))
+        elif isinstance(node, ast.Raise):
+            checks.append(_runtime("raising"))
         rewritten = self._expressions.visit(node)
         for holder, name, block in blocks:
             setattr(holder, name, self._block(block, inside))
@@ -236,7 +249,7 @@ class _Statements:
         return [*map(self._function, labels, sides, [names] * 2), ast.Expr(call)]
 
     def _loop(self, node: ast.For | ast.While, live: set[str]) -> list[ast.stmt]:
-        stop, visit = self._stops.get(node), self._expressions.visit
+        stop = self._stops.get(node)
         if isinstance(node, ast.While):
             names, live = bound(node), live_before([node], live, self._stops)
             test: ast.expr = _runtime("truth", self._expressions.condition(node.test))
@@ -253,15 +266,7 @@ class _Statements:
         start = ast.copy_location(ast.Assign([node.target], load("_jit_item")), node)
         body = [start, *node.body]
         names, live = bound(*body), live | live_before(body, set(), self._stops) | {stop or ""}
-        items = node.iter
-        if (
-            isinstance(items, ast.Call)
-            and ast.unparse(items.func) == "range"
-            and not items.keywords
-        ):
-            items = _runtime("counting", items.func, *map(visit, items.args))
-        else:
-            items = visit(items)
+        items = self._expressions.items(node.iter)
         turn = self._function("_jit_turn", self._block(body, live), names, "_jit_item")
         stopped = _later(ast.copy_location(load(stop), node)) if stop else ast.Constant(None)
         call = _runtime("for_", items, load("_jit_turn"), stopped, *self._names(names, live))

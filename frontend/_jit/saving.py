@@ -96,23 +96,26 @@ def _fed(function: Any, args: Any, keywords: Any) -> tuple[Any, Any, list[Variab
         return x
 
     for name, value in bound.arguments.items():
-        items = leaves(value)
+        items = leaves(ordered := _by_key(value))
         names = (
             [name] if items and items[0] is value else [f"{name}_{k}" for k in range(len(items))]
         )
-        bound.arguments[name] = rebuilt(value, map(feed, items, names))
+        fed = rebuilt(ordered, map(feed, items, names))
+        bound.arguments[name] = rebuilt(value, iter(leaves(fed, value)))
     return bound.args, bound.kwargs, feeds
 
 
-def _outputs(tree: Any) -> list[Any]:
-    """As in Paddle, a dict gives its values in the order of its keys."""
+def _by_key(tree: Any) -> Any:
+    """As in Paddle, the tensors of a dict are in the file in the order of their keys."""
     if isinstance(tree, dict):
-        tree = [tree[key] for key in sorted(tree)]
-    if isinstance(tree, list | tuple):
-        return [x for item in tree for x in _outputs(item)]
-    if isinstance(tree, int | float | np.ndarray | np.generic):
-        return [to_tensor(tree)]
-    return [tree] if isinstance(tree, TensorBase) else []
+        return {key: _by_key(tree[key]) for key in sorted(tree)}
+    return list(map(_by_key, tree)) if isinstance(tree, list | tuple) else tree
+
+
+def _outputs(tree: Any) -> list[Any]:
+    numbers = int | float | np.ndarray | np.generic
+    items = (to_tensor(x) if isinstance(x, numbers) else x for x in leaves(_by_key(tree)))
+    return [x for x in items if isinstance(x, TensorBase)]
 
 
 def _picked(outputs: list[Any], output_spec: Any) -> list[Any]:

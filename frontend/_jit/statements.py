@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import builtins
+import operator
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 from types import CellType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from oarlock._core.lines import error, user_line
-from oarlock._core.state import process, thread
+from oarlock._core.state import process, rewritten, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tensor import Size, Tensor
-from oarlock._jit import effects, lists, merging
+from oarlock._jit import effects, lists, merging, sequences
 from oarlock._jit.effects import augmenting, changing, made, storing
 from oarlock._jit.merging import Variables
-from oarlock._jit.numbers import converted
+from oarlock._jit.numbers import Numeric, converted
 from oarlock._jit.pending import Uncapturable, is_pending
 from oarlock._jit.programs import ProgramRegions
 from oarlock._jit.regions import Regions
+from oarlock._jit.sequences import Counted
 from oarlock._ops import reshaping
 from oarlock._static.program import Variable
 from oarlock.dialects.dtypes import DType
@@ -31,6 +32,11 @@ __all__ = ["augmenting", "changing", "made", "storing"]
 Function = Callable[..., Any]
 _RESULT = "_jit_result"
 _MOST_UNROLLED = 64  # turns of a range
+_ADAPTERS: dict[int, Function] = {
+    id(enumerate): sequences.enumerated,
+    id(reversed): sequences.backwards,
+    id(zip): sequences.zipped,
+}
 
 
 def is_open(x: Any) -> bool:
@@ -126,6 +132,28 @@ def not_(x: Any) -> Any:
     return not flag if type(flag := truth(x)) is bool else flag ^ True
 
 
+def equal(a: Any, b: Any, negated: bool) -> Any:
+    """`a == b` or `a != b`. Two shapes may have sizes that only the run can compare."""
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple) and len(a) == len(b):
+        pairs = list(zip(a, b, strict=True))
+        is_plain = all(isinstance(x, int | Numeric) for x in (*a, *b))
+        if is_plain and any(map(is_open, (*a, *b))) and _are_comparable(a, b):
+            same = reduce(operator.and_, (x == y for x, y in pairs))
+            return not_(same) if negated else same
+    return a != b if negated else a == b
+
+
+def _are_comparable(a: Any, b: Any) -> bool:
+    """A list never equals a tuple, unless it is a shape."""
+    return Size in (type(a), type(b)) or isinstance(a, list) == isinstance(b, list)
+
+
+def raising() -> None:
+    """Comes before `raise`."""
+    if effects.depth():
+        raise Uncapturable("it may raise an exception", tolerated=True)
+
+
 def assertion(test: Any) -> bool:
     """A Program does not check an assertion about its Variables."""
     if isinstance(test, Variable):
@@ -185,29 +213,31 @@ def while_(test: Function, body: Function, names: Any, live: Any) -> None:
     repeat(test, body, lambda: _variables(body, names, live))
 
 
-class _Range(NamedTuple):
-    """With a tensor among its bounds."""
-
-    start: Any
-    stop: Any
-    step: Any
-
-
-def counting(function: Any, *bounds: Any) -> Any:
-    """A call of `range`, as what a `for` goes through."""
-    is_ours = function is builtins.range and thread.convert and 0 < len(bounds) < 4
-    if not is_ours or not any(isinstance(x, TensorBase) for x in bounds):
-        return function(*bounds)
-    if any(isinstance(x, TensorBase) and x.dtype.is_float for x in bounds):
-        raise error(TypeError, "range", "a tensor of floats cannot be a bound")
-    return _Range(*((0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]))
+def _open_rows(x: Any) -> Counted | None:
+    """Those of a tensor whose length is not known."""
+    if is_open(x) and x.ndim and is_open(count := shape(x)[0]):
+        return Counted(0, count, 1, x.__getitem__)
+    return None
 
 
-def _counted(bounds: _Range, body: Function, stopped: Function, variables: Variables) -> Function:
+def counting(function: Any, *args: Any, **keywords: Any) -> Any:
+    """A call of `range`, `enumerate`, `reversed` or `zip`, as what a `for` goes through."""
+    if function is range and 0 < len(args) < 4 and not keywords:
+        if thread.convert and any(isinstance(x, TensorBase) for x in args):
+            return sequences.ranged(*args)
+    elif args and (adapt := _ADAPTERS.get(id(function))) and "strict" not in keywords:
+        count = len(args) if function is zip else 1
+        each = [x if type(x) is Counted else _open_rows(x) for x in args[:count]]
+        if all(each):
+            return adapt(*each, *args[count:], **keywords)
+    return rewritten(function)(*args, **keywords)
+
+
+def _counted(items: Counted, body: Function, stopped: Function, variables: Variables) -> Function:
     """What builds the loop in a mode."""
 
     def build(mode: merging.Mode) -> None:
-        start, stop, step = (converted(x, int) if isinstance(x, TensorBase) else x for x in bounds)
+        start, stop, step = items.bounds.as_numbers()
         counter = CellType(converted(start, int))
 
         def test() -> Any:
@@ -215,7 +245,7 @@ def _counted(bounds: _Range, body: Function, stopped: Function, variables: Varia
             return within & not_(stopped())
 
         def turn() -> Any:
-            body(counter.cell_contents)
+            body(items.item(counter.cell_contents))
             counter.cell_contents = counter.cell_contents + step
             return test()
 
@@ -227,15 +257,11 @@ def _counted(bounds: _Range, body: Function, stopped: Function, variables: Varia
 
 def for_(items: Any, body: Function, stopped: Function | None, names: Any, live: Any) -> None:
     """`stopped` says whether a turn has come to a `break` or a `return`."""
-    if is_open(items) and items.ndim and is_open(count := shape(items)[0]):
-        rows, variables = _Range(0, count, 1), _variables(body, names, live)
-        _captured("loop", _counted(rows, lambda k: body(items[k]), stopped or bool, variables))
-        return
-    if isinstance(items, _Range):
+    if type(items := _open_rows(items) or items) is Counted:
         build = _counted(items, body, stopped or bool, _variables(body, names, live))
-        if _captured("loop", build, is_quiet=not any(map(is_open, items))):
+        if _captured("loop", build, is_quiet=not any(map(is_open, items.bounds))):
             return
-        items = range(*map(int, items))
+        items = items.at_hand()
     turns = iter(items)
     if turns is items and not isinstance(items, zip | enumerate | map | reversed):
         changing(items)
@@ -262,7 +288,7 @@ def _finish(
 ) -> None:
     """The turns that follow once a tensor may stop them: a loop, or else a branch for each."""
     if rest is not None:
-        build = _counted(_Range(rest.start, rest.stop, rest.step), body, stopped, variables)
+        build = _counted(Counted(rest.start, rest.stop, rest.step), body, stopped, variables)
         if _captured("loop", build, is_quiet=len(rest) <= _MOST_UNROLLED or not process.dynamic):
             return
         is_finite = len(rest) <= _MOST_UNROLLED or not process.dynamic

@@ -94,7 +94,8 @@ class StaticFunction:
             return self
         own = vars(instance).setdefault("_static_functions", {})
         key = id(self)
-        if key not in own or own[key].dygraph_function.__self__ is not instance:
+        # A copy of the object, or a pickled one, has entries that are not its own.
+        if key not in own or getattr(own[key].dygraph_function, "__self__", None) is not instance:
             method = MethodType(self.dygraph_function, instance)
             own[key] = StaticFunction(method, self._input_spec, self._breaks.full_graph)
         return own[key]

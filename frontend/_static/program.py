@@ -68,6 +68,13 @@ class Variable(TensorBase):
             f"stop_gradient={self.stop_gradient})"
         )
 
+    def _itself(self, *args: Any, **keywords: Any) -> Variable:
+        """The compiler chooses its layout, and the Executor its place."""
+        return self
+
+    contiguous = cpu = cuda = _itself
+    place = None
+
     def _has_no_value(self, *args: Any, **keywords: Any) -> Any:
         text = f"{self.name!r} has no value until its Program runs; fetch it with Executor.run"
         raise error(TypeError, "Variable", text)
