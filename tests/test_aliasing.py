@@ -110,3 +110,12 @@ def test_a_trained_leaf_is_written_only_under_no_grad():
 def test_a_result_of_another_shape_is_refused():
     with pytest.raises(ValueError, match=r"\[2, 2\] cannot be written to a tensor of shape \[2\]"):
         paddle.ones([2]).add_(paddle.ones([2, 2]))
+
+
+def test_silu_in_place_keeps_its_gradient():
+    x = paddle.to_tensor([0.0, 20.0], stop_gradient=False)
+    for _ in range(2):  # the second call takes no shortcut past the write
+        y = x - paddle.to_tensor([0.0, 60.0])
+        assert paddle.nn.Silu(inplace=True)(y) is y
+        y.sum().backward()
+    assert y.tolist() + x.grad.tolist() == pytest.approx([0, 0, 1, 0])

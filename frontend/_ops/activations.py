@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from oarlock._core.operations import operation
+from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.joining import split
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
 from oarlock._ops.promotion import float_only, real, require_float
@@ -85,12 +86,16 @@ def log_sigmoid(x: Tensor) -> Tensor:
     return prim.with_gradient(y, x, lambda g, y: g * sigmoid(-x))
 
 
-@operation()
+def _read_inplace(given: dict[str, Any]) -> None:
+    """The gradient needs the old elements, so the call gets a copy."""
+    if given["inplace"] and isinstance(given["x"], TensorBase):
+        given.update(out=given["x"], x=given["x"].clone(), inplace=False)
+
+
+@operation(prepare=_read_inplace)
 @float_only
 def silu(x: Tensor, inplace: bool = False) -> Tensor:
     """`x * sigmoid(x)`."""
-    if inplace:
-        raise NotImplementedError("inplace is not supported")
     return x * sigmoid(x)
 
 

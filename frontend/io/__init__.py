@@ -1,6 +1,7 @@
 """`paddle.io`."""
 
 from oarlock.io import dataloader
+from oarlock.io._collate import default_collate_fn
 from oarlock.io._datasets import (
     ChainDataset,
     ComposeDataset,
@@ -22,7 +23,6 @@ from oarlock.io._samplers import (
     WeightedRandomSampler,
 )
 from oarlock.io._workers import get_worker_info
-from oarlock.io.dataloader.collate import default_collate_fn
 
 __all__ = [
     "BatchSampler", "ChainDataset", "ComposeDataset", "ConcatDataset", "DataLoader", "Dataset",

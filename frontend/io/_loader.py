@@ -15,10 +15,10 @@ from oarlock._core.state import process
 from oarlock._eager.tensor import Tensor
 from oarlock._ops.creation import from_array
 from oarlock._static.scope import holding
+from oarlock.io._collate import default_collate_fn
 from oarlock.io._datasets import IterableDataset, over_arrays
 from oarlock.io._samplers import BatchSampler, checked_count, grouped
 from oarlock.io._workers import Workers
-from oarlock.io.dataloader.collate import default_collate_fn
 
 
 def _mapped(batch: Any, change: Callable[[np.ndarray], Any]) -> Any:

@@ -166,11 +166,7 @@ ENTRIES = [
         [0.5],
         bad=[(ValueError, "cannot be 0", Call(reals(2), 0))],
     ),
-    finite_only(
-        F.silu,
-        lambda x: x * special.expit(x),
-        bad=[(NotImplementedError, "inplace", Call(reals(2), inplace=True))],
-    ),
+    finite_only(F.silu, lambda x: x * special.expit(x)),
     finite_only(F.hardsigmoid, lambda x, a=0.1666667, b=0.5: np.clip(a * x + b, 0, 1), [0.2, 0.4]),
     finite_only(F.hardswish, lambda x: x * np.clip(x / 6 + 0.5, 0, 1)),
     finite_only(F.softsign, lambda x: x / (1 + abs(x))),
