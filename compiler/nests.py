@@ -13,7 +13,7 @@ from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import building, insert
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.loop import ForOp, IfOp, LetOp, PrefetchOp, ScratchOp
-from oarlock.dialects.scalar import Scalar, type_of
+from oarlock.dialects.scalar import Scalar, lanes_of, type_of
 from oarlock.dialects.sizes import Dim
 
 
@@ -69,7 +69,8 @@ def scratch(size: Dim, element: Attribute) -> SSAValue:
 
 def cell(start: SSAValue) -> SSAValue:
     """Scratch for one value, which stays in a register."""
-    buffer = insert(ScratchOp.make([], [kernel.BufferType(start.type)], size=1, cell=True)).result
+    type = kernel.BufferType(kernel.element_of(start.type))
+    buffer = insert(ScratchOp.make([], [type], size=lanes_of(start.type), cell=True)).result
     store(start, buffer, 0)
     return buffer
 

@@ -46,6 +46,8 @@ from oarlock.runtime.artifact import Artifact
 # Receives each stage's file name and text.
 Observer = Callable[[str, str], None]
 
+GPU_SCORES = 1 << 24  # of an attention at a time: enough to fill a GPU and to outlast a launch
+
 
 def tensor_passes(table: Table) -> list[ModulePass]:
     """From `pd` to primitives alone, which the interpreter can run."""
@@ -74,8 +76,8 @@ def cpu_passes(target: Target) -> list[ModulePass]:
 def gpu_passes() -> list[ModulePass]:
     return [
         LowerControl(),
-        Fuse(enough_rows=256, stages=False),
-        SplitReductions(enough_rows=1024, strip=32, unknown_rows_are_few=True),
+        Fuse(enough_rows=256, stages=False, scores=GPU_SCORES),
+        SplitReductions(enough_rows=1024, strip=32, unknown_rows_are_few=True, few_results=1 << 19),
         PlanMemory(),
         AlignKernels(),
         LowerToBlocks(),

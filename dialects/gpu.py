@@ -6,11 +6,13 @@ A kernel for a GPU is what one thread does. It has the setting `blocks`, and may
 
 from __future__ import annotations
 
-from xdsl.ir import Dialect
+from xdsl.ir import Dialect, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, result_def
 
 from oarlock.dialects import sizes
-from oarlock.dialects.kernel import COMBINERS, BufferType, expect, type_is_index
+from oarlock.dialects.dtypes import DType
+from oarlock.dialects.kernel import COMBINERS, Access, BufferType, expect, type_is_index
+from oarlock.dialects.scalar import dtype_of, lanes_of, type_of
 from oarlock.dialects.syntax import Op
 
 THREADS = 256  # in a block
@@ -67,4 +69,47 @@ class ReduceOp(Op):
         expect(self.value.type == self.result.type, "keeps its operand's type")
 
 
-Gpu = Dialect("gpu", [SharedOp, BarrierOp, ShuffleOp, ReduceOp])
+def _is_halves(value: SSAValue, *lanes: int) -> bool:
+    return dtype_of(value.type).is_half and lanes_of(value.type) in lanes
+
+
+@irdl_op_definition
+class LoadMatricesOp(Access):
+    """A warp loads two or four matrices of 8 by 8 halves from shared memory.
+
+    Thread `8*j + r` gives the place of row `r` of matrix `j`. Thread `4*g + t` gets the columns
+    `2*t` and `2*t + 1` of row `g` of each matrix, or with `transposed`, of its transpose.
+    """
+
+    name = "gpu.load_matrices"
+    buffer = operand_def(BufferType)
+    result = result_def()
+
+    def verify_(self) -> None:
+        self.check_element(self.result.type)
+        expect(_is_halves(self.result, 4, 8), "gives 4 or 8 halves")
+
+
+@irdl_op_definition
+class MmaOp(Op):
+    """A warp adds a product of halves, 16 by 16 times 16 by 8, to its sums in float32.
+
+    The factors are matrices as `gpu.load_matrices` gives them, with the terms as their columns.
+    `left` has rows 0 to 7 and 8 to 15 of the first eight terms, and then of the others. `right`
+    has the first eight terms and the others. `upper` and `lower` are rows 0 to 7 and 8 to 15.
+    """
+
+    name = "gpu.mma"
+    left = operand_def()
+    right = operand_def()
+    upper = operand_def(type_of(DType.FLOAT32, 2))
+    lower = operand_def(type_of(DType.FLOAT32, 2))
+    new_upper = result_def(type_of(DType.FLOAT32, 2))
+    new_lower = result_def(type_of(DType.FLOAT32, 2))
+
+    def verify_(self) -> None:
+        expect(_is_halves(self.left, 8) and _is_halves(self.right, 4), "takes 8 and 4 halves")
+        expect(dtype_of(self.left.type) is dtype_of(self.right.type), "multiplies one type")
+
+
+Gpu = Dialect("gpu", [SharedOp, BarrierOp, ShuffleOp, ReduceOp, LoadMatricesOp, MmaOp])

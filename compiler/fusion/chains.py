@@ -46,16 +46,20 @@ class _Family:
 
 
 def find_chains(
-    groups: list[Group], outputs: set[Buffer], fixed: Container[Buffer]
+    groups: list[Group], outputs: set[Buffer], fixed: Container[Buffer], small: int
 ) -> list[Group | Chain]:
-    """The same work in a valid order. The `fixed` buffers are there before the kernels run."""
+    """The same work in a valid order. The `fixed` buffers are there before the kernels run.
+
+    A tensor with no more than `small` elements is no reason for a chain.
+    """
     users: dict[Buffer, list[Group]] = defaultdict(list)
     for group in groups:
         for buffer in group.draft.buffers:
             users[buffer].append(group)
     chain_of: dict[Group, Chain] = {}
     for group in list(groups):
-        if group not in chain_of and (family := _family_of(group, users, fixed, chain_of)):
+        family = None if group in chain_of else _family_of(group, users, fixed, chain_of)
+        if family and not sizes.nonnegative(small - sizes.product(family.chain.model)):
             groups = _arranged(groups, family, chain_of)
     alive = dict.fromkeys(without_dead(groups, outputs))
     for chain in set(chain_of.values()):

@@ -194,8 +194,12 @@ class ConvolutionDrafter:
         return places(windows, taps, self.strides, self.dilations)
 
     def _weights_for(self, result: Buffer, w: Operand) -> Operand:
-        """A product packs them by itself. Vectors along the groups need those last."""
-        if result.layout and w.shape[1] == 1:
+        """A product packs them by itself. Vectors along the groups need those last.
+
+        A GPU packs nothing, so it needs the result's channels last, unless there is a single tap.
+        """
+        is_unpacked = not self.stages and sizes.product(w.shape[3:]) != 1
+        if result.layout and (w.shape[1] == 1 or is_unpacked):
             return self._copy(w, Buffer(Spec(self.dtype, w.shape), Layout(0, 2)))
         return self._readable(w)
 

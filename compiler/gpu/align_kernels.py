@@ -34,8 +34,7 @@ class AlignKernels(ModulePass):
         launches = kernel.launches_by_kernel(op)
         for func in kernel.kernels(op):
             if all(launch.setting("when") is None for launch in launches[func.setting("name")]):
-                with suppress(_Unaligned):
-                    _add_twin(Body(func), launches[func.setting("name")])
+                _add_twin(Body(func), launches[func.setting("name")])
 
 
 class _Unaligned(Exception):
@@ -77,24 +76,26 @@ class _Multiples:
 
 
 def _add_twin(body: Body, launches: list[kernel.LaunchOp]) -> None:
-    axis = vectors.inner_axis(body)
-    if axis is None or not schedule_for(body).USES_VECTORS:
-        return
     if CHUNK_AXIS in body.row:  # partial results are too few to be worth a second compile
         return
-    multiples = _Multiples(vectors.wanted_lanes(body, axis), body.axes)
-    extent, indices = multiples.rewrite(body.axes[axis]), dict[Operation, Dim]()
-    for op in vectors.contiguous(body, axis):
+    axes, lanes = schedule_for(body).wanted_vectors(body)
+    multiples, extents, indices = _Multiples(lanes, body.axes), {}, dict[Operation, Dim]()
+    for axis in axes:
         with suppress(_Unaligned):
-            indices[op] = multiples.rewrite(op.at - sizes.symbol(axis)) + sizes.symbol(axis)
+            extents[axis], step = multiples.rewrite(body.axes[axis]), sizes.symbol(axis)
+            for op in vectors.contiguous(body, axis):
+                with suppress(_Unaligned):
+                    indices[op] = multiples.rewrite(op.at - step) + step
     if not (multiples.names and indices):
         return
 
-    name, group = f"{body.func.setting('name')}_aligned", "row" if axis in body.row else "parallel"
+    name = f"{body.func.setting('name')}_aligned"
     with building(body.func):
         twin = insert(body.func.clone())
-    axes = body.func.axes(group) | {axis: extent}
-    twin.set(name=name, **{group: tuple((sizes.symbol(x), size) for x, size in axes.items())})
+    twin.set(name=name)
+    for group in filter(body.func.axes, body.func.GROUPS):
+        pairs = body.func.axes(group).items()
+        twin.set(**{group: tuple((sizes.symbol(x), extents.get(x, size)) for x, size in pairs)})
     for old, new in zip(body.ops, twin.block.ops, strict=True):
         if old in indices:
             assert isinstance(new, kernel.Access)

@@ -13,6 +13,8 @@ _INTRINSICS = {
     *("fabs", "copysign", "fmuladd", "sqrt", "smax", "smin", "umax", "umin"),
     *("nvvm.read.ptx.sreg.tid.x", "nvvm.read.ptx.sreg.ctaid.x"),
     *("nvvm.barrier.cta.sync.aligned.all", "nvvm.shfl.sync.bfly"),
+    *("nvvm.mma.m16n8k16.row.col.f32", "nvvm.mma.m16n8k16.row.col.bf16"),
+    *(f"nvvm.ldmatrix.sync.aligned.m8n8.x{n}{t}.b16.p3" for n in (2, 4) for t in ("", ".trans")),
 }
 _CALLED = re.compile(r"@llvm\.([\w.]+?)(?:\.(?:v\d+)?[fi]\d+)?\(")
 

@@ -11,6 +11,7 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from oarlock.compiler.bodies import symbols_in
+from oarlock.compiler.gpu import warps
 from oarlock.compiler.gpu.memory import GLOBAL, PRIVATE, SHARED, Place
 from oarlock.compiler.llvm.arithmetic import llvm_type
 from oarlock.compiler.llvm.body import BodyEmitter, element_of
@@ -61,7 +62,8 @@ class KernelEmitter(BodyEmitter):
     def _place_memory(self, ops: list[Operation]) -> list[str]:
         """Returns the definitions of the shared arrays. LLVM keeps scratch in registers."""
         variables: list[str] = []
-        for op in (op for op in ops if isinstance(op, gpu.SharedOp | ScratchOp)):
+        memory = [op for op in ops if isinstance(op, gpu.SharedOp | ScratchOp)]
+        for op in (op for op in memory if not op.setting("cell")):
             element = element_of(op.result)
             type = f"[{op.setting('size')} x {'i8' if element is DType.BOOL else Type(element)}]"
             if isinstance(op, ScratchOp):
@@ -85,27 +87,13 @@ class KernelEmitter(BodyEmitter):
             self.f.line(self.f.call("void", "llvm.nvvm.barrier.cta.sync.aligned.all", "i32 0"))
             return []
         if isinstance(op, gpu.ShuffleOp):
-            return [self._shuffle(self.values[op.value], op.setting("distance"))]
+            return [warps.shuffle(self.f, self.values[op.value], op.setting("distance"))]
+        if isinstance(op, gpu.LoadMatricesOp):
+            type, buffer = llvm_type(op.result.type), self.buffers[op.buffer]
+            return [warps.load_matrices(self.f, type, buffer, op.at, op.setting("transposed"))]
+        if isinstance(op, gpu.MmaOp):
+            return warps.mma(self.f, *(self.values[x] for x in op.operands))
         return super()._op(op)
-
-    def _shuffle(self, x: Operand, distance: int) -> Operand:
-        """A shuffle moves 32 bits."""
-        f, words = self.f, Type(DType.INT32, x.type.lanes * x.type.dtype.itemsize // 4)
-        moved = [
-            f.value(
-                word.type,
-                f.call(
-                    "i32",
-                    "llvm.nvvm.shfl.sync.bfly.i32",
-                    "i32 -1",
-                    word,
-                    f"i32 {distance}",
-                    "i32 31",
-                ),
-            )
-            for word in f.unpack(f.value(words, f"bitcast {x} to {words}"))
-        ]
-        return f.value(x.type, f"bitcast {f.pack(moved)} to {x.type}")
 
     def _place(self, op: kernel.Access, value: SSAValue, offset: SSAValue | None) -> Place:
         buffer = op.operands[op.LEADING]

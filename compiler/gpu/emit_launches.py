@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
@@ -76,7 +77,14 @@ def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
         }
 
     def plan(block: Block) -> list[dict[str, Any]]:
-        return list(filter(None, map(step, block.ops)))
+        parts = (turns(op) if isinstance(op, flow.ForOp) else [step(op)] for op in block.ops)
+        return [x for part in parts for x in part if x]
+
+    def turns(op: flow.ForOp) -> list[Any]:
+        """The host counts them in a late symbol."""
+        turn = sizes.symbol(op.var)
+        body = [*plan(op.body.block), {"define": [[op.var, formula(turn + 1)]]}]
+        return [{"define": [[op.var, 0]]}, {"while": formula(op.stop - turn), "body": body}]
 
     def step(op: Operation) -> dict[str, Any] | None:
         match op:
@@ -104,4 +112,6 @@ def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
         return None
 
     text = "\n\n".join([*(emitted.text for emitted in kernels.values()), _ATTRIBUTES, UNLIKELY])
-    return text + "\n", signature_of(program, reports, plan=plan(program.body.block))
+    signature = signature_of(program, reports, plan=plan(program.body.block))
+    counters = dict.fromkeys(op.var for op in program.walk() if isinstance(op, flow.ForOp))
+    return text + "\n", replace(signature, late_symbols=[*signature.late_symbols, *counters])

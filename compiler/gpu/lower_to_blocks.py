@@ -13,11 +13,13 @@ from oarlock.compiler.gpu.elementwise_schedule import (
     TransposeSchedule,
     transposed_loads,
 )
-from oarlock.compiler.gpu.matmul_schedule import MatmulSchedule, as_matrices
+from oarlock.compiler.gpu.matmul_schedule import MatmulSchedule
 from oarlock.compiler.gpu.ordered_schedules import AccumulateSchedule, SortSchedule
 from oarlock.compiler.gpu.reduction_schedule import ReductionSchedule
 from oarlock.compiler.gpu.scatter_schedule import ScatterSchedule
 from oarlock.compiler.gpu.schedule import Schedule, Values
+from oarlock.compiler.gpu.vectors import has_windows
+from oarlock.compiler.gpu.window_schedule import WindowSchedule
 from oarlock.dialects import kernel
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.ordered import AccumulateOp, SortOp
@@ -28,8 +30,10 @@ def schedule_for(body: Body) -> type[Schedule]:
         return SortSchedule
     if body.has(AccumulateOp):
         return AccumulateSchedule
+    if body.contraction():
+        return MatmulSchedule
     if body.reductions:
-        return MatmulSchedule if body.contraction() else ReductionSchedule
+        return WindowSchedule if has_windows(body) else ReductionSchedule
     if body.row:
         return ScatterSchedule
     return TransposeSchedule if transposed_loads(body) else ElementwiseSchedule
@@ -48,7 +52,7 @@ class LowerToBlocks(ModulePass):
         launches = kernel.launches_by_kernel(op)
         for func in kernel.kernels(op):
             if func.setting("blocks") is None:
-                _lower(as_matrices(Body(func)), launches[func.setting("name")])
+                _lower(Body(func), launches[func.setting("name")])
 
 
 def _lower(body: Body, launches: list[kernel.LaunchOp]) -> None:

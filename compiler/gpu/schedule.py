@@ -41,6 +41,14 @@ class Schedule(ABC):
         self.lanes = vectors.lanes(body, self.axis) if self.USES_VECTORS else 1
         self.given: dict[str, Dim] = {}  # what the launch computes, so that no thread has to
 
+    @classmethod
+    def wanted_vectors(cls, body: Body) -> tuple[list[str], int]:
+        """The axes that it would move vectors along if those were aligned, and their lanes."""
+        axis = vectors.inner_axis(body)
+        if axis is None or not cls.USES_VECTORS:
+            return [], 1
+        return [axis], vectors.wanted_lanes(body, axis)
+
     @abstractmethod
     def lower_tile(self, tile: Dim, values: Values) -> None: ...
 

@@ -20,6 +20,7 @@ from oarlock.compiler.fusion.draft import Buffer
 from oarlock.compiler.fusion.elementary import Drafter
 from oarlock.compiler.fusion.groups import Group, Schedule
 from oarlock.compiler.fusion.layouts import choose_layouts, in_memory_order
+from oarlock.compiler.fusion.slices import Slices
 from oarlock.compiler.fusion.stages import BLOCK, TASK, Stages
 from oarlock.compiler.fusion.stored import beneath, choose_stored
 from oarlock.dialects import flow, kernel, sizes
@@ -47,6 +48,7 @@ class Fuse(ModulePass, Machine):
 
     enough_rows: int = 16  # to keep the target busy; fewer long ones are left to be cut up
     stages: bool = True
+    scores: int = 0  # without `stages`, an attention with more than these runs in slices of as many
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         names: dict[Hashable, str] = {}
@@ -77,7 +79,7 @@ class _Fusion:
         self.schedule.close(ends[0])
         needed = {*outputs, *(self.buffers[x] for x in self.memory)}
         groups = self.schedule.kernels(needed)
-        steps = find_chains(groups, needed, self.tensors) if self.target.stages else groups
+        steps = find_chains(groups, needed, self.tensors, self.target.scores)
         users = Counter(needed)
         for step in steps:
             stages = step.stages if isinstance(step, Chain) else [step]
@@ -155,8 +157,10 @@ class _Fusion:
     def _launch_chain(self, chain: Chain, shared: set[Buffer]) -> None:
         if shared.issuperset(x for s in chain.stages for x in s.draft.written if x in chain.local):
             stages = None
-        else:
+        elif self.target.stages:
             stages = Stages(chain, shared, self.target)
+        else:
+            stages = Slices(chain, shared, self.target.scores)
         if stages is None or (stages.tasks == 1 and stages.blocks == 1):
             for stage in chain.stages:
                 self._launch(stage)
@@ -164,7 +168,7 @@ class _Fusion:
         for group in stages.before:
             self._launch(group)
         for buffer in (x for group in stages.inside for x in group.draft.buffers):
-            if buffer not in stages.own.values():
+            if buffer not in stages.own.values() or not self.target.stages:
                 self._tensor(buffer)
         with ExitStack() as loops:
             loops.enter_context(_loop(TASK, stages.tasks, enough=self.target.cores))

@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.builder import erase
-from oarlock.dialects.gpu import SharedOp
+from oarlock.dialects.gpu import LoadMatricesOp, MmaOp, SharedOp
 from oarlock.dialects.loop import ForOp, LetOp, ScratchOp, tasks_of
 from oarlock.dialects.syntax import Op
 
@@ -48,7 +48,8 @@ class _Level:
 def _is_movable(op: Operation, read_only: set[SSAValue]) -> bool:
     if isinstance(op, kernel.LoadOp):
         return op.buffer in read_only and op.offset is None
-    return bool(op.results) and not op.regions and not isinstance(op, ScratchOp | SharedOp)
+    stays = ScratchOp | SharedOp | LoadMatricesOp | MmaOp
+    return bool(op.results) and not op.regions and not isinstance(op, stays)
 
 
 def _hoist(

@@ -36,6 +36,9 @@ class SplitReductions(ModulePass):
     enough_rows: int = 16  # to keep the target busy
     strip: int | None = None  # neighbouring columns that count as a row; by default all of them
     unknown_rows_are_few: bool = False
+    few_results: int = (
+        0  # a product with no more than these is cut whatever its shape, even a stage
+    )
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         launches = kernel.launches_by_kernel(op)
@@ -43,12 +46,21 @@ class SplitReductions(ModulePass):
             body = Body(func)
             own = launches[func.setting("name")]
             is_stage = any(launch.given or flow.turns_of(launch) for launch in own)
+            if self.few_results and body.contraction():
+                is_stage = any(launch.is_in_place for launch in own)
             may_split = body.reductions and CHUNK_AXIS not in body.axes and not is_stage
-            if may_split and (cut := _choose_cut(body, self)):
+            if may_split and (cut := _choose_cut(body, self, own)):
                 _split(body, *cut, own)
 
 
-def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
+def _at_most(size: Dim, launch: kernel.LaunchOp) -> Dim:
+    """One of a kernel's sizes, in the program's symbols."""
+    return flow.in_first_turn(sizes.rebuild(size, launch.given), launch)
+
+
+def _choose_cut(
+    body: Body, target: SplitReductions, launches: list[kernel.LaunchOp]
+) -> tuple[str, Dim] | None:
     """The axis to cut, and the length of a chunk."""
     reduced = body.serial or body.row
     axis = max(reduced, key=lambda axis: sizes.estimate(reduced[axis]))
@@ -60,7 +72,9 @@ def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
     if body.serial:
         return axis, sizes.maximum(some_rows, 1)
     if factors := body.contraction():
-        return _cut_contraction(body, *factors[:2], target)
+        results = sizes.product(body.parallel.values())
+        results = _at_most(results, launches[0]) if launches else results
+        return _cut_contraction(body, *factors[:2], results, target)
     phases = body.phases()
     if any(phases[op] and body.along_row(op) for op in body.ops):
         return None
@@ -85,20 +99,23 @@ def _choose_cut(body: Body, target: SplitReductions) -> tuple[str, Dim] | None:
 
 
 def _cut_contraction(
-    body: Body, left: Operation, right: Operation, target: SplitReductions
+    body: Body, left: Operation, right: Operation, results: Dim, target: SplitReductions
 ) -> tuple[str, Dim] | None:
     """A few tiles that are each a very long sum, as the gradient of a convolution's weights is."""
     sides = (body.alone(left, right), body.alone(right, left))
     longest = max(body.typical(sizes.product(side.values())) for side in sides)
     depth = sizes.product(body.row.values())
-    if body.typical(depth) < _SLENDER * longest:
+    are_few = isinstance(results, int) and 0 < results <= target.few_results
+    if body.typical(depth) < _SLENDER * longest and not are_few:
         return None
     # An outer axis keeps each chunk in one piece, but a small batch has too few steps.
     axes = list(body.row.items())
     axis, extent = next((x for x in axes if body.typical(x[1]) >= _FEW), axes[0])
-    others, results = depth // extent, sizes.product(body.parallel.values())
+    others = depth // extent
     chunks = sizes.maximum(target.enough_rows * _TILE // results, 1)
     length = sizes.maximum(sizes.ceildiv(extent, chunks), sizes.ceildiv(_DEEP, others))
+    if target.strip and axis == axes[-1][0]:  # so that each chunk is aligned
+        length = sizes.ceildiv(length, target.strip) * target.strip
     return None if sizes.nonnegative(length - extent) else (axis, sizes.maximum(length, 1))
 
 
@@ -144,14 +161,17 @@ def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) 
     with building(body.func):
         uses = [_keep_used_arguments(insert(half)) for half in halves]
     for launch in launches:
-        with building(launch):
-            specs = [Spec(dtype_of(op.result.type), shape) for op in cut]
+        with building(launch.parent_op() if flow.turns_of(launch) else launch):
+            largest = tuple(_at_most(size, launch) for size in shape)
+            specs = [Spec(dtype_of(op.result.type), largest) for op in cut]
             extra = [insert(kernel.AllocOp.make([], [TensorType(spec)])).result for spec in specs]
+        with building(launch):
             tensors = [*launch.operands, *extra]
             for half, (read, written) in zip(halves, uses, strict=True):
                 operands = [tensors[position] for position in read + written]
                 name = half.setting("name")
-                insert(kernel.LaunchOp.make(operands, kernel=name, writes=len(written)))
+                new = kernel.LaunchOp.make(operands, kernel=name, writes=len(written))
+                insert(new).give(launch.given)
         erase(launch)
     erase(body.func)
 

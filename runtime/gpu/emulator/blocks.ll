@@ -9,7 +9,7 @@
 ; blocks, threads, whether to go backwards; and of a fault, the thread and the address
 %Machine = type { ptr, ptr, i64, ptr, i64, ptr, i64, i64, i64, i64, i64, i64 }
 ; kind, handler, guard; of an access, the rights, the size, the base and the offset; operands
-%Instruction = type { i64, ptr, i64, i64, i64, i64, i64, [5 x i64] }
+%Instruction = type { i64, ptr, i64, i64, i64, i64, i64, [14 x i64] }
 ; start, size, rights
 %Region = type { ptr, i64, i64 }
 
@@ -170,7 +170,7 @@ done:
   ret i64 %kind
 }
 
-; Runs a warp through its shuffles, up to a barrier or the end.
+; Runs a warp through the instructions that its threads do together, up to a barrier or the end.
 define internal i64 @run_warp(ptr %machine, i64 %first) {
 start:
   %code = load ptr, ptr %machine
@@ -178,8 +178,8 @@ start:
 
 run:
   %kind = call i64 @run_parts(ptr %machine, ptr @run_thread, i64 %first, i64 32, i64 1)
-  %shuffles = icmp eq i64 %kind, 3
-  br i1 %shuffles, label %exchange, label %done
+  %exchanges = icmp eq i64 %kind, 3
+  br i1 %exchanges, label %exchange, label %done
 
 exchange:
   %lane = phi i64 [ 0, %run ], [ %next, %exchange ]
@@ -188,15 +188,9 @@ exchange:
   %after = load i64, ptr %registers
   %place = sub i64 %after, 1
   %operands = getelementptr %Instruction, ptr %code, i64 %place, i32 7
-  %value.slot = call i64 @word(ptr %operands, i64 0)
-  %distance.slot = call i64 @word(ptr %operands, i64 1)
-  %distance.word = call i64 @word(ptr %registers, i64 %distance.slot)
-  %distance = and i64 %distance.word, 31
-  %partner = xor i64 %thread, %distance
-  %partner.registers = call ptr @registers(ptr %machine, i64 %partner)
-  %value = call i64 @word(ptr %partner.registers, i64 %value.slot)
-  %shuffled = getelementptr i64, ptr %registers, i64 2
-  store i64 %value, ptr %shuffled
+  %handler.place = getelementptr %Instruction, ptr %code, i64 %place, i32 1
+  %handler = load ptr, ptr %handler.place
+  call void %handler(ptr %registers, ptr %operands, ptr null)
   %next = add i64 %lane, 1
   %more = icmp ult i64 %next, 32
   br i1 %more, label %exchange, label %run

@@ -22,7 +22,7 @@ _FAULTS = {
     1: "an access out of bounds",
     2: "an access that is not aligned",
     3: "an access that the memory does not allow",
-    4: "threads that should meet at a shuffle or a barrier do not",
+    4: "threads that should meet at a barrier or a warp's instruction do not",
 }
 
 
@@ -57,6 +57,7 @@ def run_blocks(
     image[list(known)] = np.array(list(known.values()), np.uint64)
     registers = np.tile(image, (launch.threads, 1))
     registers[:, kernel.slots["%tid.x"]] = np.arange(launch.threads)
+    registers[:, kernel.slots["%slots"]] = image.size
 
     table = np.array(regions, np.int64)
     machine = np.array(  # `%Machine` in `blocks.ll`

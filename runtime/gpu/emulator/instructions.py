@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -17,12 +18,16 @@ from oarlock.runtime.gpu.driver import GpuError
 from oarlock.runtime.linking import link
 from oarlock.runtime.machines import host_machine, object_code
 
+# The first slots. The scheduler keeps a thread's place in one, and the number of slots in another.
+SPECIAL = ["%place", "%ctaid.x", "%slots", "%tid.x"]
+
 _WORD, _POINTER = ir.IntType(64), ir.PointerType()
 _FLOATS = {"f16": ir.HalfType(), "f32": ir.FloatType(), "f64": ir.DoubleType()}
 _TYPE = re.compile(r"pred|[bsuf]\d+(x2)?")
 # Any other modifier changes the result in a way that is not emulated, and is refused.
 _MODIFIERS = {"rn", "rzi", "lo", "hi", "wide", "NaN", "l", "r", "wrap", "v2", "v4", "max"}
-_MODIFIERS |= {"global", "shared", "nc", "relaxed", "gpu"}
+_MODIFIERS |= {"global", "shared", "nc", "relaxed", "gpu", "trans", "bf16"}
+_ONLY_IN = {"x2": "cvt", "bf16": "mma"}
 _MOVES = {"mov", "selp", "copysign"}
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _RELATIONS |= {f"{name}u": sign for name, sign in _RELATIONS.items()} | {"num": "ord", "nan": "uno"}
@@ -40,7 +45,9 @@ class _Instruction:
         self.types = [part for part in parts if _TYPE.fullmatch(part)]
         self.modifiers = [part for part in parts if part not in self.types]
         known = {*_MODIFIERS, *_RELATIONS}.issuperset(self.modifiers) and self.types
-        if not (known and self.name in _MEANINGS) or ("x2" in opcode and self.name != "cvt"):
+        if not (known and self.name in _MEANINGS) or any(
+            part in opcode and self.name != name for part, name in _ONLY_IN.items()
+        ):
             raise GpuError(f"the emulator does not know the instruction {opcode}")
         self.type = self.types[-1]
         self.bits, self.is_float, self.is_signed = (
@@ -54,14 +61,14 @@ class _Instruction:
         self.registers, self.slots, self.memory = function.args
         self.b = ir.IRBuilder(function.append_basic_block())
         if (result := _MEANINGS[self.name](self)) is not None:
-            self.write(0, self._with_canonical_nan(result), self.types[0])
+            self.write(0, self.with_canonical_nan(result, self.types[0]), self.types[0])
         self.b.ret_void()
 
-    def _with_canonical_nan(self, value: Any) -> Any:
+    def with_canonical_nan(self, value: Any, type: str) -> Any:
         """Below 64 bits, a GPU's arithmetic keeps neither a NaN's sign nor its payload."""
-        if self.name in _MOVES or self.types[0] not in ("f16", "f32"):
+        if self.name in _MOVES or type not in ("f16", "f32"):
             return value
-        word = ir.IntType(_bits(self.types[0]))
+        word = ir.IntType(_bits(type))
         is_nan = self.b.fcmp_unordered("uno", value, value)
         return self.b.select(is_nan, word((1 << word.width - 1) - 1), self.b.bitcast(value, word))
 
@@ -69,10 +76,22 @@ class _Instruction:
         position = _WORD(position) if isinstance(position, int) else position
         return self.b.gep(array, [position], source_etype=type)
 
+    def _word(self, array: Any, position: Any) -> Any:
+        return self.b.load(self.element(array, position), typ=_WORD)
+
     def _register(self, operand: int) -> Any:
-        return self.element(
-            self.registers, self.b.load(self.element(self.slots, operand), typ=_WORD)
-        )
+        return self.element(self.registers, self._word(self.slots, operand))
+
+    @cached_property
+    def lane(self) -> Any:
+        """The thread's number in its warp."""
+        return self.b.and_(self._word(self.registers, SPECIAL.index("%tid.x")), _WORD(31))
+
+    def read_in(self, lane: Any, operand: Any) -> Any:
+        """The word that another thread of the warp has."""
+        slots = self._word(self.registers, SPECIAL.index("%slots"))
+        theirs = self.element(self.registers, self.b.mul(self.b.sub(lane, self.lane), slots))
+        return self._word(theirs, self._word(self.slots, operand))
 
     def read(self, operand: int, type: str = "") -> Any:
         type = type or self.type
@@ -234,6 +253,62 @@ def _absolute(x: _Instruction) -> Any:
     return x.call("fabs", value) if x.is_float else x.call("smax", value, x.b.neg(value))
 
 
+def _butterfly(x: _Instruction) -> Any:
+    return x.read_in(x.b.xor(x.lane, x.resize(x.resize(x.read(2), 5), 64)), 1)
+
+
+def _sum(x: _Instruction, value: Any, factor: int, addend: Any) -> Any:
+    return x.b.add(x.b.mul(value, _WORD(factor)), _WORD(addend) if type(addend) is int else addend)
+
+
+def _divmod(x: _Instruction, value: Any, divisor: int) -> tuple[Any, Any]:
+    return x.b.udiv(value, _WORD(divisor)), x.b.urem(value, _WORD(divisor))
+
+
+def _load_matrices(x: _Instruction) -> None:
+    """Thread `8*j + r` has loaded row `r` of matrix `j`, as four words.
+
+    Thread `4*g + t` gets elements `2*t` and `2*t + 1` of row `g`, or with `trans`, of column `g`.
+    """
+    g, t = _divmod(x, x.lane, 4)
+
+    def element(matrix: int, row: Any, column: Any) -> Any:
+        word, half = _divmod(x, column, 2)
+        pair = x.read_in(_sum(x, row, 1, 8 * matrix), _sum(x, word, 1, x.count))
+        return x.resize(x.b.lshr(pair, _sum(x, half, 16, 0)), 16)
+
+    order = -1 if "trans" in x.modifiers else 1
+    for j in range(x.count):
+        x.write(j, _join(x, [element(j, *(g, _sum(x, t, 2, k))[::order]) for k in (0, 1)]))
+
+
+def _multiply_matrices(x: _Instruction) -> None:
+    """`mma.m16n8k16`, whose operands are D, A, B and C, in 4, 4, 2 and 4 registers.
+
+    Thread `4*g + t` has the columns `2*t` and `2*t + 1` of the rows `g` and `g + 8` of C and D.
+    Of A and B's transpose it has the same, and then that again from eight columns further.
+    PTX leaves the order and the rounding of the sum open. Here it is done in float64.
+    """
+    (g, t), wide = _divmod(x, x.lane, 4), _FLOATS["f64"]
+
+    @cache
+    def element(operand: int, row: Any, k: int) -> Any:
+        pair = x.read_in(_sum(x, row, 4, k % 8 // 2), operand)
+        bits = x.resize(x.b.lshr(pair, _WORD(k % 2 * 16)), 16)
+        if "bf16" in x.modifiers:
+            value = x.b.bitcast(x.b.shl(x.resize(bits, 32), ir.IntType(32)(16)), _FLOATS["f32"])
+        else:
+            value = x.b.bitcast(bits, _FLOATS["f16"])
+        return x.b.fpext(value, wide)
+
+    for result, (lower, column) in enumerate(product((0, 1), [_sum(x, t, 2, k) for k in (0, 1)])):
+        total = x.b.fpext(x.read(10 + result), wide)
+        for k in range(16):
+            a, b = element(4 + lower + k // 8 * 2, g, k), element(8 + k // 8, column, k)
+            total = x.b.fadd(total, x.b.fmul(a, b))
+        x.write(result, x.with_canonical_nan(x.b.fptrunc(total, _FLOATS["f32"]), "f32"))
+
+
 _MEANINGS: dict[str, Callable[[_Instruction], Any]] = {
     "mov": lambda x: x.read(1),
     "add": _binary("fadd", "add"),
@@ -267,6 +342,9 @@ _MEANINGS: dict[str, Callable[[_Instruction], Any]] = {
     "ld": _load,
     "st": _store,
     "atom": _atomic_max,
+    "shfl": _butterfly,  # these three run once the whole warp has reached them
+    "ldmatrix": _load_matrices,
+    "mma": _multiply_matrices,
 }
 
 

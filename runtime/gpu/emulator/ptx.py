@@ -12,7 +12,7 @@ from enum import IntEnum, IntFlag
 import numpy as np
 
 from oarlock.runtime.gpu.driver import GpuError
-from oarlock.runtime.gpu.emulator.instructions import handler
+from oarlock.runtime.gpu.emulator.instructions import SPECIAL, handler
 
 _ENTRY = re.compile(r"\.entry (\w+)\((.*?)\).*?^\{$(.*?)^\}$", re.DOTALL | re.MULTILINE)
 _SHARED = re.compile(r"\.shared \.align \d+ \.b8 (\w+)\[(\d+)\]")
@@ -20,14 +20,13 @@ _LABEL = re.compile(r"[\s{}]*(?:([$\w]+):\s)?")
 _INSTRUCTION = re.compile(r"(?:@(!?)(\S+)\s+)?([\w.]+)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"[^\s,{}\[\]]+")
 _MOST_SHARED = 48 << 10
-_MOST_OPERANDS = 5
-
-# The first slots. The scheduler keeps a thread's place in one, and puts shuffled values in another.
-SPECIAL = ["%place", "%ctaid.x", "%shuffled", "%tid.x"]
+_MOST_OPERANDS = 14
+_MMA = re.compile(r"mma\.sync\.aligned\.m16n8k16\.row\.col\.f32\.(b?f16)\.\1\.f32")
+_LOAD_MATRICES = re.compile(r"ldmatrix\.sync\.aligned\.m8n8\.x([24])(\.trans)?\.shared\.b16")
 
 
 class Kind(IntEnum):
-    COMPUTE, ACCESS, BRANCH, SHUFFLE, BARRIER, EXIT = range(6)
+    COMPUTE, ACCESS, BRANCH, EXCHANGE, BARRIER, EXIT = range(6)
 
 
 class Right(IntFlag):
@@ -123,8 +122,14 @@ class Kernel:
         elif (opcode, operands) == ("bar.sync", ["0"]):
             self._add(Kind.BARRIER)
         elif opcode == "shfl.sync.bfly.b32" and operands[3:] == ["31", "-1"]:
-            self._add(Kind.SHUFFLE, "", operands[1:3])
-            self._add(Kind.COMPUTE, "mov.b32", [operands[0], "%shuffled"])
+            self._exchange("shfl.b32", operands[:1], operands[1:3])
+        elif match := _MMA.fullmatch(opcode):
+            self._exchange(f"mma.{match[1]}.f32", operands[:4], operands[4:])
+        elif match := _LOAD_MATRICES.fullmatch(opcode):
+            *results, address = operands
+            row = [f"%row{k}" for k in range(4)]  # each thread loads the one that it names
+            self._access("ld.shared.v4.b32", row, address)
+            self._exchange(f"ldmatrix.v{match[1]}{match[2] or ''}.b16", results, row)
         elif opcode.startswith("ld.param.") and operands[1] in self.parameters:
             self._add(Kind.COMPUTE, f"mov.{opcode.split('.')[-1]}", operands)
         elif name in ("ld", "st", "atom"):
@@ -135,6 +140,13 @@ class Kernel:
             self._add(Kind.COMPUTE, f"{name}.v{len(operands) - 1}{opcode[3:]}", operands)
         else:
             self._add(Kind.COMPUTE, opcode, operands)
+
+    def _exchange(self, opcode: str, results: list[str], sources: list[str]) -> None:
+        """The results wait in slots of their own, until the whole warp has read its sources."""
+        waiting = [f"%exchanged{k}" for k in range(len(results))]
+        self._add(Kind.EXCHANGE, opcode, [*waiting, *sources])
+        for pair in zip(results, waiting, strict=True):
+            self._add(Kind.COMPUTE, "mov.b32", pair)
 
     def _access(self, opcode: str, operands: list[str], address: str) -> None:
         name, space, *modifiers, type = opcode.split(".")
