@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the `kernel` workloads, scaled up, on a GPU: Oarlock beside torch.compile and JAX."""
+"""Times kernels and dense operators on a GPU: Oarlock beside torch.compile and JAX."""
 
 import argparse
 import dataclasses
@@ -24,6 +24,12 @@ from workload import REGISTRY, load  # noqa: E402
 
 CALLS = 20  # in a row, so that the GPU does not wait for Python between them
 TINY = 1 << 12  # bytes; such a workload measures the cost of a call, and is not scaled
+SCALED = ("kernel", "awkward")  # the groups that are bound by memory
+
+
+def load_workloads():
+    for name in ("workloads.py", "gpu_workloads.py"):
+        load(Path(__file__).with_name(name))
 
 
 def program_of(work):
@@ -37,7 +43,7 @@ def program_of(work):
 
 def scaled(work, least_bytes):
     """Doubles the first size, wherever it occurs, until the data is too large for the cache."""
-    while TINY < program_of(work)[2] < least_bytes:
+    while work.group in SCALED and TINY < program_of(work)[2] < least_bytes:
         first = work.inputs[0][0]
         inputs = [tuple(2 * n if n == first else n for n in shape) for shape in work.inputs]
         work = dataclasses.replace(work, inputs=inputs)
@@ -87,14 +93,15 @@ def seconds(step, wait):
 
 
 def agrees(results, reference):
-    """Whether each output is within 0.1% of the reference, in the Euclidean norm."""
+    """Whether each is within 0.1% of the reference in the Euclidean norm, or 1% in float16."""
     pairs = zip(map(np.asarray, results), (x.cpu().numpy() for x in reference), strict=True)
-    return all(np.linalg.norm(a - b) <= 1e-3 * np.linalg.norm(b) for a, b in pairs)
+    wide = ((a.astype(float), b.astype(float), 1e-2 if b.itemsize == 2 else 1e-3) for a, b in pairs)
+    return all(np.linalg.norm(a - b) <= share * np.linalg.norm(b) for a, b, share in wide)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="^kernel ", help="a regex over group and workload names")
+    parser.add_argument("--only", default="^(kernel|gpu) ", help="a regex over groups and names")
     parser.add_argument("--mebibytes", default=512, type=int, help="the least data of a workload")
     parser.add_argument("--rounds", default=5, type=int)
     args = parser.parse_args()
@@ -106,7 +113,7 @@ def main():
     print(oarlock.device.cuda.get_device_name())
     if device == "cuda" and jax.default_backend() != "gpu":
         sys.exit("JAX finds no GPU; install jax[cuda13] or jax[cuda12]")
-    load(Path(__file__).with_name("workloads.py"))
+    load_workloads()
     columns = ("oarlock", "torch.compile", "jax", "copy", "best peer", "of copy")
     print(f"{'milliseconds':30}", *(f"{column:>13}" for column in columns))
     ratios, wrong = [], []

@@ -111,6 +111,7 @@ class ForOp(Op):
     The turns of the outermost one are tasks for the threads. So it is a single kernel, whose
     stages are those launches, and each thread has its own copy of what is allocated inside.
     If there are not `enough` turns, they run in order, and the threads share each stage instead.
+    On a GPU they always do.
     """
 
     name = "flow.for"

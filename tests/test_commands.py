@@ -100,7 +100,8 @@ def everything(x, half, index):
 def every_gpu_schedule(x, half, index):
     """The ops that both targets print are left to `everything` on the CPU."""
     scattered = paddle.static.gradients(x[index], x)
-    return [x.T + 1, x.T @ x, x / x.max(1, keepdim=True), half.sum(), *scattered]
+    halves = x.cast(half.dtype)
+    return [x.T + 1, halves.T @ halves, x / x.max(1, keepdim=True), half.sum(), *scattered]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def _costs(variant: oar.Variant) -> Iterator[str]:
     yield f"results: {', '.join(results)}"
     yield f"kernels: {signature.launches}, in {_amount(len(variant.code))} of code"
     yield f"memory for temporaries: {_memory(signature, signature.arena_bytes)}"
-    if signature.late_symbols:
+    if signature.cells:
         yield "more memory is allocated during a run, for loops and for sizes from data"
     if any(signature.scratch_bytes):
         yield f"memory for each thread: {_memory(signature, signature.scratch_bytes)}"

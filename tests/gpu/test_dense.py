@@ -65,7 +65,9 @@ def test_random_products(seed):
 
 
 def test_one_compile_of_a_half_product_holds_for_any_size(rng):
-    built = Built(paddle.matmul, [normal(rng, *x, dtype="float16") for x in [(5, 8), (8, 24)]], True)
+    built = Built(
+        paddle.matmul, [normal(rng, *x, dtype="float16") for x in [(5, 8), (8, 24)]], True
+    )
     assert kernels_of(built) == ["kernel0_aligned", "kernel0"]
     assert "ld.global.nc.v4.b32" in code_of(built)
     for m, k, n in [(5, 8, 24), (131, 104, 136), (3, 33, 16), (70, 64, 9), (4, 0, 8), (0, 8, 8)]:

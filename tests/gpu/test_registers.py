@@ -11,7 +11,7 @@ import pytest
 # In a process of its own, since the benchmark makes `import paddle` give Oarlock.
 COMPILE = """
 import json, gpu, oarlock
-gpu.load(gpu.Path("workloads.py"))
+gpu.load_workloads()
 found = {}
 for name, work in gpu.REGISTRY.items():
     for size in (0, 512 << 20) if work.group == "kernel" else (0,):

@@ -51,17 +51,45 @@ kernel.func @a_transpose_goes_through_shared_memory(%x: !kernel.buffer<f32>, %y:
 }
 
 // CHECK-LABEL: @a_product_is_tiled
-// CHECK-SAME:  blocks=32
-// CHECK:       loop.for slice
+// CHECK-SAME:  blocks=128
+// CHECK:       loop.for turn = 0 to 33
+// CHECK:         kernel.load %a[{{.*}}] : vector<4xf32>
+// CHECK:         loop.for term = 0 to 16
 // CHECK:         gpu.barrier
-// CHECK-NEXT:    loop.for k = 0 to 16
 // CHECK:         gpu.barrier
-kernel.func @a_product_is_tiled(%a: !kernel.buffer<f32>, %b: !kernel.buffer<f32>, %c: !kernel.buffer<f32>) parallel=[[d0, 512], [d1, 512]] row=[[d2, 512]] {
+// CHECK:       loop.for band
+kernel.func @a_product_is_tiled(%a: !kernel.buffer<f32>, %b: !kernel.buffer<f32>, %c: !kernel.buffer<f32>) parallel=[[d0, 2048], [d1, 512]] row=[[d2, 512]] {
   %left = kernel.load %a[512*d0 + d2] : f32
   %right = kernel.load %b[d1 + 512*d2] : f32
   %product = arith.mulf %left, %right : f32
   %sum = kernel.reduce %product combine="sum" over=[d2] : f32
   kernel.store %sum, %c[512*d0 + d1]
+}
+
+// CHECK-LABEL: @halves_go_to_the_tensor_cores
+// CHECK:       kernel.load %a[{{.*}}] : vector<2xf16>
+// CHECK:       kernel.load %b[{{.*}}] : vector<8xf16>
+// CHECK:       %[[A:.*]] = gpu.load_matrices {{.*}} transposed={{[Ff]}}alse : vector<8xf16>
+// CHECK-NEXT:  %[[B:.*]] = gpu.load_matrices {{.*}} transposed={{[Tt]}}rue : vector<4xf16>
+// CHECK:       gpu.mma %[[A]], %[[B]]
+kernel.func @halves_go_to_the_tensor_cores(%a: !kernel.buffer<f16>, %b: !kernel.buffer<f16>, %c: !kernel.buffer<f32>) parallel=[[d0, 5], [d1, 65536]] row=[[d2, 512]] {
+  %x = kernel.load %a[512*d0 + d2] : f16
+  %y = kernel.load %b[d1 + 65536*d2] : f16
+  %left = kernel.convert %x by="fpext" : f32
+  %right = kernel.convert %y by="fpext" : f32
+  %product = arith.mulf %left, %right : f32
+  %sum = kernel.reduce %product combine="sum" over=[d2] : f32
+  kernel.store %sum, %c[65536*d0 + d1]
+}
+
+// CHECK-LABEL: @a_thread_reduces_its_own_window
+// CHECK:       loop.for d1 = 0 to 3 combine=["max"]
+// CHECK-NOT:   gpu.reduce
+// CHECK:       kernel.store
+kernel.func @a_thread_reduces_its_own_window(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) parallel=[[d0, n]] row=[[d1, 3]] {
+  %v = kernel.load %x[2*d0 + d1] : f32
+  %peak = kernel.reduce %v combine="max" over=[d1] : f32
+  kernel.store %peak, %y[d0]
 }
 
 // CHECK-LABEL: @each_place_of_a_scatter_has_one_owner
