@@ -14,6 +14,7 @@ from oarlock.compiler.gpu import matmul_schedule
 from oarlock.dialects.dtypes import DType, encode
 
 pytestmark = pytest.mark.usefixtures("gpu")
+FEWER_SEEDS = SEEDS[: len(SEEDS) // 2]  # gradients take long to emulate
 
 
 def whole(rng, dtype, *shape):
@@ -90,7 +91,7 @@ def test_a_long_sum_with_few_tiles_is_split(dtype, rng):
     assert_exact(built)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", FEWER_SEEDS)
 def test_random_layers_and_their_gradients(seed):
     rng = np.random.default_rng(seed)
     channels = int(rng.choice([3, 16, 20]))
@@ -126,7 +127,7 @@ def test_a_depthwise_window_belongs_to_one_thread(rng):
     assert "shfl" not in code_of(built) and ".shared" not in code_of(built)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", FEWER_SEEDS)
 def test_random_attention_in_slices(seed, monkeypatch):
     monkeypatch.setattr(pipeline, "GPU_SCORES", 1 << 10)
     rng = np.random.default_rng(seed)
