@@ -35,6 +35,7 @@ CONDITIONS = [
     "not V[0] > 0 or V[1] > 1",
 ]
 VARIABLES = "m0, m1, v0, v1"
+COUNT, ONCE_FAILED = int(os.environ.get("OARLOCK_TEST_SEEDS", 5)), [29]
 
 
 def source(seed):
@@ -101,7 +102,7 @@ def interpreted(function, arrays):
     return Built(whole, arrays).interpret()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("OARLOCK_TEST_SEEDS", 6))))
+@pytest.mark.parametrize("seed", sorted({*range(COUNT), *ONCE_FAILED}))
 def test_random_functions_agree(seed, tmp_path):
     (tmp_path / "f.py").write_text(text := source(seed))
     print(text)

@@ -106,7 +106,8 @@ def _overwrite(self: Variable, result: Variable) -> None:
         if len(kept) < len(hops) or not thread.grad_enabled:
             value = _with_gradient_of(base, value)
     base._become(value)
-    for view in list(family.views.values()):
+    # A view that an earlier branch made has ended with that branch.
+    for view in [x for x in family.views.values() if x._node in default_main_program()._nodes]:
         stop = view.stop_gradient and any(hop.call.name == "detach" for hop in view._hops)
         outer, thread.grad_enabled = thread.grad_enabled, True
         try:
