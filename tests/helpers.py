@@ -77,12 +77,16 @@ class Built:
         plan = plan_for(self.program, self.fetches)
         return plan, [np.array(x) for x in plan.gather(self.feed, paddle.static.global_scope())]
 
-    def interpret(self):
+    def interpreter(self):
+        """A function of the plan's arguments, for those of the same shapes."""
         plan, arguments = self.plan()
         module = plan.record(arguments)
         for step in pipeline.tensor_passes(TABLE):
             step.apply(Context(), module)
-        return interpret(programs(module)[0], arguments)
+        return lambda given: interpret(programs(module)[0], given)
+
+    def interpret(self):
+        return self.interpreter()(self.plan()[1])
 
     def binding(self):
         plan, arguments = self.plan()

@@ -155,6 +155,29 @@ def test_gradients(entry, device):
     assert_gradients_close(built.run(), [x for group in expected for x in group])
 
 
+@each([entry for entry in ENTRIES if differentiable(entry)])
+def test_second_gradients(entry, rng):
+    """They predict how the first move along a random direction. Nothing is compiled."""
+    call = differentiable(entry)[0]
+    moves = {k: rng.normal(size=x.shape) for k, x in enumerate(call.arrays) if is_float(x)}
+
+    def both(*tensors):
+        first, inputs = gradients(entry, call, tensors), [tensors[k] for k in moves]
+        terms = zip(first, map(paddle.to_tensor, moves.values()), inputs, strict=True)
+        along = sum((gradient * move + 0 * x).sum() for gradient, move, x in terms)
+        return [*first, *paddle.static.gradients(along, inputs)]
+
+    built, count = Built(both, call.arrays), len(moves)
+    run = built.interpreter()
+
+    def at(step):
+        built.feed |= {f"x{k}": np.array(call.arrays[k] + step * x) for k, x in moves.items()}
+        return run(built.plan()[1])
+
+    pairs = zip(at(STEP)[:count], at(-STEP)[:count], strict=True)
+    assert_gradients_close(at(0)[count:], [(a - b) / (2 * STEP) for a, b in pairs])
+
+
 @each([entry for entry in ENTRIES if entry.bad])
 def test_bad_calls_name_the_line(entry, device):
     for kind, pattern, call in entry.bad:
