@@ -82,7 +82,9 @@ def test_the_digits_example_reads_held_out_digits(mode, capsys, monkeypatch):
     assert float(capsys.readouterr().out.split()[-1]) > 0.97
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/gpu.md", "docs/control-flow.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{x}.md" for x in ("gpu", "control-flow", "autograd", "jit"))]
+)
 def test_a_pages_example_prints_what_it_says(page, tmp_path):
     (tmp_path / "main.py").write_text(blocks(page, "python")[0])
     assert f"# {run_script('main.py', tmp_path)}" in (ROOT / page).read_text()
