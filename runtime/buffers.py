@@ -19,7 +19,7 @@ _MOST_IDLE_BLOCKS = 128
 
 _DATA = object.__basicsize__  # `data` is the first field of NumPy's PyArrayObject
 # All of memory as words, shifted so that an array's own address finds that field.
-_words = memoryview((ctypes.c_char * (1 << 60)).from_address(_DATA)).cast("B").cast("N")
+_words = memoryview((ctypes.c_char * (1 << 60)).from_address(_DATA)).cast("B").cast("P")
 
 
 def address(array: np.ndarray) -> int:

@@ -49,7 +49,8 @@ class Bounds(NamedTuple):
 def ranged(*bounds: Any) -> Counted:
     if any(isinstance(x, TensorBase) and x.dtype.is_float for x in bounds):
         raise error(TypeError, "range", "a tensor of floats cannot be a bound")
-    return Counted(*((0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]))
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    return Counted(start, stop, step)
 
 
 def enumerated(items: Counted, start: Any = 0) -> Counted:

@@ -26,7 +26,7 @@ class Jacobian:
     It is computed at its first use, and then acts as a tensor.
     """
 
-    def __init__(self, ys: Tensor, xs: Tensor, is_batched: bool = False) -> None:
+    def __init__(self, ys: Any, xs: Tensor, is_batched: bool = False) -> None:
         self._ys, self._xs, self._batch = ys, xs, int(is_batched)
         for name, x in (("ys", ys), ("xs", xs)):
             if x.ndim - self._batch not in (0, 1):
