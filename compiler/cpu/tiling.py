@@ -50,7 +50,7 @@ class Tiling:
         self.rows, self.vectors = min(self._tiles(machine.registers), key=self._cost)
         self.width = self.vectors * nests.fitted(self.native, self.n.extent)
         # LLVM handles a vector well only if its length is a power of two.
-        self.lanes = self.native if self.vectors == 3 else self.width
+        self.lanes = self.width if self.vectors.bit_count() == 1 else self.native
         self.depth = sizes.product(body.row.values())
 
     def indices(self, factor: Operation) -> list[Dim]:
@@ -71,7 +71,7 @@ class Tiling:
         m = self.m.merged(indices)
         even = len(m.axes) == 1 and all(isinstance(sizes.stride(x, m.last), int) for x in indices)
         most = _MOST_ROWS if even else _MOST_SCATTERED_ROWS
-        for vectors in range(1, 5):
+        for vectors in range(1, 6 if registers > 16 else 5):
             rows = min((registers - vectors - 1) // vectors, most)
             yield min(rows, m.extent) if isinstance(m.extent, int) else rows, vectors
 

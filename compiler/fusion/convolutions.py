@@ -31,6 +31,8 @@ from oarlock.dialects.prim.windows import Convolution, ConvOp, ConvTransposeOp, 
 from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec, spec_of
 
+_LANES = 16
+
 
 @dataclass(frozen=True)
 class _Phases:
@@ -55,6 +57,7 @@ class ConvolutionDrafter:
     def drafts(self, result: Buffer, a: Operand, b: Operand) -> list[Draft]:
         if 0 in (*a.shape, *b.shape):
             return [staging.zeros(result)]
+        a, b = _named_alike(a), _named_alike(b)
         if isinstance(self.op, ConvOp):
             self._forward(result, a, b, self.before, self.after)
         elif isinstance(self.op, ConvTransposeOp):
@@ -80,7 +83,7 @@ class ConvolutionDrafter:
         self._contract(axes, result, (b, g, m, *o), factors, (c, *k))
 
     def _weights(self, result: Buffer, x: Operand, y: Operand) -> None:
-        """Vectors run along the channels of `y` if those come last, and else along those of `x`.
+        """Vectors run along the channels of `y` if those come last and fill them, else along `x`'s.
 
         Where a group has a single one in `y`, they run along the groups or along the pixels.
         """
@@ -88,7 +91,9 @@ class ConvolutionDrafter:
         if result.spec.shape[outputs] == 1:
             layout = CHANNELS_LAST if y.layout == CHANNELS_LAST else ROW_MAJOR
             order = [outputs, inputs, *taps, groups] if layout else [groups, outputs, inputs, *taps]
-        elif y.layout == CHANNELS_LAST and has_enough(y.shape[2]):
+        elif y.layout == CHANNELS_LAST and _fill(y.shape[2]) >= _fill(
+            result.spec.shape[-1] * x.shape[2]
+        ):
             layout = CHANNELS_LAST if has_enough(x.shape[2]) else x.layout
             order = [groups, *([*taps, inputs] if layout else [inputs, *taps]), outputs]
         else:
@@ -251,6 +256,17 @@ class ConvolutionDrafter:
         a, b = (factor.symbols & set(axes) for factor in factors)
         is_product = bool(a - b and b - a and sizes.symbols(*over))
         self.found.append(Draft(axes, (store,), piece, contraction=is_product))
+
+
+def _named_alike(x: Operand) -> Operand:
+    """A reshape leaves a lone group or channel out of the layout, which changes nothing."""
+    moved, wanted = ([k for k in axes if x.shape[k] != 1] for axes in (x.layout, CHANNELS_LAST))
+    return x._replace(layout=CHANNELS_LAST) if x.layout and moved == wanted else x
+
+
+def _fill(length: Dim) -> float:
+    """The share of the widest vectors' lanes that a row of this length uses."""
+    return (n := sizes.estimate(length)) / (n + -n % _LANES)
 
 
 def _wanted(result: Buffer) -> Layout:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from xdsl.ir import SSAValue
@@ -40,6 +41,8 @@ from oarlock.dialects.prim.writes import OverwriteOp, ScatterOp
 from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec, spec_of
 
+_SHORT_RUN = 48  # elements
+
 
 def _offset(index: Node, shape: Shape, axis: int, layout: Layout = ROW_MAJOR) -> Node:
     """How far an index along `axis` reaches, kept inside the axis whatever the data says."""
@@ -47,6 +50,27 @@ def _offset(index: Node, shape: Shape, axis: int, layout: Layout = ROW_MAJOR) ->
     inside = binary(MaxOp, binary(MinOp, index, last), number(0, DType.INT64))
     step = place(replaced((0,) * len(shape), axis, 1), shape, layout)
     return binary(MulOp, inside, number(step, DType.INT64))
+
+
+def _reduced(x: Operand, reduced: Sequence[int], combine: str, buffer: Buffer) -> Draft:
+    axes, index = space(x.shape, order=in_memory_order(len(x.shape), x.layout))
+    over = tuple(index[axis] for axis in reduced)
+    at = buffer.place(tuple(0 if k in reduced else i for k, i in enumerate(index)))
+    result = reduced_by(combine, x.element(index), over, buffer.spec.dtype)
+    return Draft(axes, (Store(buffer, at, result),))
+
+
+def _far_axes(x: Operand, reduced: Sequence[int]) -> list[int]:
+    """The axes to reduce first, if each result comes from many short runs that lie apart.
+
+    A group norm is like that where channels come last. What is left is small.
+    """
+    order = [k for k in in_memory_order(len(x.shape), x.layout) if x.shape[k] != 1]
+    near = list(takewhile(reduced.__contains__, reversed(order)))
+    far = [k for k in order if k in reduced and k not in near]
+    run, runs = (sizes.product(x.shape[k] for k in axes) for axes in (near, far))
+    is_short = near and sizes.nonnegative(_SHORT_RUN - run)
+    return far if is_short and sizes.estimate(runs) > _SHORT_RUN else []
 
 
 class Drafter:
@@ -109,7 +133,7 @@ class Drafter:
         axes, index = space(spec.shape, order=order)
         at = buffer.place(index)
         if isinstance(op, Reduction):
-            yield self._reduction(op, buffer)
+            yield from self._reduction(op, buffer)
         elif isinstance(op, MatmulOp):
             yield self._matmul(op, buffer)
         elif isinstance(op, Convolution):
@@ -148,14 +172,14 @@ class Drafter:
         at = start + sizes.flatten(index, spec_of(value).shape)
         return Draft(axes, (Store(buffer, at, self.element(value, index)),))
 
-    def _reduction(self, op: Reduction, buffer: Buffer) -> Draft:
-        (x,), reduced, spec = op.operands, op.setting("axes"), spec_of(op.result)
-        order = in_memory_order(len(spec.shape), self._layout(x))
-        axes, index = space(spec_of(x).shape, order=order)
-        over = tuple(index[axis] for axis in reduced)
-        at = buffer.place(tuple(0 if k in reduced else i for k, i in enumerate(index)))
-        result = reduced_by(op.combine, self.element(x, index), over, spec.dtype)
-        return Draft(axes, (Store(buffer, at, result),))
+    def _reduction(self, op: Reduction, buffer: Buffer) -> Iterator[Draft]:
+        x, reduced, dtype = self._operand(op.operands[0]), op.setting("axes"), buffer.spec.dtype
+        if first := _far_axes(x, reduced):
+            shape = tuple(1 if k in first else size for k, size in enumerate(x.shape))
+            parts = Buffer(Spec(accumulator(dtype), shape), x.layout)
+            yield _reduced(x, first, op.combine, parts)
+            x = staging.loads(parts)
+        yield _reduced(x, reduced, op.combine, buffer)
 
     def _matmul(self, op: MatmulOp, buffer: Buffer) -> Draft:
         (a, b), spec = op.operands, spec_of(op.result)

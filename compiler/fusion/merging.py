@@ -13,6 +13,7 @@ _MOST_NODES = 320  # beyond this, registers spill and merging stops being linear
 _MOST_BUFFERS = 24  # hardware prefetchers follow only so many streams
 _MOST_STORES = 32  # with their sizes, all buffers have to fit in a GPU kernel's 512 parameters
 _LONG_ROW = 1 << 15
+_LONG_COLUMN = 1 << 10  # a strip of those is out of the cache before the next pass
 _LINE = 16  # neighbouring elements that one thread should keep to itself
 
 
@@ -136,8 +137,12 @@ def _reuses_rows(draft: Draft, row: frozenset[str]) -> bool:
 def _has_few_long_rows(draft: Draft, row: frozenset[str], enough_rows: int) -> bool:
     length = sizes.product(draft.axes[axis] for axis in row)
     rows = sizes.product(extent for axis, extent in draft.axes.items() if axis not in row)
+    walking = [index for index in draft.indices if draft.space(index) & row]
+    are_columns = most_contiguous(draft.axes, walking) not in row
+    if are_columns and sizes.nonnegative(length - _LONG_COLUMN):
+        return True
     if not isinstance(rows, int):
         return False
-    if most_contiguous(draft.axes, draft.indices) not in row:
+    if are_columns:
         rows = -(-rows // _LINE)
     return rows < enough_rows and length > _LONG_ROW if isinstance(length, int) else rows < 2
