@@ -6,11 +6,13 @@ variant, which holds for the sizes that its guards allow. A damaged file is a mi
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib import util
 from pathlib import Path
@@ -29,6 +31,7 @@ from oarlock.runtime.gpu.devices import Device
 from oarlock.runtime.gpu.executable import GpuExecutable
 from oarlock.runtime.linking import LLVM_LOCK
 from oarlock.runtime.log import COMPILES, log
+from oarlock.runtime.threads import thread_count
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -84,6 +87,18 @@ def _home(key: str) -> Path:
 
 def target_of(gpu: Device | None) -> target.Target | GpuTarget:
     return target.host() if gpu is None else for_capability(gpu.capability)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Python would spend a fifth of a long compile searching the IR for garbage."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Variants:
@@ -146,21 +161,24 @@ class Variants:
                 yield Artifact.from_bytes(file.read_bytes())
             except (OSError, DamagedArtifact) as error:
                 log.log(COMPILES, "passing over %s: %s", file, error)
-
-        from oarlock.compiler.pipeline import compile_module  # xDSL is slow to import
-
-        start = time.perf_counter()
-        module = self._record(arguments)
-        if profile:
-            profile.programs.append(self.name)
-        observer = dumps.observer(self.name)
-        artifact = compile_module(module, self._table, self._target, observer, profile)
-        statistics["compiled"] += 1
-        milliseconds, kernels = 1e3 * (time.perf_counter() - start), artifact.signature.launches
-        log.log(COMPILES, "compiled %s in %.0f ms; kernels: %d", self.name, milliseconds, kernels)
+        with _without_collecting():
+            artifact = self._compile(arguments)
         if not profile:  # profiled code holds an address in this process
             self._store(artifact, home)
         yield artifact
+
+    def _compile(self, arguments: Sequence[Array]) -> Artifact:
+        from oarlock.compiler.pipeline import compile_module  # xDSL is slow to import
+
+        start, module = time.perf_counter(), self._record(arguments)
+        if profile := profiling.current:
+            profile.programs.append(self.name)
+        observer, threads = dumps.observer(self.name), thread_count()
+        artifact = compile_module(module, self._table, self._target, observer, profile, threads)
+        statistics["compiled"] += 1
+        milliseconds, kernels = 1e3 * (time.perf_counter() - start), artifact.signature.launches
+        log.log(COMPILES, "compiled %s in %.0f ms; kernels: %d", self.name, milliseconds, kernels)
+        return artifact
 
     def _store(self, artifact: Artifact, home: Path) -> None:
         try:

@@ -46,6 +46,8 @@ from oarlock.runtime.artifact import Artifact
 # Receives each stage's file name and text.
 Observer = Callable[[str, str], None]
 
+_EMIT, _GENERATE = "(emit LLVM IR)", "(LLVM's code generator)"
+
 GPU_SCORES = 1 << 24  # of an attention at a time: enough to fill a GPU and to outlast a launch
 
 
@@ -101,8 +103,12 @@ def compile_module(
     target: Target | GpuTarget,
     observe: Observer | None = None,
     profile: Profile | None = None,
+    threads: int = 1,
 ) -> Artifact:
-    """Compiles a `pd` module. Stages are verified only when they are observed, as that is slow."""
+    """Compiles a `pd` module. Stages are verified only when they are observed, as that is slow.
+
+    With several `threads`, the code may come in as many object files.
+    """
 
     @contextmanager
     def timed(name: str) -> Iterator[None]:
@@ -124,19 +130,21 @@ def compile_module(
             observe(f"{number:02}-{step.name if step else 'record'}.mlir", as_text(module))
             module.verify()
     llvm, assembly = f"{len(passes):02}-llvm.ll", f"{len(passes) + 1:02}-assembly"
-    with timed("(emit LLVM IR)"):
-        text, signature = (
-            emit_launches(module) if isinstance(target, GpuTarget) else emit_program(module, target)
-        )
+    if isinstance(target, GpuTarget):
+        with timed(_EMIT):
+            text, signature = emit_launches(module)
+        if observe:
+            observe(llvm, text)
+        with timed(_GENERATE):
+            code = ptx(text, target)
+        if observe:
+            observe(f"{assembly}.ptx", code)
+        return Artifact(signature, code.encode(), b"")
+    with timed(_EMIT):
+        listing, signature = emit_program(module, target)
     if observe:
-        observe(llvm, text)
-    with timed("(LLVM's code generator)"):
-        if isinstance(target, GpuTarget):
-            code, pool = ptx(text, target).encode(), b""
-        else:
-            code, pool = codegen.object_code(text, target), codegen.pool_code(target)
-    if observe and isinstance(target, GpuTarget):
-        observe(f"{assembly}.ptx", code.decode())
-    elif observe and isinstance(target, Target):
-        observe(f"{assembly}.s", codegen.assembly(text, target))
-    return Artifact(signature, code, pool)
+        observe(llvm, str(listing))
+        observe(f"{assembly}.s", codegen.assembly(str(listing), target))
+    with timed(_GENERATE):
+        first, *parts = codegen.object_codes(listing, target, threads)
+    return Artifact(signature, first, codegen.pool_code(target), tuple(parts))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
+import marshal
 import math
-import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum
@@ -114,9 +114,6 @@ class DamagedArtifact(ValueError):
     pass
 
 
-_HEADER = struct.Struct("<32sQQ")  # the SHA-256 of the rest, and the lengths of its first parts
-
-
 @dataclass(frozen=True)
 class Artifact:
     """Its bytes are only ever read by the Oarlock that wrote them, through the cache."""
@@ -124,18 +121,17 @@ class Artifact:
     signature: Signature
     code: bytes
     pool_code: bytes
+    parts: tuple[bytes, ...] = ()  # more object files, with kernels that `code` calls
 
     def to_bytes(self) -> bytes:
-        signature = json.dumps(asdict(self.signature)).encode()
-        rest = struct.pack("<QQ", len(signature), len(self.code))
-        rest += signature + self.code + self.pool_code
+        rest = marshal.dumps(
+            (json.dumps(asdict(self.signature)), self.code, self.pool_code, self.parts)
+        )
         return hashlib.sha256(rest).digest() + rest
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Artifact:
         if hashlib.sha256(data[32:]).digest() != data[:32]:
             raise DamagedArtifact("its checksum is wrong")
-        _, signature_length, code_length = _HEADER.unpack_from(data)
-        code = _HEADER.size + signature_length
-        signature = Signature(**json.loads(data[_HEADER.size : code]))
-        return cls(signature, data[code : code + code_length], data[code + code_length :])
+        signature, *codes = marshal.loads(data[32:])
+        return cls(Signature(**json.loads(signature)), *codes)

@@ -42,7 +42,7 @@ class Executable:
     def __init__(self, artifact: Artifact) -> None:
         self.signature = artifact.signature
         self.pool = threads.pool(artifact.pool_code)
-        self._library = link(artifact.code, ENTRY)
+        self._library = link(artifact.code, ENTRY, parts=artifact.parts)
         # A CFUNCTYPE call releases the GIL.
         self._native = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(self._library[ENTRY])
         self.entry: Callable[[bytes], int] = self._timed if log.isEnabledFor(RUNS) else self._native

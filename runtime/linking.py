@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Iterable
 from functools import cache
 from itertools import count
 from typing import Any
@@ -29,10 +30,12 @@ def _jit() -> Any:
     return llvm.create_lljit_compiler(use_jit_link=True)
 
 
-def link(code: bytes, *names: str) -> Any:
+def link(code: bytes, *names: str, parts: Iterable[bytes] = ()) -> Any:
     """A mapping from `names` to addresses. The code is unloaded when it is collected."""
     with LLVM_LOCK:
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for part in parts:
+            builder.add_object_img(part)
         for name in names:
             builder.export_symbol(name)
         return builder.link(_jit(), f"oarlock{next(_numbers)}")

@@ -30,10 +30,9 @@ class Layout(NamedTuple):
 LAYOUT = Layout(3, 32, 48, 64, 16)  # as `compiler/cpu/pool.ll` declares it
 
 
-def _usable_cpus() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def thread_count() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return whole_number("OARLOCK_NUM_THREADS", cpus or 1, 1, 1024)
 
 
 class Pool:
@@ -41,7 +40,7 @@ class Pool:
 
     def __init__(self, code: bytes, layout: Layout) -> None:
         self._layout = layout
-        self.threads = whole_number("OARLOCK_NUM_THREADS", _usable_cpus(), 1, 1024)
+        self.threads = thread_count()
         self._library = link(code, "oarlock_launch", "oarlock_worker")
         self._library.detach()
         self.launch: int = self._library["oarlock_launch"]

@@ -14,8 +14,8 @@ from xdsl.ir import Operation
 
 from oarlock.compiler.cpu.emit_kernel import KernelEmitter, slot
 from oarlock.compiler.cpu.emit_launches import Launcher, StagesEmitter
+from oarlock.compiler.cpu.listing import Listing
 from oarlock.compiler.cpu.target import Target
-from oarlock.compiler.llvm.body import UNLIKELY
 from oarlock.compiler.signature import (
     cell_of,
     code_of,
@@ -32,12 +32,10 @@ from oarlock.dialects.syntax import spec_of
 from oarlock.runtime import timeline
 from oarlock.runtime.artifact import ENTRY, Ledger, Signature, Slot
 
-# `min-legal-vector-width` keeps LLVM from halving 512-bit vectors where it prefers 256.
-_ATTRIBUTES = 'attributes #0 = { nounwind "min-legal-vector-width"="512" }'
 _PREDICATES = {"zero": "eq", "nonzero": "ne", "nonnegative": "sge"}
 
 
-def emit_program(module: ModuleOp, target: Target) -> tuple[str, Signature]:
+def emit_program(module: ModuleOp, target: Target) -> tuple[Listing, Signature]:
     (program,) = programs(module)
     symbols, late = symbols_of(program), late_symbols_of(program)
     launches = kernel.launches_by_kernel(module)
@@ -47,12 +45,12 @@ def emit_program(module: ModuleOp, target: Target) -> tuple[str, Signature]:
         for op, name in zip(kernel.kernels(module), launches, strict=True)
     }
     entry = _Entry(program, kernels, reports)
-    texts = [*(x.text for x in kernels.values()), *(x.text for x in entry.staged), entry.text]
+    texts = [*(x.text for x in entry.staged), entry.text]
     has_marks = any(isinstance(op, flow.MarkOp) for op in program.body.ops)
     for file in ["cells.ll"] * bool(late) + ["marks.ll"] * has_marks:
         texts.append(resources.files(__package__).joinpath(file).read_text(encoding="utf-8"))
     signature = signature_of(program, reports, scratch_bytes=list(map(formula, entry.scratch)))
-    return "\n\n".join([*texts, _ATTRIBUTES, UNLIKELY]) + "\n", signature
+    return Listing({x.name: x.text for x in kernels.values()}, texts), signature
 
 
 class _Entry(Launcher):
