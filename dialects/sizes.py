@@ -20,7 +20,7 @@ Monomial: TypeAlias = tuple[str, ...]  # sorted atoms: symbol names and `Applied
 TYPICAL_SIZE = 512
 
 # Passes ask the same about the same sizes again and again.
-_remembered = lru_cache(maxsize=1 << 13, typed=True)
+_remembered = lru_cache(maxsize=1 << 14, typed=True)
 
 
 class Applied(str):
@@ -49,27 +49,16 @@ class Size:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Size) and self.terms == other.terms
+        return type(other) is Size and self.terms == other.terms
 
     def __bool__(self) -> bool:
         raise TypeError(f"{self} is symbolic: branch on it through `guards`")
 
     def __add__(self, other: Dim) -> Dim:
-        if not isinstance(other, int | Size):
-            return NotImplemented
-        return self if other == 0 else total((self, other))
+        return _sum(self, other) if isinstance(other, (int, Size)) else NotImplemented
 
     def __mul__(self, other: Dim) -> Dim:
-        if not isinstance(other, int | Size):
-            return NotImplemented
-        if other == 1:
-            return self
-        product: dict[Monomial, int] = {}
-        for left, a in self.terms.items():
-            for right, b in terms(other).items():
-                monomial = tuple(sorted(left + right)) if right else left
-                product[monomial] = product.get(monomial, 0) + a * b
-        return from_terms(product)
+        return _product(self, other) if isinstance(other, (int, Size)) else NotImplemented
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -101,6 +90,21 @@ class Size:
             shown = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
             text += (" - " if factor < 0 else " + ") + "*".join([*shown, *monomial])
         return text[3:] if text[1] == "+" else "-" + text[3:]
+
+
+@_remembered
+def _sum(a: Size, b: Dim) -> Dim:
+    return total((a, b))
+
+
+@_remembered
+def _product(a: Size, b: Dim) -> Dim:
+    product: dict[Monomial, int] = {}
+    for left, x in a.terms.items():
+        for right, y in terms(b).items():
+            monomial = tuple(sorted(left + right)) if right else left
+            product[monomial] = product.get(monomial, 0) + x * y
+    return from_terms(product)
 
 
 @_remembered

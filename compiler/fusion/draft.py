@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -55,6 +55,13 @@ class Node:
 
     def __post_init__(self) -> None:
         self.symbols = sizes.symbols(self.at).union(*(x.symbols for x in self.args)) - self.over
+
+    def but(self, args: tuple[Node, ...], at: Dim, over: frozenset[str]) -> Node:
+        if (args, at, over) == (self.args, self.at, self.over):
+            return self
+        return Node(
+            self.kind, self.dtype, args, self.detail, self.buffer, at, over, self.location
+        ).shared()
 
     def shared(self) -> Node:
         key = (self.kind, self.dtype, self.args, repr(self.detail), self.buffer, self.at, self.over)
@@ -142,7 +149,7 @@ class Draft:
         new: dict[Any, Any] = {None: None}
         for node in self.nodes:
             args = tuple(new[arg] for arg in node.args)
-            new[node] = change(node if args == node.args else replace(node, args=args).shared())
+            new[node] = change(node.but(args, node.at, node.over))
         stores = (replace(s, value=new[s.value], offset=new[s.offset]) for s in self.stores)
         return replace(self, stores=tuple(stores))
 
@@ -162,6 +169,7 @@ class Draft:
         def divide(a: Dim, b: Dim) -> Dim:
             return _bounded_floordiv(a, b, axes)
 
+        @cache
         def move(index: Dim) -> Dim:
             return sizes.rebuild(index, values, sizes.FUNCTIONS | {"floordiv": divide})
 
@@ -170,7 +178,7 @@ class Draft:
 
         def change(node: Node) -> Node:
             if node.kind in ("load", "index", "reduce"):
-                return replace(node, at=move(node.at), over=rename(node.over)).shared()
+                return node.but(node.args, move(node.at), node.over and rename(node.over))
             return node
 
         stores = tuple(replace(store, at=move(store.at)) for store in self.rewrite(change).stores)
