@@ -449,7 +449,6 @@ def test_compile_finds_the_model(saved, model):
         ("compile empty -o a.oar", "the folder empty holds no saved model"),
         ("compile two -o a.oar", "two could mean two/a.json or two/b.json; name one of them"),
         ("compile two/a -o a.oar", "cannot read two/a.pdiparams: No such file"),
-        ("compile old -o a.oar", "cannot load old.pdmodel: old.pdmodel is in Paddle 2's format"),
         ("compile export -o a.oar --target z80", "there is no target 'z80'"),
         ("compile export -o two", "cannot write 'two': it is a folder"),
         ("compile export -o two/a.json/a.oar", "cannot write two/a.json/a.oar"),
@@ -464,7 +463,7 @@ def test_compile_finds_the_model(saved, model):
 def test_commands_fail_with_one_line(saved, capsys, command, complaint):
     Path("empty").mkdir()
     Path("two").mkdir()
-    for name in ("two/a.json", "two/b.json", "old.pdmodel"):
+    for name in ("two/a.json", "two/b.json"):
         Path(name).write_bytes(Path("export/net.v1.json").read_bytes())
     assert main(command.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()

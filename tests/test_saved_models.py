@@ -377,12 +377,6 @@ def test_a_declared_size_is_checked_before_allocating(prefix):
         load(prefix)
 
 
-def test_paddle_2_files_are_refused(prefix):
-    prefix.with_suffix(".pdmodel").write_bytes(b"\n\x00")
-    with pytest.raises(NotImplementedError, match="model.pdmodel is in Paddle 2's format"):
-        load(prefix)
-
-
 def test_the_manuals_example_runs(tmp_path, monkeypatch):
     page = (Path(__file__).parent.parent / "docs" / "saved-models.md").read_text()
     monkeypatch.chdir(tmp_path)

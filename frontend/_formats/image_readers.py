@@ -108,6 +108,7 @@ def _interpolate(
         target = {"size": integers(sizes or size)}
     elif scale or at["scale"]:
         target = {"scale_factor": b.number(scale) if scale else at["scale"]}
+        target["recompute_scale_factor"] = at.get("recompute", False)
     settings = {"align_corners": at["align_corners"], "align_mode": at["align_mode"]}
     mode = at["interp_method"]
     return b.call("interpolate", x=x, **target, mode=mode, **settings, data_format=data_format)

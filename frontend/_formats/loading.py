@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._formats import params, pir
-from oarlock._formats.reader import Model, read
+from oarlock._formats import params
+from oarlock._formats.model import Model
+from oarlock._formats.programs import read
 from oarlock._static.executor import Executor
 from oarlock._static.scope import Scope, global_scope
 
@@ -64,12 +65,10 @@ def load(program_path: Path, params_path: Path | None, scope: Scope, callee: str
     """Puts the parameters in `scope`, which a failure leaves as it was."""
     with _blaming(program_path, callee):
         legacy = program_path.suffix == ".json" and not program_path.exists()
-        found = program_path.with_suffix(".pdmodel") if legacy else program_path
-        if found.suffix == ".pdmodel" and found.exists():
-            raise NotImplementedError(
-                f"{found.name} is in Paddle 2's format, which is not supported"
-            )
-        model = read(pir.from_bytes(program_path.read_bytes()))
+        found = program_path.with_suffix(".pdmodel")
+        program_path = found if legacy and found.exists() else program_path
+    with _blaming(program_path, callee):
+        model = read(program_path.read_bytes(), program_path.suffix)
         if model.parameters and params_path is None:
             raise ValueError("it has parameters, but no .pdiparams file was given")
     if model.parameters and params_path is not None:

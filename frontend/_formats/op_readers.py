@@ -143,11 +143,15 @@ def _layer_norm(b: Builder, at: Attributes, y: Type, x: Node, weight: Any, bias:
     return b.call("layer_norm", x=x, normalized_shape=tail, **factors, epsilon=at["epsilon"])
 
 
-def _dropout(b: Builder, at: Attributes, y: Type, x: Node, seed: Any, rate: Node) -> Node:
+def _dropout(b: Builder, at: Attributes, y: Type, x: Node, seed: Any, rate: Any) -> Node:
     _supported(at["is_test"], "dropout in training mode")
     if at["mode"] == "upscale_in_train":
         return x
-    return b.call("multiply", x=x, y=b.call("subtract", x=1, y=b.call("reshape", x=rate, shape=())))
+    if isinstance(rate := b.number(rate), Node):
+        return b.call(
+            "multiply", x=x, y=b.call("subtract", x=1, y=b.call("reshape", x=rate, shape=()))
+        )
+    return b.call("multiply", x=x, y=1 - rate)
 
 
 def _mish(b: Builder, at: Attributes, y: Type, x: Node) -> Node:

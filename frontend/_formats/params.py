@@ -19,7 +19,7 @@ _CODES = {
     DType.BOOL: 0, DType.INT16: 1, DType.INT32: 2, DType.INT64: 3, DType.FLOAT16: 4,
     DType.FLOAT32: 5, DType.FLOAT64: 6, DType.UINT8: 20, DType.INT8: 21, DType.BFLOAT16: 22,
 }  # fmt: skip
-_DTYPES = {code: dtype for dtype, code in _CODES.items()}
+DTYPES = {code: dtype for dtype, code in _CODES.items()}
 # The description is protobuf, with these two fields of varints.
 _ELEMENT_TAG, _SIZE_TAG = 0x08, 0x10
 _LONGEST_DESCRIPTION = 1024
@@ -82,5 +82,5 @@ def read(file: BinaryIO, types: Mapping[str, Type]) -> dict[str, np.ndarray]:
 def _described(description: bytes) -> Type | None:
     match list(_varints(description)):
         case [tag, code, *rest] if tag == _ELEMENT_TAG and set(rest[::2]) <= {_SIZE_TAG}:
-            return Type(_DTYPES[code], tuple(rest[1::2])) if code in _DTYPES else None
+            return Type(DTYPES[code], tuple(rest[1::2])) if code in DTYPES else None
     return None

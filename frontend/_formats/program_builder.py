@@ -20,6 +20,7 @@ class ProgramBuilder:
         self.program = Program()
         self._line = user_line()
         self._numbers: dict[Node, Any] = {}
+        self._declared: dict[str, Any] = {}  # a model makes the same few calls again and again
 
     def _add(self, kind: str, name: str, *details: Any) -> Node:
         node = Node(kind, f"{name}.{len(self.program._nodes)}", *details)
@@ -41,8 +42,10 @@ class ProgramBuilder:
         call = Call(function, tuple((name, take(value)) for name, value in arguments.items()))
         step = Step(call, operands, self._line)
         flows = any(node.dtype.is_float and not node.stop_gradient for node in operands)
+        key = repr((call, [(x.dtype, x.shape, x.values) for x in operands]))
         try:
-            declared = declare_results(call, operands, self._line)
+            if (declared := self._declared.get(key)) is None:
+                declared = self._declared[key] = declare_results(call, operands, self._line)
         except (IndexError, NotImplementedError, TypeError, ValueError) as problem:
             # Whoever reports this gives the user's line.
             raise type(problem)(str(problem).rpartition(f"{self._line}: ")[2]) from None
@@ -61,6 +64,8 @@ class ProgramBuilder:
         values = tuple(array.ravel().tolist()) if small else None
         node = self._add("constant", "constant", BY_STORAGE[array.dtype], array.shape, values)
         node.array = array
+        if array.size == 1:
+            self._numbers[node] = decode(array).item()
         return node
 
     def full(self, shape: Any, value: Any, dtype: DType) -> Node:
@@ -72,7 +77,11 @@ class ProgramBuilder:
             self._numbers[node] = decode(encode(value, dtype)).item()
         return node
 
-    def number(self, node: Node) -> Any:
+    def tensor(self, value: Any) -> Node:
+        """A number becomes a 0-d constant."""
+        return value if isinstance(value, Node) else self.constant(np.array(value))
+
+    def number(self, node: Any) -> Any:
         """The element of a constant that has only one. Any other tensor stays as it is."""
         return self._numbers.get(node, node)
 
@@ -86,4 +95,6 @@ def integers(value: Any) -> Any:
     """The elements of an integer tensor where they are known, and otherwise the tensor."""
     if isinstance(value, list):
         return tuple(map(integers, value))
+    if not isinstance(value, Node):  # an attribute of a `.pdmodel`
+        return value
     return value if value.values is None or None in value.values else value.values

@@ -1,20 +1,19 @@
-"""Turns Paddle's ops into a Program."""
+"""Turns the ops of a PIR program into a Program."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from oarlock._formats import pir
+from oarlock._formats.model import Model, blaming, refuse_unknown
 from oarlock._formats.op_readers import OVERWRITTEN, ROWS
 from oarlock._formats.program_builder import ProgramBuilder
-from oarlock._layers.parameters import StaticParameter
 from oarlock._ops.arrays import TensorArray
 from oarlock._static import regions
 from oarlock._static.graph import Node
-from oarlock._static.program import Program, Variable, program_guard
+from oarlock._static.program import Variable, program_guard
 
 _ENDS = {pir.PARAMETER, "data", "fetch"}
 _CONTROL = {"if", "while", "pylayer"}
@@ -22,27 +21,14 @@ _CONTROL = {"if", "while", "pylayer"}
 _UNSTORED = ".dropout_state__non_persistable"
 
 
-@dataclass
-class Model:
-    """Feeds and fetches have their names from the file, where fetches may share one."""
-
-    program: Program
-    feeds: dict[str, Variable] = field(default_factory=dict)
-    fetches: list[tuple[str, Variable]] = field(default_factory=list)
-    parameters: dict[str, pir.Type] = field(default_factory=dict)
-
-
 def read(ops: Sequence[pir.Op]) -> Model:
     every = pir.all_ops(ops)
-    if unknown := sorted({op.name.rpartition(".")[2] for op in every if _is_unknown(op)}):
-        raise NotImplementedError(f"these operators are not supported: {', '.join(unknown)}")
+    refuse_unknown(op.name.rpartition(".")[2] for op in every if _is_unknown(op))
     builder = ProgramBuilder()
     model, values = Model(builder.program), dict[int, Any]({pir.ABSENT: None})
     with program_guard(model.program):
         columns = _read_ops(builder, model, values, ops)
-    if not columns:
-        raise ValueError("it has no outputs, so it was not saved for inference")
-    model.fetches = [columns[column] for column in sorted(columns)]
+    model.set_fetches(columns)
     return model
 
 
@@ -55,13 +41,13 @@ def _read_ops(
     """
     columns: dict[int, tuple[str, Variable]] = {}
     for position, op in enumerate(ops):
-        try:
+        with blaming(position, op.name):
             if any(id not in values for id in op.operands):
                 raise ValueError("it reads a value that no supported result defines")
             held, types = [values[id] for id in op.operands], list(op.results.values())
             operands = [_read(model, x) for x in held]
             if op.name == "fetch":
-                columns[int(op.attributes["col"])] = _new_name(op, ()), _fetched(*operands)
+                columns[int(op.attributes["col"])] = _name(op), _fetched(*operands)
                 continue
             if op.name == "pylayer":  # the file lacks its backward
                 given = _read_region(builder, model, values, op.regions[0])
@@ -84,12 +70,6 @@ def _read_ops(
                 held[OVERWRITTEN[op.name]]._become(listed[0])
                 listed[0] = held[OVERWRITTEN[op.name]]
             values.update(zip(op.results, listed, strict=False))
-        except NotImplementedError as problem:
-            raise NotImplementedError(f"op {position}, {op.name}: {problem}") from None
-        except KeyError as problem:
-            raise ValueError(f"op {position}, {op.name}: {problem} is missing or unknown") from None
-        except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as problem:
-            raise ValueError(f"op {position}, {op.name}: {problem}") from None
     return columns
 
 
@@ -144,10 +124,9 @@ def _is_unknown(op: pir.Op) -> bool:
     return op.name not in ROWS and op.name not in {*_ENDS, *_CONTROL, pir.YIELD}
 
 
-def _new_name(op: pir.Op, taken: Any) -> str:
-    name = op.attributes["name"]
-    if not isinstance(name, str) or name in taken:
-        raise ValueError(f"the name {name!r} is used twice, or is not text")
+def _name(op: pir.Op) -> str:
+    if not isinstance(name := op.attributes["name"], str):
+        raise ValueError(f"the name {name!r} is not text")
     return name
 
 
@@ -159,16 +138,7 @@ def _fetched(node: Any) -> Variable:
 
 def _declare(model: Model, op: pir.Op, type: pir.Type) -> Node | None:
     if op.name == "data":
-        node = Node("feed", _new_name(op, model.feeds), type.dtype, type.shape)
-        model.feeds[node.name] = model.program._add(node)
-        return node
-    name = _new_name(op, ())
-    if name.endswith(_UNSTORED):
+        return model.add_feed(_name(op), type)
+    if _name(op).endswith(_UNSTORED):
         return None
-    if model.parameters.setdefault(name, type) != type:
-        raise ValueError(f"{name!r} is declared with two types")
-    if name not in model.program._parameters:
-        node = Node("state", name, type.dtype, type.shape, None, op.attributes["stop_gradient"])
-        model.program._add(node)
-        model.program._parameters[name] = StaticParameter(node)
-    return model.program._parameters[name]._node
+    return model.add_parameter(_name(op), type, op.attributes["stop_gradient"])

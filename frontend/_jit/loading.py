@@ -17,7 +17,7 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.storage import Storage
 from oarlock._eager.tensor import Parameter
 from oarlock._formats import loading
-from oarlock._formats.reader import Model
+from oarlock._formats.model import Model
 from oarlock._jit import library, statements
 from oarlock._jit.breaks import Breaks
 from oarlock._jit.static_function import captured

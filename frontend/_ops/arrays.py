@@ -58,10 +58,22 @@ class TensorArray:
         data, table = self._call("array_write", [i, x])
         self._data._become(data)
         self._table._become(table)
-        common = tuple(m if m == n else -1 for m, n in zip(shape, x.shape, strict=True))
-        if common != self._shape:
+        self._note(tuple(x.shape))
+
+    def _note(self, shape: tuple[int, ...] | None) -> None:
+        """That it may hold a tensor of this shape."""
+        if shape is None:
+            return
+        pairs = zip(shape if self._shape is None else self._shape, shape, strict=True)
+        if (common := tuple(m if m == n else -1 for m, n in pairs)) != self._shape:
             self._shape = common
             default_main_program()._retyped.append(self._data._time)
+
+    def _assign(self, other: TensorArray) -> None:
+        if other is not self:
+            for own, given in ((self._data, other._data), (self._table, other._table)):
+                own._become(*record_call(Call("clone", (("x", slot(0)),)), [given]))
+            self._note(other._shape)
 
     def _read(self, i: Variable) -> Variable:
         return self._call("array_read", [i], shape=self._written_shape("array_read"))[0]
