@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 
+from oarlock.compiler import progress
 from oarlock.compiler.passes.expand_calls import Table, Trace, traced
 from oarlock.compiler.pipeline import compile_module
 from oarlock.compiler.signature import formula
@@ -24,6 +25,7 @@ MOST_CASES = 64
 _REFUSALS = (IndexError, TypeError, ValueError)
 
 
+@progress.shown()
 def compile_ahead(
     record: Callable[[], ModuleOp], table: Table, targets: Sequence[Choice]
 ) -> list[Build]:

@@ -128,14 +128,19 @@ class Variants:
         shapes = tuple([argument.shape for argument in arguments])
         binding = self._bindings.get(shapes)
         if binding is None or not binding.accepts(arguments):
-            with LLVM_LOCK:
-                binding = self._find(arguments)
-            if profile := profiling.current:
-                is_one_call = self.name.replace("_grad", "") in self._table
-                binding.run = profile.timed(binding.run, is_one_call)  # type: ignore[method-assign]
+            binding = self.bind_anew(arguments)
             if len(self._bindings) >= _MOST_BINDINGS:
                 self._bindings.clear()
             self._bindings[shapes] = binding
+        return binding
+
+    def bind_anew(self, arguments: Sequence[Array]) -> Bound:
+        """A binding that is the caller's alone."""
+        with LLVM_LOCK:
+            binding = self._find(arguments)
+        if profile := profiling.current:
+            is_one_call = self.name.replace("_grad", "") in self._table
+            binding.run = profile.timed(binding.run, is_one_call)  # type: ignore[method-assign]
         return binding
 
     def _find(self, arguments: Sequence[Array]) -> Bound:

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.printer import Printer
 
+from oarlock.compiler import progress
 from oarlock.compiler.cpu import codegen
 from oarlock.compiler.cpu.emit_program import emit_program
 from oarlock.compiler.cpu.lower_to_loops import LowerToLoops
@@ -97,6 +98,7 @@ def as_text(module: ModuleOp) -> str:
     return text.getvalue() + "\n"
 
 
+@progress.shown()
 def compile_module(
     module: ModuleOp,
     table: Table,
@@ -112,7 +114,7 @@ def compile_module(
 
     @contextmanager
     def timed(name: str) -> Iterator[None]:
-        start = time.perf_counter_ns()
+        progress.stage, start = name.strip("()"), time.perf_counter_ns()
         yield
         if profile:
             profile.passes[name] += time.perf_counter_ns() - start

@@ -15,7 +15,7 @@ def install() -> None:
 
 
 def __getattr__(name: str) -> _Any:
-    if name in ("compiler", "dialects", "runtime"):
+    if name in ("compiler", "dialects", "inference", "runtime"):
         return _import_module(f"oarlock.{name}")
     if name == "__all__" or not name.startswith("_"):
         api = _import_module("oarlock._api")

@@ -6,9 +6,11 @@ import hashlib
 import json
 import marshal
 import math
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -70,6 +72,44 @@ def evaluate(formula: Formula, symbols: Mapping[str, int]) -> int:
     return symbols[formula] if isinstance(formula, str) else formula
 
 
+class Formulas:
+    """Evaluates many at once. A network's sizes are nested, so most of their parts are shared."""
+
+    def __init__(self, formulas: Sequence[Formula]) -> None:
+        # A part is a number, a symbol, or a function with the positions of two earlier parts.
+        positions: dict[Any, int] = {}
+
+        def place(part: Any) -> int:
+            return positions.setdefault(part, len(positions))
+
+        def joined(function: Callable[[int, int], int], parts: list[int]) -> int:
+            return reduce(lambda a, b: place((function, a, b)), parts)
+
+        def factor(part: Any) -> int:
+            if isinstance(part, list):
+                return place((_FUNCTIONS[part[0]], whole(part[1]), whole(part[2])))
+            return place(part)
+
+        def whole(formula: Formula) -> int:
+            if not isinstance(formula, list):
+                return place(formula)
+            terms = [joined(operator.mul, list(map(factor, reversed(term)))) for term in formula]
+            return joined(operator.add, terms)
+
+        self._wanted = list(map(whole, formulas))
+        self._numbers = [part if type(part) is int else 0 for part in positions]
+        self._symbols = [(k, part) for part, k in positions.items() if type(part) is str]
+        self._steps = [(k, *part) for part, k in positions.items() if type(part) is tuple]
+
+    def __call__(self, symbols: Mapping[str, int]) -> list[int]:
+        values = self._numbers.copy()
+        for position, name in self._symbols:
+            values[position] = symbols[name]
+        for position, function, a, b in self._steps:
+            values[position] = function(values[a], values[b])
+        return [values[position] for position in self._wanted]
+
+
 @dataclass(frozen=True)
 class Signature:
     symbols: list[str]
@@ -94,17 +134,40 @@ class Signature:
     def bind(self, arguments: Sequence[Any]) -> dict[str, int] | None:
         """The symbols' values, or None if the code does not hold for these arguments."""
         pairs: list[tuple[Formula, int]] = []
-        for (dtype, shape), argument in zip(self.arguments, arguments, strict=True):
-            if argument.dtype != dtype or argument.ndim != len(shape):
+        for (dtype, shape, is_fixed), argument in zip(self._types, arguments, strict=True):
+            if argument.dtype != dtype:
                 return None
-            pairs += zip(shape, argument.shape, strict=True)
+            if argument.shape != shape:
+                if is_fixed or argument.ndim != len(shape):
+                    return None
+                pairs += zip(shape, argument.shape, strict=True)
         symbols = {size: actual for size, actual in pairs if isinstance(size, str)}
+        guards = zip(self.guards, self._guarded(symbols), strict=True)
         holds = (
             all(evaluate(size, symbols) == actual for size, actual in pairs)
-            and all(RELATIONS[name](evaluate(size, symbols)) for name, size in self.guards)
+            and all(RELATIONS[name](value) for (name, _), value in guards)
             and self.has_values(arguments)
         )
         return symbols if holds else None
+
+    @cached_property
+    def _types(self) -> list[tuple[np.dtype[Any], tuple[Formula, ...], bool]]:
+        return [
+            (np.dtype(name), tuple(shape), all(isinstance(size, int) for size in shape))
+            for name, shape in self.arguments
+        ]
+
+    @cached_property
+    def _guarded(self) -> Formulas:
+        return Formulas([size for _, size in self.guards])
+
+    @cached_property
+    def arena_candidates(self) -> Formulas:
+        return Formulas(self.arena_bytes)
+
+    @cached_property
+    def scratch_candidates(self) -> Formulas:
+        return Formulas(self.scratch_bytes)
 
     def has_values(self, arguments: Sequence[Any]) -> bool:
         return all(np.ravel(arguments[k]).tolist() == values for k, values in self.guarded_values)

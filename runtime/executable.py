@@ -80,7 +80,7 @@ class Bound(ABC):
             (tuple(0 if k in late else evaluate(size, symbols) for size in shape), np.dtype(name))
             for k, (name, shape) in enumerate(signature.results)
         ]
-        self.arena_bytes = max((evaluate(x, symbols) for x in signature.arena_bytes), default=0)
+        self.arena_bytes = max(signature.arena_candidates(symbols), default=0)
 
     def accepts(self, arguments: Sequence[Any]) -> bool:
         """For arguments of the bound shapes, whether the code holds for their contents too."""
@@ -113,14 +113,18 @@ class Binding(Bound):
     def __init__(self, executable: Executable, symbols: Mapping[str, int]) -> None:
         super().__init__(executable.signature, symbols)
         self.executable, signature = executable, self.signature
+        self.pool = executable.pool  # a narrower one may take its place
         self._results = [(_allocator(*type), *type) for type in self.result_types]
-        scratch = max((evaluate(size, symbols) for size in signature.scratch_bytes), default=0)
+        scratch = max(signature.scratch_candidates(symbols), default=0)
         self._workspace_bytes = ALIGNMENT + self.arena_bytes + scratch * executable.pool.threads
         self._values = [symbols[name] for name in signature.symbols]
         words = Slot.SYMBOLS + len(symbols) + len(signature.arguments) + len(signature.results)
         self._kept_bytes = evaluate(signature.kept_bytes, symbols)
         self._has_prologue = signature.kept_bytes != 0
         self._pack = struct.Struct(f"{words}Q").pack
+
+    def take_results_from(self, spares: Mapping[int, buffers.Spare]) -> None:
+        self._results = [(spares[k].empty, *type) for k, type in enumerate(self.result_types)]
 
     def _enter_with_prologue(self, frame: bytes, kept: Kept | None) -> int:
         """Memory is kept only once it is filled, and never written again, so threads share it."""
@@ -137,10 +141,10 @@ class Binding(Bound):
         if size <= LEAST_POOLED:
             workspace, status = _small.placed
         else:
-            status = address(workspace := buffers.empty((size,), _BYTE))
+            status = address(workspace := buffers.workspaces.empty((size,), _BYTE))
         frame = self._pack(
-            executable.pool.launch,
-            executable.pool.address,
+            self.pool.launch,
+            self.pool.address,
             status,
             status + ALIGNMENT,
             status + ALIGNMENT + self.arena_bytes,
@@ -161,17 +165,24 @@ class Binding(Bound):
 class LedgerBinding(Binding):
     """For code that defines sizes and allocates memory as it runs, and notes both in a `Ledger`."""
 
+    def __init__(self, executable: Executable, symbols: Mapping[str, int]) -> None:
+        super().__init__(executable, symbols)
+        for position, _ in self.signature.late_results:
+            self._results[position] = _any_size, *self.result_types[position]
+
     def run(self, arguments: Sequence[np.ndarray], kept: Kept | None = None) -> list[np.ndarray]:
-        executable, names = self.executable, self.signature.late_symbols
+        names = self.signature.late_symbols
         results = [empty(shape, dtype) for empty, shape, dtype in self._results]
         size = self._workspace_bytes
-        workspace = _small.memory if size <= LEAST_POOLED else buffers.empty((size,), _BYTE)
+        workspace = (
+            _small.memory if size <= LEAST_POOLED else buffers.workspaces.empty((size,), _BYTE)
+        )
         ledger = np.zeros(Ledger.cell(len(names), self.signature.cells), np.int64)
-        ledger[Ledger.THREADS] = executable.pool.threads
+        ledger[Ledger.THREADS] = self.pool.threads
         cells = ledger[Ledger.cell(len(names), 0) :: 2]
         frame = self._pack(
-            executable.pool.launch,
-            executable.pool.address,
+            self.pool.launch,
+            self.pool.address,
             address(ledger),
             address(workspace),
             0,
@@ -186,7 +197,7 @@ class LedgerBinding(Binding):
             if code:
                 raise self.failure(code, int(ledger[1]), symbols)
             for position, cell, shape, dtype in self.late_results(symbols):
-                results[position] = result = _allocator(shape, dtype)(shape, dtype)
+                results[position] = result = self._results[position][0](shape, dtype)
                 ctypes.memmove(address(result), int(cells[cell]), result.nbytes)
         finally:
             for block in filter(None, cells.tolist()):
@@ -196,3 +207,7 @@ class LedgerBinding(Binding):
 
 def _allocator(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[..., np.ndarray]:
     return buffers.empty if math.prod(shape) * dtype.itemsize >= LEAST_POOLED else np.empty
+
+
+def _any_size(shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
+    return _allocator(shape, dtype)(shape, dtype)

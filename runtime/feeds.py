@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock.runtime.artifact import RELATIONS, Formula, evaluate
 from oarlock.runtime.buffers import dense
+from oarlock.runtime.gpu.arrays import Array
 from oarlock.runtime.oar import Contents, Tensor, Variant
 
 
@@ -19,17 +20,19 @@ def check_names(feeds: Sequence[Tensor], given: Mapping[str, Any]) -> None:
             raise ValueError(f"there is no feed {name!r}; the feeds are {names}")
     for feed in feeds:
         if feed.name not in given:
-            got = f"only {list(given)}" if given else "no feeds"
-            raise ValueError(
-                f"the feed {feed.name!r} is missing: expected {feed.type}, but got {got}"
-            )
+            raise missing(feed, given)
+
+
+def missing(feed: Tensor, given: Mapping[str, Any]) -> ValueError:
+    got = f"only {list(given)}" if given else "no feeds"
+    return ValueError(f"the feed {feed.name!r} is missing: expected {feed.type}, but got {got}")
 
 
 def as_array(feed: Tensor, storage: np.dtype[Any], value: Any) -> np.ndarray:
     """A dense array of the feed's dtype."""
     array = value if type(value) is np.ndarray else _converted(feed, value)
     if array.dtype != storage and array.dtype.name != storage.name:  # which ignores byte order
-        raise _misfit(feed, array)
+        raise misfit(feed, array)
     return dense(array)
 
 
@@ -49,13 +52,15 @@ def _converted(feed: Tensor, value: Any) -> np.ndarray:
     return converted if feed.storage.kind == "f" or np.array_equal(converted, array) else array
 
 
-def check_shape(feed: Tensor, array: np.ndarray) -> None:
-    pairs = zip(feed.shape, array.shape, strict=False)
-    if array.ndim != len(feed.shape) or any(size not in (-1, got) for size, got in pairs):
-        raise _misfit(feed, array)
+def check_shape(feed: Tensor, array: Array) -> None:
+    if array.ndim != len(feed.shape):
+        raise misfit(feed, array)
+    for size, got in zip(feed.shape, array.shape, strict=True):
+        if size != got and size != -1:
+            raise misfit(feed, array)
 
 
-def _misfit(feed: Tensor, array: np.ndarray) -> ValueError:
+def misfit(feed: Tensor, array: Array) -> ValueError:
     expected = feed.type + (", with its bits as uint16" if feed.dtype == "bfloat16" else "")
     got = f"{array.dtype.name}{list(array.shape)}"
     return ValueError(f"the feed {feed.name!r} must be {expected}, but is {got}")

@@ -1,4 +1,4 @@
-"""Writes files so that a reader, or a crash, sees the old one or the new one, whole."""
+"""Files. They are written so that a reader, or a crash, sees the old one or the new one, whole."""
 
 from __future__ import annotations
 
@@ -8,6 +8,13 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+LFS_COMPLAINT = "it is a Git LFS pointer, and not the file itself; run `git lfs pull` to fetch that"
+
+
+def is_lfs_pointer(head: bytes) -> bool:
+    """What a clone holds in a large file's place when Git LFS is not installed."""
+    return head.startswith(b"version https://git-lfs")
 
 
 @contextmanager

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from oarlock.runtime import feeds, loaders, oar
-from oarlock.runtime.executable import FailedCheck, Kept
-
-_MOST_BINDINGS = 256
+from oarlock.runtime.executable import Bound, FailedCheck
+from oarlock.runtime.session import Session
 
 
 class Model:
@@ -25,12 +25,14 @@ class Model:
         except ValueError as cause:
             raise ValueError(f"cannot load {os.fsdecode(path)}: {cause}") from None
         loader = loaders.LOADERS[self._build.device]
-        self._executables = loader.executables(self._build)
-        self._weights = [loader.resident(self._build, array) for _, array in contents.weights]
         self._feeds = {feed.name: (feed, feed.storage) for feed in contents.feeds}
-        self._draws = any(source == "random" for source, _ in contents.arguments)
-        self._bindings: dict[tuple[Any, ...], Any] = {}
-        self._kept: Kept = {}
+        self._fed = [(source, k) for source, k in contents.arguments if source != "weight"]
+        arguments = [
+            loader.resident(self._build, contents.weights[k][1]) if source == "weight" else None
+            for source, k in contents.arguments
+        ]
+        find = partial(_bind, contents, self._build, loader.executables(self._build))
+        self._session = Session(arguments, find, {})
 
     @property
     def target(self) -> str:
@@ -57,30 +59,24 @@ class Model:
         if named.keys() != self._feeds.keys():
             feeds.check_names(self._contents.feeds, named)
         arrays = [feeds.as_array(*declared, named[name]) for name, declared in self._feeds.items()]
-        shapes = tuple([array.shape for array in arrays])
-        binding = self._bindings.get(shapes)
-        if binding is None:
-            if len(self._bindings) >= _MOST_BINDINGS:
-                self._bindings.clear()
-            binding = self._bindings[shapes] = self._bind(arrays)
-        arguments = self._arguments(arrays, self._weights)
+        for declared, array in zip(self._contents.feeds, arrays, strict=True):
+            feeds.check_shape(declared, array)
+        fed = [arrays[k] if source == "feed" else _random_key() for source, k in self._fed]
         try:
-            return list(map(np.asarray, binding.run(arguments, self._kept)))
+            return list(map(np.asarray, self._session.run(fed)))
         except FailedCheck as failure:
             raise failure.kind(str(failure)) from None
 
-    def _arguments(self, fed: Sequence[np.ndarray], weights: Sequence[Any]) -> list[Any]:
-        # A seed of its own for each call needs no lock, and differs in forked children too.
-        keys = [np.array([secrets.randbits(63), 0], np.int64)] if self._draws else []
-        sources = {"feed": fed, "weight": weights, "random": keys}
-        return [sources[source][k] for source, k in self._contents.arguments]
 
-    def _bind(self, fed: Sequence[np.ndarray]) -> Any:
-        for declared, array in zip(self._contents.feeds, fed, strict=True):
-            feeds.check_shape(declared, array)
-        arguments = self._arguments(fed, [array for _, array in self._contents.weights])
-        for executable in self._executables:
-            if (symbols := executable.signature.bind(arguments)) is not None:
-                return executable.bind(symbols)
-        shapes = [argument.shape for argument in arguments]
-        raise feeds.disagreement(self._contents, self._build.variants, shapes)
+def _random_key() -> np.ndarray:
+    """A seed of its own for each call needs no lock, and differs in forked children too."""
+    return np.array([secrets.randbits(63), 0], np.int64)
+
+
+def _bind(
+    contents: oar.Contents, build: oar.Build, executables: Sequence[Any], arguments: Sequence[Any]
+) -> Bound:
+    for executable in executables:
+        if (symbols := executable.signature.bind(arguments)) is not None:
+            return executable.bind(symbols)
+    raise feeds.disagreement(contents, build.variants, [x.shape for x in arguments])

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.runtime.artifact import Signature
-from oarlock.runtime.files import write_atomically
+from oarlock.runtime.files import LFS_COMPLAINT, is_lfs_pointer, write_atomically
 
 MAGIC = b"\x89OAR\r\n\x1a\n"  # a transfer as text would change it
 VERSION = 3
@@ -147,6 +147,8 @@ def read(path: str | os.PathLike[str]) -> Contents:
 def _manifest_bytes(header: bytes, actual: int) -> int:
     if not header:
         raise ValueError("it is empty")
+    if is_lfs_pointer(header):
+        raise ValueError(LFS_COMPLAINT)
     if not MAGIC.startswith(header[: len(MAGIC)]):
         if header[1:4] == MAGIC[1:4]:
             raise ValueError("it is damaged, as if it had been copied as text")

@@ -1,7 +1,8 @@
 """Starts the native thread pool, whose code comes with every artifact.
 
-A process has one pool. A program relies only on how `oarlock_launch` is called, so the pool that
-came first serves them all, whichever release compiled it.
+A process has one pool, and narrower ones for callers that ask for fewer threads. A program relies
+only on how `oarlock_launch` is called, so the code that came first serves them all, whichever
+release compiled it.
 """
 
 from __future__ import annotations
@@ -38,17 +39,30 @@ def thread_count() -> int:
 class Pool:
     """The workers hold no Python state and never end, so their code and state are never freed."""
 
-    def __init__(self, code: bytes, layout: Layout) -> None:
-        self._layout = layout
-        self.threads = thread_count()
-        self._library = link(code, "oarlock_launch", "oarlock_worker")
-        self._library.detach()
-        self.launch: int = self._library["oarlock_launch"]
-        words = layout.shares + layout.share * self.threads
+    def __init__(self, library: Any, layout: Layout, threads: int) -> None:
+        self._library, self._layout, self.threads = library, layout, threads
+        self.launch: int = library["oarlock_launch"]
+        words = layout.shares + layout.share * threads
         self._state = buffers.empty((words,), np.dtype(np.int64))
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._state))
         self.address = buffers.address(self._state)
+        self._narrower: dict[int, list[Pool]] = {}
         self.start()
+        os.register_at_fork(after_in_child=self.start)
+
+    def narrowed(self, threads: int) -> Pool:
+        """A pool of at most that many threads.
+
+        A pool helps one caller at a time. So callers get pools of their own for as long as those
+        together have no more threads than this one, and then share them in turn.
+        """
+        if threads >= self.threads:
+            return self
+        with LLVM_LOCK:
+            pools = self._narrower.setdefault(threads, [])
+            is_full = len(pools) == self.threads // threads
+            pools.append(pools.pop(0) if is_full else Pool(self._library, self._layout, threads))
+            return pools[-1]
 
     def start(self) -> None:
         """Also after a fork, which leaves the child without the workers."""
@@ -74,6 +88,7 @@ def pool(code: bytes, layout: Layout = LAYOUT) -> Pool:
     global _pool
     with LLVM_LOCK:
         if _pool is None:
-            _pool = Pool(code, layout)
-            os.register_at_fork(after_in_child=_pool.start)
+            threads, library = thread_count(), link(code, "oarlock_launch", "oarlock_worker")
+            library.detach()
+            _pool = Pool(library, layout, threads)
         return _pool

@@ -377,7 +377,7 @@ def test_weights_are_stored_once_aligned_and_mapped(program, file):
     y = paddle.nn.Linear(501, 499)(x)
     start()
     paddle.compile_artifact(file, x, y, targets=[NATIVE, FOREIGN])
-    weights = load(file)._weights
+    weights = [x for x in load(file)._session._arguments if x is not None]
     assert 1 < file.stat().st_size / sum(weight.nbytes for weight in weights) < 1.2
     for weight in weights:
         assert weight.ctypes.data % 64 == 0 and isinstance(weight.base.base.obj, mmap.mmap)
@@ -457,13 +457,13 @@ def test_compile_finds_the_model(saved, model):
             "cannot write export/net.v1.json: it is a file of",
         ),
         ("inspect missing.oar", "cannot read missing.oar: No such file"),
-        ("inspect two/a.json", "cannot read two/a.json: it is not an Oarlock artifact"),
+        ("inspect text.oar", "cannot read text.oar: it is not an Oarlock artifact"),
     ],
 )
 def test_commands_fail_with_one_line(saved, capsys, command, complaint):
     Path("empty").mkdir()
     Path("two").mkdir()
-    for name in ("two/a.json", "two/b.json"):
+    for name in ("two/a.json", "two/b.json", "text.oar"):
         Path(name).write_bytes(Path("export/net.v1.json").read_bytes())
     assert main(command.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()

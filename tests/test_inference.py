@@ -132,8 +132,8 @@ def test_ways_to_name_a_model(config, tmp_path):
             config.prog_file(),
             config.params_file(),
         )
-    with pytest.raises(ValueError, match="no .pdiparams file was given"):
-        inference.create_predictor(inference.Config(config.prog_file(), ""))
+    predictor = inference.create_predictor(inference.Config(config.prog_file(), ""))
+    assert_close(predict(predictor, np.eye(2, dtype="float32")), WEIGHT + 1)
 
 
 def test_a_model_without_parameters_needs_one_file(config, program, tmp_path):

@@ -346,7 +346,6 @@ def test_unknown_operators_are_named_together(prefix):
 @pytest.mark.parametrize(
     ("suffix", "damage", "message"),
     [
-        (".json", None, "No such file"),
         (".json", lambda data: data[:-9], "cut short"),
         (".json", lambda data: b'{"a": 1}', "not a Paddle program"),
         (".json", lambda data: data.replace(b"transpose_x", b"t"), "matmul: 'transpose_x' is"),

@@ -1,109 +1,72 @@
-"""`oarlock compile` and `oarlock inspect`. Each imports only what it needs, when it runs."""
+"""`oarlock compile` and `oarlock inspect`."""
 
 from __future__ import annotations
 
 import argparse
 import os
-import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from oarlock._cli.description import describe, describe_model
+from oarlock._formats.locating import Files, locate
+from oarlock.runtime import oar
 
-def add_commands(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
-    compiling = add_parser(
-        "compile",
-        help="compile a saved model ahead of time",
-        description="Compiles a saved model into one file, for oarlock.runtime.load.",
-    )
-    compiling.add_argument(
-        "model", metavar="MODEL", help="a prefix, the .json, the .pdiparams, or their folder"
-    )
-    compiling.add_argument("-o", "--output", metavar="FILE.oar", required=True)
-    compiling.add_argument(
-        "--target",
-        metavar="T",
-        action="append",
-        help="host (the default), x86-64, x86-64-v3, x86-64-v4, aarch64, sm_80 or sm_90; "
-        "repeat it or use commas for several",
-    )
-    inspecting = add_parser(
-        "inspect",
-        help="describe an artifact",
-        description="Prints an artifact's signature, targets, kernels and memory.",
-    )
-    inspecting.add_argument("file", metavar="FILE")
-
-
-def main(options: argparse.Namespace) -> int:
-    try:
-        if options.command == "compile":
-            _compile(options.model, options.output, options.target or ["host"])
-        else:
-            _inspect(options.file)
-    except (IndexError, OSError, RuntimeError, TypeError, ValueError) as problem:
-        print(f"oarlock {options.command}:", *str(problem).splitlines(), file=sys.stderr)
-        return 1
-    return 0
-
-
-def _compile(model: str, output: str, targets: list[str]) -> None:
-    from oarlock._core.lines import user_line
-    from oarlock._formats import compiling, loading
+if TYPE_CHECKING:
+    from oarlock._formats.model import Model
     from oarlock._static.scope import Scope
 
-    try:
-        path, choices = compiling.destination(output), compiling.chosen(targets)
-        files, scope = find_model(model), Scope()
-        if path.exists() and any(file.exists() and path.samefile(file) for file in files):
-            raise ValueError(f"cannot write {output}: it is a file of the model itself")
-        loaded = loading.load(*files, scope, "compile_artifact")
+
+def is_artifact(given: str) -> bool:
+    """By its name or by how it begins, so that a damaged one is still reported as an artifact."""
+    if not os.path.isfile(given):
+        return given.endswith(".oar") and not os.path.isdir(given)
+    with open(given, "rb") as file:
+        return given.endswith(".oar") or file.read(4)[1:] == oar.MAGIC[1:4]
+
+
+def destination(given: str, sources: Iterable[Path]) -> Path:
+    path = Path(given)
+    if given.endswith("/") or (path.exists() and not path.is_file()):
+        raise ValueError(f"cannot write {given!r}: it is a folder or a device")
+    if path.exists() and any(file.exists() and path.samefile(file) for file in sources):
+        raise ValueError(f"cannot write {given}: it is a file of the model, or an input")
+    return path
+
+
+def _loaded(files: Files) -> tuple[Model, Scope]:
+    import oarlock._api  # noqa: F401  # for every function that a program may call
+    from oarlock._formats.loading import load
+    from oarlock._static.scope import Scope
+
+    return load(*files, scope := Scope(), "inspect"), scope
+
+
+def compile_model(options: argparse.Namespace) -> None:
+    from oarlock._formats import compiling
+    from oarlock.compiler import progress
+
+    choices = compiling.chosen(options.target or ["host"])
+    if is_artifact(options.model) and os.path.exists(options.model):
+        raise ValueError(f"{options.model} is compiled already; give the saved model")
+    files = locate(options.model, "compile_artifact")
+    path = destination(options.output, files)
+    with progress.shown():
+        loaded, scope = _loaded(files)
         feeds = [(name, variable._node) for name, variable in loaded.feeds.items()]
         fetches = [(name, variable._node) for name, variable in loaded.fetches]
         compiling.write_artifact(path, feeds, fetches, loaded.program, choices, scope)
-    except (IndexError, RuntimeError, TypeError, ValueError, OSError) as problem:
-        # A command has no line of the user's to point at.
-        text = str(problem).rpartition(f"{user_line()}: ")[2]
-        raise ValueError(text.removeprefix("compile_artifact: ")) from None
 
 
-def find_model(given: str) -> tuple[Path, Path]:
-    """The program's file and the parameters'."""
-    path = Path(given)
-    if path.is_file() and path.suffix != ".pdiparams":
-        return path, path.with_suffix(".pdiparams")
-    prefix = given.removesuffix(".pdiparams")
-    programs = [Path(prefix + suffix) for suffix in (".json", ".pdmodel")]
-    found = [file for file in programs if file.is_file()][:1]
-    if path.is_dir():
-        inside = [file for file in sorted(path.glob("*.json")) if _is_program(file)]
-        found += inside or sorted(path.glob("*.pdmodel"))
-    if len(found) > 1:
-        raise ValueError(f"{given} could mean {' or '.join(map(str, found))}; name one of them")
-    if not found and path.is_dir():
-        raise ValueError(f"the folder {given} holds no saved model")
-    if not found:
-        missing = given if path.suffix in (".json", ".pdmodel") else programs[0]
-        raise ValueError(f"cannot find the model: there is no file {missing}")
-    return found[0], found[0].with_suffix(".pdiparams")
-
-
-def _is_program(file: Path) -> bool:
-    """Exported folders hold other JSON too, and archives from macOS add hidden twins."""
-    if file.name.startswith("._") or not file.is_file():
-        return False
-    return file.with_suffix(".pdiparams").exists() or b'"base_code"' in file.read_bytes()
-
-
-def _inspect(file: str) -> None:
-    from oarlock._cli.description import describe
-    from oarlock.runtime import oar
-
+def inspect(options: argparse.Namespace) -> Iterable[str]:
+    given = options.file
+    if not is_artifact(given):
+        files = locate(given, "inspect")
+        return describe_model(files, _loaded(files)[0])
     try:
-        contents = oar.read(file)
+        contents = oar.read(given)
     except OSError as problem:
-        raise ValueError(f"cannot read {file}: {problem.strerror}") from None
+        raise ValueError(f"cannot read {given}: {problem.strerror}") from None
     except ValueError as cause:
-        raise ValueError(f"cannot read {file}: {cause}") from None
-    text = "\n".join(describe(contents, os.path.getsize(file)))
-    encoding = sys.stdout.encoding
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+        raise ValueError(f"cannot read {given}: {cause}") from None
+    return describe(contents, os.path.getsize(given))

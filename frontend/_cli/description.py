@@ -2,21 +2,47 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from oarlock.runtime import feeds, loaders, oar
 from oarlock.runtime.artifact import Formula, Signature, evaluate
 
+if TYPE_CHECKING:
+    from oarlock._formats.locating import Files
+    from oarlock._formats.model import Model
+
 _SAMPLE_SIZES = (1, 64)
 
 
-def describe(contents: oar.Contents, file_bytes: int) -> Iterator[str]:
-    yield f"format {contents.version}, written by {contents.producer}, {_amount(file_bytes)}"
-    for title, tensors in (("feeds", contents.feeds), ("fetches", contents.fetches)):
+def describe_model(files: Files, model: Model) -> Iterator[str]:
+    from oarlock._static.graph import steps_behind
+
+    def tensor(name: str, x: Any) -> oar.Tensor:
+        return oar.Tensor(name, x.dtype.label, tuple(x.shape))
+
+    yield f"saved model {str(files.program)!r}"
+    yield from _ends([tensor(*x) for x in model.feeds.items()], [tensor(*x) for x in model.fetches])
+    sizes = [math.prod(x.shape) * x.dtype.itemsize for x in model.parameters.values()]
+    yield f"weights: {len(sizes)}, {amount(sum(sizes))}"
+    calls = Counter(step.name for step in steps_behind([x._node for _, x in model.fetches]))
+    yield f"calls: {calls.total()}"
+    yield from (f"  {name}: {count}" for name, count in calls.most_common())
+
+
+def _ends(fed: Sequence[oar.Tensor], fetched: Sequence[oar.Tensor]) -> Iterator[str]:
+    for title, tensors in (("feeds", fed), ("fetches", fetched)):
         yield f"{title}:" if tensors else f"{title}: none"
         yield from (f"  {tensor.name!r}: {tensor.type}" for tensor in tensors)
+
+
+def describe(contents: oar.Contents, file_bytes: int) -> Iterator[str]:
+    yield f"format {contents.version}, written by {contents.producer}, {amount(file_bytes)}"
+    yield from _ends(contents.feeds, contents.fetches)
     weight_bytes = sum(array.nbytes for _, array in contents.weights)
-    yield f"weights: {len(contents.weights)}, {_amount(weight_bytes)}"
+    yield f"weights: {len(contents.weights)}, {amount(weight_bytes)}"
     usable = [build for build in contents.builds if loaders.obstacle(build) is None]
     for build in contents.builds:
         if obstacle := loaders.obstacle(build):
@@ -34,7 +60,7 @@ def _costs(variant: oar.Variant) -> Iterator[str]:
     signature = variant.signature
     results = (feeds.shape_text(shape) for _, shape in signature.results)
     yield f"results: {', '.join(results)}"
-    yield f"kernels: {signature.launches}, in {_amount(len(variant.code))} of code"
+    yield f"kernels: {signature.launches}, in {amount(len(variant.code))} of code"
     yield f"memory for temporaries: {_memory(signature, signature.arena_bytes)}"
     if signature.cells:
         yield "more memory is allocated during a run, for loops and for sizes from data"
@@ -47,7 +73,7 @@ def _memory(signature: Signature, candidates: Sequence[Formula]) -> str:
 
     def at(size: int) -> str:
         symbols = dict.fromkeys(signature.symbols, size)
-        return _amount(max((evaluate(one, symbols) for one in candidates), default=0))
+        return amount(max((evaluate(one, symbols) for one in candidates), default=0))
 
     if len(amounts := set(map(at, _SAMPLE_SIZES))) == 1:
         return amounts.pop()
@@ -55,7 +81,7 @@ def _memory(signature: Signature, candidates: Sequence[Formula]) -> str:
     return ", ".join(f"{at(size)} at {names} = {size}" for size in _SAMPLE_SIZES)
 
 
-def _amount(count: int) -> str:
+def amount(count: int) -> str:
     for power, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
         if count >= 1 << power:
             return f"{count / (1 << power):.1f} {unit}"

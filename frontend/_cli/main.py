@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 import oarlock
-from oarlock._cli import artifacts
+from oarlock._cli import models
 from oarlock.compiler.dumps import FOLDER_VARIABLE
 
 
@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("-m", dest="module", action="store_true", help="run a module, not a script")
     run.add_argument("program", nargs=argparse.REMAINDER, help="what to run, and its arguments")
-    artifacts.add_commands(commands.add_parser)
+    models.add_commands(commands.add_parser)
     return parser
 
 
@@ -45,9 +45,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words[1:2] and words[1].startswith("-m") and words[1] != "-m":  # as in python -mpytest
         words[1:2] = "-m", words[1][2:]
-    options = parser.parse_args(words)
+    options, rest = parser.parse_known_args(words)
+    if rest and ("inputs" not in options or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # argparse takes no inputs after an option
+        options.inputs = [*options.inputs, *rest]
     if options.command != "run":
-        return artifacts.main(options)
+        return models.main(options)
     argv = options.program[1:] if options.program[:1] == ["--"] else options.program
     if not argv:
         parser.error("run needs a script, or -m and a module")

@@ -12,7 +12,7 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE
-from oarlock._formats.loading import as_path
+from oarlock._formats.locating import as_path
 from oarlock._static.graph import Node, steps_behind
 from oarlock._static.plan import RANDOM_STATE, Plan
 from oarlock._static.program import Program, default_main_program

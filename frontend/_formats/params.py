@@ -52,7 +52,8 @@ def chunks(arrays: Mapping[str, np.ndarray]) -> Iterator[bytes | memoryview]:
 
 def read(file: BinaryIO, types: Mapping[str, Type]) -> dict[str, np.ndarray]:
     """Nothing is allocated until the file is known to hold it."""
-    length = os.fstat(file.fileno()).st_size
+    length = file.seek(0, os.SEEK_END)
+    file.seek(0)
 
     def available(count: int, name: str) -> int:
         if count > length - file.tell():

@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._formats.checkpoints import load_file, save_files
-from oarlock._formats.loading import as_path
+from oarlock._formats.locating import as_path
 from oarlock._static import stored
 from oarlock._static.program import Program
 

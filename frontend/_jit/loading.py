@@ -17,6 +17,7 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.storage import Storage
 from oarlock._eager.tensor import Parameter
 from oarlock._formats import loading
+from oarlock._formats.locating import as_path, at_home, is_program
 from oarlock._formats.model import Model
 from oarlock._jit import library, statements
 from oarlock._jit.breaks import Breaks
@@ -169,24 +170,27 @@ class TranslatedLayer(Layer):
 def load(path: Any, **configs: Any) -> TranslatedLayer:
     """Reads what `jit.save` or `save_inference_model` wrote.
 
-    With `model_filename` or `params_filename`, the path is the folder that holds those files.
+    The path is a prefix, either file or a folder. With `model_filename` or `params_filename`, it
+    is the folder that holds those files.
     """
     for name in sorted(configs.keys() - {"model_filename", "params_filename"}):
         raise error(ValueError, _CALLEE, f"the option {name!r} is not supported")
-    files = {"forward": loading.named_paths(path, configs, _CALLEE)}
-    if not any(configs.values()):
-        prefix = loading.as_path(path, _CALLEE)
-        for found in sorted(glob.glob(f"{glob.escape(prefix)}.*.json")):
-            name = found[len(prefix) + 1 : -len(".json")]
-            if name.isidentifier() and _is_program(Path(found)):
-                files[name] = loading.model_paths(f"{prefix}.{name}", _CALLEE)
-        if len(files) > 1 and not files["forward"][0].exists():
-            del files["forward"]
+    prefix = at_home(as_path(path, _CALLEE))
+    files = {} if any(configs.values()) else _other_methods(prefix)
+    if not files or any(Path(prefix + suffix).exists() for suffix in (".json", ".pdmodel")):
+        forward = loading.named_paths(path, configs, _CALLEE)
+        files = {} if any(configs.values()) else _other_methods(str(forward[0].with_suffix("")))
+        files = {"forward": forward} | files
     scope = Scope()
     return TranslatedLayer({k: loading.load(*x, scope, _CALLEE) for k, x in files.items()}, scope)
 
 
-def _is_program(path: Path) -> bool:
-    """And not some other file beside the model, such as `model.config.json`."""
-    with path.open("rb") as file:
-        return b'"base_code"' in file.read(64)
+def _other_methods(prefix: str) -> dict[str, tuple[Path, Path]]:
+    """Those beside `forward`, which are saved as `prefix.name.json`."""
+    found = sorted(glob.glob(f"{glob.escape(prefix)}.*.json"))
+    names = {file[len(prefix) + 1 : -len(".json")]: Path(file) for file in found}
+    return {
+        name: (file, file.with_suffix(".pdiparams"))
+        for name, file in names.items()
+        if name.isidentifier() and is_program(file)
+    }

@@ -16,7 +16,8 @@ from oarlock._core.trees import leaves, rebuilt
 from oarlock._eager.autograd import enable_grad
 from oarlock._eager.storage import Form
 from oarlock._eager.tensor import Tensor
-from oarlock._formats.loading import as_path, model_paths
+from oarlock._formats.loading import model_paths
+from oarlock._formats.locating import as_path
 from oarlock._formats.saving import save_model
 from oarlock._jit.converting import convert
 from oarlock._jit.loading import TranslatedLayer

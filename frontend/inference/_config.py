@@ -1,54 +1,35 @@
-"""Which model a predictor runs."""
+"""Which model a predictor runs, and where."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from enum import Enum
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.places import CPUPlace, Place, numbered_gpu, place_of
-from oarlock._formats.loading import as_path, model_paths
+from oarlock._formats.locating import Files, as_path, at_home, locate
+from oarlock.inference._hints import Hints, PrecisionType
 
 
-class PrecisionType(Enum):
-    Float32 = 0
-    Int8 = 1
-    Half = 2
-    Bfloat16 = 3
+class PlaceType(Enum):
+    UNK = -1
+    CPU = 0
+    GPU = 1
+    XPU = 2
+    CUSTOM = 4
 
 
-def _hint(self: Config, *args: Any, **keywords: Any) -> None:
-    """A hint for Paddle's own engines. It has no effect."""
+class Config(Hints):
+    """`Config(prog_file, params_file)`, `Config(folder, prefix)`, `Config(model)`, or a copy.
 
-
-def _switch(name: str, default: bool = True) -> Callable[..., None]:
-    def method(self: Config, x: bool = default) -> None:
-        """A hint for Paddle's own engines. It changes only what this Config reports."""
-        self._hints[name] = bool(x)
-
-    return method
-
-
-def _report(name: str, default: Any) -> Callable[..., Any]:
-    return lambda self: self._hints.get(name, default)
-
-
-def _refusal(name: str, what: str) -> Callable[..., None]:
-    def method(self: Config, *args: Any, **keywords: Any) -> None:
-        raise error(NotImplementedError, name, f"{what} is not supported")
-
-    return method
-
-
-class Config:
-    """`Config(prog_file, params_file)`, `Config(folder, prefix)`, or a copy of another Config."""
-
-    Precision = PrecisionType
+    A `model` is a folder, a prefix or either file. Nothing is read until `create_predictor`.
+    """
 
     def __init__(self, *args: Any) -> None:
-        self._folder = self._program = self._params = ""
+        self._model = self._program = self._params = ""
+        self._buffers: tuple[bytes, bytes] | None = None
         self._hints: dict[str, Any] = {}
         self._place: Place = CPUPlace()
         if len(args) == 1 and isinstance(args[0], Config):
@@ -57,24 +38,31 @@ class Config:
             self.set_model(*args)
 
     def set_model(self, prog_file: Any, params_file: Any = None) -> None:
-        """Takes the two files, a folder and the files' common prefix, or only a folder."""
         first = as_path(prog_file, "Config")
         second = "" if params_file is None else as_path(params_file, "Config")
+        self._buffers = None
         if params_file is None:
-            self._folder, self._program, self._params = first, "", ""
-        elif first and second and Path(first).is_dir():
-            self._program, self._params = map(str, model_paths(Path(first, second), "Config"))
+            self._model, self._program, self._params = first, "", ""
+        elif first and second and Path(at_home(first)).is_dir():
+            self._program, self._params = _in_folder(first, second)
         else:
             self._program, self._params = first, second
 
     def set_prog_file(self, x: Any) -> None:
-        self._program = as_path(x, "set_prog_file")
+        self._program, self._buffers = as_path(x, "set_prog_file"), None
 
     def set_params_file(self, x: Any) -> None:
-        self._params = as_path(x, "set_params_file")
+        self._params, self._buffers = as_path(x, "set_params_file"), None
+
+    def set_model_buffer(
+        self, prog_buffer: Any, prog_buffer_size: int, params_buffer: Any, params_buffer_size: int
+    ) -> None:
+        """Takes the contents of the two files."""
+        program, params = prog_buffer, params_buffer
+        self._buffers = _first(program, prog_buffer_size), _first(params, params_buffer_size)
 
     def model_dir(self) -> str:
-        return self._folder
+        return self._model
 
     def prog_file(self) -> str:
         return self._program
@@ -82,9 +70,30 @@ class Config:
     def params_file(self) -> str:
         return self._params
 
+    def model_from_memory(self) -> bool:
+        return self._buffers is not None
+
+    def _files(self, callee: str) -> Files:
+        program, params = self._program or self._model, self._params
+        if program.endswith(".pdiparams") and params.endswith((".json", ".pdmodel")):
+            program, params = params, program
+        if not program and not params:
+            text = "the Config names no program; use Config('model.json', 'model.pdiparams')"
+            raise error(ValueError, callee, text)
+        files = locate(program or params, callee)
+        return files._replace(params=Path(at_home(params))) if params else files
+
     def set_cpu_math_library_num_threads(self, cpu_math_library_num_threads: int) -> None:
-        """It changes only what this Config reports: `OARLOCK_NUM_THREADS` sets the threads."""
+        """The most that a run uses. It never gets more than `OARLOCK_NUM_THREADS` allows."""
         self._hints["threads"] = cpu_math_library_num_threads
+
+    def cpu_math_library_num_threads(self) -> int:
+        return self._hints.get("threads", 1)
+
+    def _threads(self) -> int | None:
+        """Scripts pass 0, -1 or None for no limit."""
+        count = self._hints.get("threads")
+        return int(count) if isinstance(count, Integral) and int(count) > 0 else None
 
     def enable_use_gpu(
         self,
@@ -94,6 +103,7 @@ class Config:
     ) -> None:
         """Memory is taken as it is needed, and the model keeps its own dtypes."""
         self._place = place_of(numbered_gpu(device_id, "enable_use_gpu"))
+        self._hints["gpu_megabytes"] = memory_pool_init_size_mb
 
     def disable_gpu(self) -> None:
         self._place = CPUPlace()
@@ -104,32 +114,31 @@ class Config:
     def gpu_device_id(self) -> int:
         return self._place.gpu_device_id()
 
-    def use_xpu(self) -> bool:
-        return False
-
-    tensorrt_engine_enabled = use_xpu
-
     def summary(self) -> str:
-        device = f"gpu:{self.gpu_device_id()}" if self.use_gpu() else "cpu"
-        return f"model_file: {self._program}\nparams_file: {self._params}\ndevice: {device}\n"
+        rows = {
+            "model_file": "(memory)" if self._buffers else self._program or self._model,
+            "params_file": self._params,
+            "device": f"gpu:{self.gpu_device_id()}" if self.use_gpu() else "cpu",
+            "threads": self._threads() or "all",
+        }
+        return "".join(f"{name}: {value}\n" for name, value in rows.items())
 
-    cpu_math_library_num_threads = _report("threads", 1)
-    enable_mkldnn = enable_onednn = _switch("onednn")
-    disable_mkldnn = disable_onednn = _switch("onednn", False)
-    mkldnn_enabled = onednn_enabled = _report("onednn", False)
-    switch_ir_optim, ir_optim = _switch("ir_optim"), _report("ir_optim", True)
-    enable_new_ir, new_ir_enabled = _switch("new_ir"), _report("new_ir", True)
-    disable_glog_info, glog_info_disabled = _switch("quiet"), _report("quiet", False)
 
-    enable_new_executor = enable_memory_optim = enable_profile = enable_cinn = _hint
-    set_optimization_level = set_optim_cache_dir = delete_pass = switch_ir_debug = _hint
-    switch_use_feed_fetch_ops = switch_specify_input_names = _hint
-    set_mkldnn_cache_capacity = set_onednn_cache_capacity = set_mkldnn_op = set_onednn_op = _hint
-    enable_mkldnn_bfloat16 = enable_onednn_bfloat16 = _hint
-    disable_mkldnn_fc_passes = disable_onednn_fc_passes = _hint
-    enable_onnxruntime = disable_onnxruntime = enable_ort_optimization = _hint
+def _in_folder(folder: str, name: str) -> tuple[str, str]:
+    prefix = Path(folder, name)
+    try:
+        program, params = locate(prefix, "Config")
+    except ValueError:  # the files need not be there yet
+        return f"{prefix}.json", f"{prefix}.pdiparams"
+    return str(program), str(params)
 
-    enable_tensorrt_engine = _refusal("enable_tensorrt_engine", "TensorRT")
-    enable_xpu = _refusal("enable_xpu", "an XPU")
-    enable_ipu = _refusal("enable_ipu", "an IPU")
-    enable_custom_device = _refusal("enable_custom_device", "a custom device")
+
+def _first(buffer: Any, size: int) -> bytes:
+    data = buffer.encode() if isinstance(buffer, str) else buffer
+    if not isinstance(data, bytes | bytearray | memoryview):
+        text = f"expected a file's contents, but got {type(buffer).__name__}"
+        raise error(TypeError, "set_model_buffer", text)
+    if not isinstance(size, Integral) or not 0 <= int(size) <= len(data := bytes(data)):
+        text = f"the size {size!r} does not fit a buffer of {len(data)} bytes"
+        raise error(ValueError, "set_model_buffer", text)
+    return data if isinstance(buffer, str) and size == len(buffer) else data[:size]

@@ -1,0 +1,137 @@
+"""The weights and the code of a saved model, which a predictor shares with its clones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oarlock._core import randomness
+from oarlock._core.lines import error, user_line
+from oarlock._core.operations import TABLE
+from oarlock._formats import opening, params
+from oarlock._formats.locating import Files
+from oarlock._formats.pir import Type
+from oarlock.compiler import progress
+from oarlock.compiler.cache import Variants
+from oarlock.dialects.dtypes import BY_LABEL
+from oarlock.inference._outline import Outline
+from oarlock.runtime import feeds
+from oarlock.runtime.buffers import dense
+from oarlock.runtime.executable import FailedCheck, Kept
+from oarlock.runtime.gpu.arrays import Array, moved
+from oarlock.runtime.gpu.devices import Device
+from oarlock.runtime.linking import LLVM_LOCK
+from oarlock.runtime.session import Session
+
+if TYPE_CHECKING:
+    from oarlock._static.plan import Plan
+
+_CALLEE = "create_predictor"
+
+
+class _Program:
+    """It is read only for a compile, or to explain a failure."""
+
+    def __init__(self, data: bytes, name: str, suffix: str) -> None:
+        self._data, self._name, self._suffix = data, name, suffix
+        self._plan: Plan | None = None
+        self.line = ""  # the user's, which its steps have
+        self.outline = Outline.cached(data) or self._read()
+
+    def _read(self) -> Outline:
+        import oarlock._api  # noqa: F401  # for every function that a program may call
+        from oarlock._formats.programs import read
+        from oarlock._static.executor import plan_for
+
+        # Reading swaps the default Program, which all threads share.
+        with LLVM_LOCK, progress.shown(), opening.blaming(self._name, _CALLEE):
+            model = read(self._data, self._suffix)
+        self._plan = plan_for(model.program, [x for _, x in model.fetches])
+        self.line, outline = str(user_line()), Outline.of(model, self._plan)
+        outline.store(self._data)
+        return outline
+
+    @property
+    def plan(self) -> Plan:
+        if self._plan is None:
+            self._read()
+        assert self._plan is not None
+        return self._plan
+
+    def record(self, examples: Sequence[Array]) -> Any:
+        return self.plan.record(examples)
+
+
+class Model:
+    """It comes from two files, or from their contents."""
+
+    def __init__(self, source: Files | tuple[bytes, bytes], gpu: Device | None) -> None:
+        if isinstance(source, Files):
+            data = opening.read_program(source.program, _CALLEE)
+            self._program = _Program(data, str(source.program), source.program.suffix)
+        else:
+            self._program = _Program(source[0], "the program's buffer", "")
+        self.outline = outline = self._program.outline
+        self.gpu, weights = gpu, _weights(source, outline)
+
+        def argument(kind: str, detail: Any) -> Array | None:
+            if kind in ("parameter", "constant"):
+                return moved(weights[detail] if kind == "parameter" else detail, gpu)
+            return randomness.STATE if kind == "random" else None
+
+        self._arguments = [argument(*one) for one in outline.arguments]
+        declared = {feed.name: (feed, feed.storage) for feed in outline.feeds}
+        self._fed = [declared[name] for kind, name in outline.arguments if kind == "feed"]
+        self._variants = Variants("program", outline.key, self._program.record, TABLE, gpu)
+        self._kept: Kept = {}
+
+    def session(self, threads: int | None) -> Session:
+        return Session(self._arguments, self._variants.bind_anew, self._kept, threads)
+
+    def run(self, session: Session, given: Mapping[str, Array]) -> list[Array]:
+        try:
+            arrays = self._checked(given)
+        except ValueError as problem:
+            raise error(ValueError, "run", str(problem)) from None
+        try:
+            return session.run(arrays)[: len(self.outline.fetches)]
+        except FailedCheck as failure:
+            step = self._program.plan.step_at(failure.call)
+            raise self._refusal(failure.kind, arrays, f"{step.name}: {failure}") from None
+        except MemoryError as failure:
+            raise error(MemoryError, "run", str(failure)) from None
+        except (IndexError, ValueError) as problem:
+            _, from_a_step, cause = str(problem).rpartition(f"{self._program.line}: ")
+            if not self._program.line or not from_a_step:
+                raise
+            raise self._refusal(type(problem), arrays, cause) from None
+
+    def _checked(self, given: Mapping[str, Array]) -> list[Array]:
+        arrays = []
+        for feed, storage in self._fed:
+            if (array := given.get(feed.name)) is None:
+                raise feeds.missing(feed, given)
+            if self.gpu is None or isinstance(array, np.ndarray):
+                array = dense(np.asarray(array))
+            if array.dtype != storage:
+                raise feeds.misfit(feed, array)
+            feeds.check_shape(feed, array)
+            arrays.append(array)
+        return arrays
+
+    def _refusal(self, kind: type[Exception], arrays: Sequence[Array], cause: str) -> Exception:
+        """The user knows the inputs, and not the operator that has failed."""
+        fed = zip(self._fed, arrays, strict=True)
+        shapes = " and ".join(f"{feed.name!r} of shape {list(x.shape)}" for (feed, _), x in fed)
+        return error(kind, "run", f"the model fails on {shapes or 'no input'}, in its {cause}")
+
+
+def _weights(source: Files | tuple[bytes, bytes], outline: Outline) -> dict[str, np.ndarray]:
+    types = {x.name: Type(BY_LABEL[x.dtype], x.shape) for x in outline.parameters}
+    if isinstance(source, Files):
+        return opening.read_parameters(source.params, types, _CALLEE)
+    with opening.blaming("the parameters' buffer", _CALLEE):
+        return params.read(BytesIO(source[1]), types)

@@ -1,0 +1,82 @@
+"""What a predictor needs of a saved program for as long as its code is in the cache.
+
+Reading a program takes xDSL, and longer than all the rest of a start. So its outline is cached
+too, by the hash of the file.
+"""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oarlock.compiler import cache
+from oarlock.runtime.oar import Tensor
+
+if TYPE_CHECKING:
+    from oarlock._formats.model import Model
+    from oarlock._static.graph import Node
+    from oarlock._static.plan import Plan
+
+
+@dataclass(frozen=True)
+class Outline:
+    key: str  # of the code
+    feeds: list[Tensor]
+    fetches: list[Tensor]
+    parameters: list[Tensor]
+    arguments: list[tuple[str, Any]]  # a "feed" or "parameter" by name, a "constant", or "random"
+
+    @classmethod
+    def of(cls, model: Model, plan: Plan) -> Outline:
+        from oarlock._static.plan import RANDOM_STATE
+
+        def tensor(name: str, x: Any) -> Tensor:
+            return Tensor(name, x.dtype.label, tuple(x.shape))
+
+        def argument(node: Node) -> tuple[str, Any]:
+            if node is RANDOM_STATE:
+                return "random", None
+            if node.array is not None:
+                return "constant", node.array
+            return "feed" if node.kind == "feed" else "parameter", node.name
+
+        return cls(
+            hashlib.sha256(plan._key().encode(errors="backslashreplace")).hexdigest(),
+            [tensor(*named) for named in model.feeds.items()],
+            [tensor(*named) for named in model.fetches],
+            [tensor(*named) for named in model.parameters.items()],
+            list(map(argument, plan.arguments)),
+        )
+
+    @classmethod
+    def cached(cls, program: bytes) -> Outline | None:
+        for data in cache.facts(_subject(program)):
+            key, *groups, arguments = json.loads(data, object_hook=_decoded)
+            feeds, fetches, parameters = (
+                [Tensor(name, dtype, tuple(shape)) for name, dtype, shape in x] for x in groups
+            )
+            return cls(key, feeds, fetches, parameters, arguments)
+        return None
+
+    def store(self, program: bytes) -> None:
+        text = json.dumps(list(vars(self).values()), default=_encoded)
+        cache.add_fact(_subject(program), text.encode())
+
+
+def _subject(program: bytes) -> str:
+    return f"outline {hashlib.sha256(program).hexdigest()}"
+
+
+def _encoded(array: np.ndarray) -> dict[str, Any]:
+    data = base64.b64encode(array.tobytes()).decode()
+    return {"dtype": array.dtype.name, "shape": array.shape, "data": data}
+
+
+def _decoded(entry: dict[str, Any]) -> np.ndarray:
+    flat = np.frombuffer(base64.b64decode(entry["data"]), entry["dtype"])
+    return flat.reshape(entry["shape"]).copy()
