@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from unittest import mock
 
 import numpy as np
@@ -147,6 +148,29 @@ def test_random_attention(seed):
         assert_matches_interpreter(with_gradients(attention), arrays, seed % 2 == 1, 1e-10)
 
 
+@pytest.mark.parametrize(("channels", "side"), [(16, 33), (130, 3)])
+def test_a_training_step_with_norms_where_channels_come_last(channels, side, rng):
+    """Many pixels for each weight, and then many weights for each pixel."""
+    x, w = normal(rng, 2, channels, side, side), normal(rng, channels, channels, 3, 3) / 12
+
+    def network(x, w):
+        y = F.conv2d(x, w, padding=1)
+        return F.group_norm(y, 2) * F.relu(y - y.mean([0, 2, 3], keepdim=True))
+
+    assert_matches_interpreter(with_gradients(network), [x, w], False, 1e-10)
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_the_gradient_of_a_summed_product_takes_no_product(symbolic, rng):
+    def gradients(a, b):
+        return static.gradients((a @ b).sum(), [a, b])
+
+    arrays = [normal(rng, 2, 9, 5), normal(rng, 2, 5, 9)]
+    assert_matches_interpreter(gradients, arrays, symbolic)
+    kernels = re.findall(r"parallel=(.*) row=", stages_of(Built(gradients, arrays), "fuse"))
+    assert kernels and all(axes.count("[d") <= 2 for axes in kernels)
+
+
 def by_hand(q, k, v):
     q, k, v = (x.transpose([0, 2, 1, 3]) for x in (q, k, v))
     return F.dropout(F.softmax(q @ k.mT * 0.3), 0.1) @ v
@@ -181,7 +205,7 @@ def test_winograd_keeps_zeros_infinities_and_nans_in_their_windows():
     rng = np.random.default_rng(0)
     x, w = normal(rng, 1, 32, 13, 12, dtype="float32"), normal(rng, 32, 32, 3, 3, dtype="float32")
     x[..., 4:9, 3:8], x[0, 1, 0, 0], x[0, 2, 11, 5], x[0, 3, 1, 9] = 0, np.inf, -np.inf, np.nan
-    built = Built(lambda x, w: F.conv2d(x, w, padding=1), [x, w])
+    built = Built(lambda x: F.conv2d(x, as_weight(w), padding=1), [x])
     assert "kernel.rarely" in stages_of(built, "fuse")
     with np.errstate(invalid="ignore"):
         assert_close(y := built.run()[0], built.interpret()[0])

@@ -27,11 +27,20 @@ from oarlock.compiler.fusion.nodes import space, sum_of_products
 from oarlock.compiler.fusion.staging import Operand, loads
 from oarlock.dialects import sizes
 from oarlock.dialects.prim.views import SliceOp
-from oarlock.dialects.prim.windows import Convolution, ConvOp, ConvTransposeOp, padded_shape, places
+from oarlock.dialects.prim.windows import (
+    Convolution,
+    ConvOp,
+    ConvTransposeOp,
+    ConvWeightsOp,
+    padded_shape,
+    places,
+)
 from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec, spec_of
 
 _LANES = 16
+_MANY_PAIRS = 1 << 14  # of an input and an output
+_MANY_TERMS = 2000  # in a sum, after which a slow store does not matter
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,10 @@ class ConvolutionDrafter:
         if 0 in (*a.shape, *b.shape):
             return [staging.zeros(result)]
         a, b = _named_alike(a), _named_alike(b)
+        if self.stages and result.layout and not isinstance(self.op, ConvWeightsOp):
+            b = self._quick_to_pack(
+                b, pixels=result.spec.numel // sizes.product(result.spec.shape[1:3])
+            )
         if isinstance(self.op, ConvOp):
             self._forward(result, a, b, self.before, self.after)
         elif isinstance(self.op, ConvTransposeOp):
@@ -68,7 +81,7 @@ class ConvolutionDrafter:
 
     def _forward(self, result: Buffer, x: Operand, w: Operand, before: Shape, after: Shape) -> None:
         is_dense = {*self.strides, *self.dilations} == {1}
-        if self.stages and is_dense and winograd.pays(w.shape, result.spec.shape):
+        if self.stages and is_dense and winograd.pays(w.shape, result.spec.shape, w.is_steady):
             extents = winograd.padded_extents(result.spec.shape)
             image = self._staged(x, CHANNELS_LAST, extents, before)
             self.found += winograd.drafts(result, image, self._readable(w))
@@ -83,7 +96,7 @@ class ConvolutionDrafter:
         self._contract(axes, result, (b, g, m, *o), factors, (c, *k))
 
     def _weights(self, result: Buffer, x: Operand, y: Operand) -> None:
-        """Vectors run along the channels of `y` if those come last and fill them, else along `x`'s.
+        """Vectors run along the channels of `y` or along those of `x`.
 
         Where a group has a single one in `y`, they run along the groups or along the pixels.
         """
@@ -91,27 +104,25 @@ class ConvolutionDrafter:
         if result.spec.shape[outputs] == 1:
             layout = CHANNELS_LAST if y.layout == CHANNELS_LAST else ROW_MAJOR
             order = [outputs, inputs, *taps, groups] if layout else [groups, outputs, inputs, *taps]
-        elif y.layout == CHANNELS_LAST and _fill(y.shape[2]) >= _fill(
-            result.spec.shape[-1] * x.shape[2]
-        ):
+        elif y.layout == CHANNELS_LAST and _along_outputs(result.spec.shape, y.shape):
             layout = CHANNELS_LAST if has_enough(x.shape[2]) else x.layout
             order = [groups, *([*taps, inputs] if layout else [inputs, *taps]), outputs]
         else:
             layout, order = CHANNELS_LAST, [groups, outputs, *taps, inputs]
         extents = padded_shape(x.shape[3:], self.before, self.after)
         image, matrix = self._staged(x, layout, extents, self.before), self._staged(y, y.layout)
-        shape = tuple(result.spec.shape[axis] for axis in order)
-        axes, index = space((*shape, y.shape[0], *y.shape[3:]))
+        shape = result.spec.shape
+        axes, index = space((*(shape[axis] for axis in order), y.shape[0], *y.shape[3:]))
         back = [order.index(axis) for axis in range(len(order))]
         (g, m, c, *k), (b, *o) = (index[position] for position in back), index[len(order) :]
         factors = matrix.element((b, g, m, *o)), image.element((b, g, c, *self._places(o, k)))
-        moved = [axis for axis in order if result.spec.shape[axis] != 1]
+        moved = [axis for axis in order if shape[axis] != 1]
         if moved == sorted(moved):
             self._contract(axes, result, (g, m, c, *k), factors, (b, *o))
         else:
-            total = Buffer(Spec(self.dtype, shape))
-            self._contract(axes, total, index[: len(order)], factors, (b, *o), piece=True)
-            self.found.append(staging.window(loads(total).transposed(back), result))
+            total = Buffer(result.spec, Layout(order[-1], order[-1] + 1))
+            self._contract(axes, total, (g, m, c, *k), factors, (b, *o), piece=True)
+            self.found.append(staging.window(loads(total), result))
 
     def _transposed(self, result: Buffer, y: Operand, w: Operand) -> None:
         """Position `j*stride + r` gets only the taps `q*stride + r`, each from window `j - q`.
@@ -198,6 +209,20 @@ class ConvolutionDrafter:
     def _places(self, windows: Sequence[Dim], taps: Sequence[Dim]) -> Shape:
         return places(windows, taps, self.strides, self.dilations)
 
+    def _quick_to_pack(self, w: Operand, pixels: Dim) -> Operand:
+        """With the outputs last, if gathering each tap from among the others would be felt."""
+        is_large = sizes.nonnegative(sizes.product(w.shape[1:3]) - _MANY_PAIRS)
+        if (
+            w.is_steady
+            or not is_large
+            or set(w.shape[3:]) == {1}
+            or sizes.estimate(pixels) > _MANY_TERMS
+        ):
+            return w
+        if (key := w.element(space(w.shape)[1])) not in self.copies:
+            self.copies[key] = self._copy(w, Buffer(Spec(self.dtype, w.shape), Layout(1, 2)))
+        return self.copies[key]
+
     def _weights_for(self, result: Buffer, w: Operand) -> Operand:
         """A product packs them by itself. Vectors along the groups need those last.
 
@@ -262,6 +287,13 @@ def _named_alike(x: Operand) -> Operand:
     """A reshape leaves a lone group or channel out of the layout, which changes nothing."""
     moved, wanted = ([k for k in axes if x.shape[k] != 1] for axes in (x.layout, CHANNELS_LAST))
     return x._replace(layout=CHANNELS_LAST) if x.layout and moved == wanted else x
+
+
+def _along_outputs(w: Shape, y: Shape) -> bool:
+    """That product is the quicker one, but its results are far from the weights' order."""
+    _, outputs, inputs, *taps = w
+    terms = sizes.estimate(y[0] * sizes.product(y[3:]))
+    return terms >= _MANY_TERMS and _fill(outputs) >= _fill(taps[-1] * inputs)
 
 
 def _fill(length: Dim) -> float:

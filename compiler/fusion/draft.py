@@ -27,6 +27,7 @@ class Buffer:
     spec: Spec
     layout: Layout = ROW_MAJOR
     levels: Shape = ()
+    is_steady: bool = False  # an argument that seldom changes between runs
 
     def place(self, index: Shape) -> Dim:
         return place(index, self.spec.shape, self.layout)

@@ -135,7 +135,7 @@ class Drafter:
         if isinstance(op, Reduction):
             yield from self._reduction(op, buffer)
         elif isinstance(op, MatmulOp):
-            yield self._matmul(op, buffer)
+            yield from self._matmul(op, buffer)
         elif isinstance(op, Convolution):
             drafter = ConvolutionDrafter(op, self.copies, self.stages)
             yield from drafter.drafts(buffer, *map(self._operand, op.operands))
@@ -181,13 +181,24 @@ class Drafter:
             x = staging.loads(parts)
         yield _reduced(x, reduced, op.combine, buffer)
 
-    def _matmul(self, op: MatmulOp, buffer: Buffer) -> Draft:
+    def _matmul(self, op: MatmulOp, buffer: Buffer) -> Iterator[Draft]:
+        """Equal rows or columns, as the gradient of a sum has, are computed once."""
         (a, b), spec = op.operands, spec_of(op.result)
         axes, (*batch, m, n, k) = space((*spec.shape, spec_of(a).shape[-1]))
         left, right = self.element(a, (*batch, m, k)), self.element(b, (*batch, k, n))
-        at = sizes.flatten((*batch, m, n), spec.shape)
-        store = Store(buffer, at, sum_of_products(left, right, (k,), spec.dtype))
-        return Draft(axes, (store,), contraction=0 not in (m, n, k))
+        total = sum_of_products(left, right, (k,), spec.dtype)
+        equal = sizes.symbols(m, n) - total.symbols
+        kept = [0 if sizes.name_of(i) in equal else i for i in (*batch, m, n)]
+        shape = tuple(1 if i == 0 else size for i, size in zip(kept, spec.shape, strict=True))
+        once = Buffer(Spec(spec.dtype, shape)) if equal else buffer
+        store = Store(once, sizes.flatten(kept, shape), total)
+        own = {axis: extent for axis, extent in axes.items() if axis not in equal}
+        yield Draft(own, (store,), contraction=0 not in (*kept[-2:], k))
+        if equal:
+            copy = Store(
+                buffer, buffer.place((*batch, m, n)), staging.loads(once).element((*kept,))
+            )
+            yield Draft(space(spec.shape)[0], (copy,), piece=True)
 
     def _scatter(self, op: Primitive, x: SSAValue, buffer: Buffer, combine: str) -> Draft:
         picks, axis, shape = op.operands[1], op.setting("axis"), spec_of(op.result).shape

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from oarlock.compiler.fusion.draft import Buffer, Draft, Node, Store
+from oarlock.compiler.fusion.draft import Buffer, Draft, Node, Store, in_order
 from oarlock.compiler.fusion.layouts import ROW_MAJOR, Layout, in_memory_order
 from oarlock.compiler.fusion.nodes import number, space
 from oarlock.dialects import sizes
@@ -21,10 +21,10 @@ class Operand(NamedTuple):
     layout: Layout = ROW_MAJOR
     stored: bool = False
 
-    def transposed(self, order: Sequence[int]) -> Operand:
-        back = [list(order).index(axis) for axis in range(len(order))]
-        shape = tuple(self.shape[axis] for axis in order)
-        return Operand(shape, lambda index: self.element(tuple(index[k] for k in back)))
+    @property
+    def is_steady(self) -> bool:
+        nodes = in_order([self.element(space(self.shape)[1])])
+        return all(node.buffer.is_steady for node in nodes if node.buffer)
 
 
 def loads(buffer: Buffer) -> Operand:

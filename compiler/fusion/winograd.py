@@ -21,6 +21,7 @@ from oarlock.dialects.syntax import Spec
 
 _POINTS = 16
 _LEAST_TILES = 12  # with fewer, fetching the larger weights costs more than the products
+_LEAST_TILES_FOR_NEW_WEIGHTS = 96  # which are transformed in each run
 _LEAST_MEAN = 28  # the harmonic mean of the channel counts at which the transforms start to pay
 _SKEW = 16  # elements between tiles, or they would all fall into the same sets of the cache
 
@@ -33,12 +34,13 @@ def padded_extents(result: Shape) -> Shape:
     return tuple(2 * count + 2 for count in _tiles(result))
 
 
-def pays(w: Shape, result: Shape) -> bool:
+def pays(w: Shape, result: Shape, is_steady: bool) -> bool:
     groups, outputs, inputs, *taps = w
     if groups != 1 or taps != [3, 3] or not (isinstance(outputs, int) and isinstance(inputs, int)):
         return False
     tiles = sizes.estimate(result[0] * sizes.product(_tiles(result)))
-    return tiles >= _LEAST_TILES and 2 * outputs * inputs >= _LEAST_MEAN * (outputs + inputs)
+    least = _LEAST_TILES if is_steady else _LEAST_TILES_FOR_NEW_WEIGHTS
+    return tiles >= least and 2 * outputs * inputs >= _LEAST_MEAN * (outputs + inputs)
 
 
 def _add(a: Node, b: Node) -> Node:

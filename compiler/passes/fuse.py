@@ -26,7 +26,7 @@ from oarlock.compiler.fusion.stored import beneath, choose_stored
 from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.builder import building, erase, insert, together
 from oarlock.dialects.prim.base import Primitive
-from oarlock.dialects.prim.program import UpdateOp, programs
+from oarlock.dialects.prim.program import UpdateOp, programs, steady_arguments
 from oarlock.dialects.prim.views import ReshapeOp
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec, TensorType, spec_of
@@ -65,6 +65,8 @@ class _Fusion:
         self.buffers: dict[SSAValue, Buffer] = {
             x: Buffer(spec_of(x)) for x in (*self.block.args, *self.memory)
         }
+        for argument in steady_arguments(program):
+            self.buffers[argument].is_steady = True
         self.tensors: dict[Buffer, SSAValue] = {buffer: x for x, buffer in self.buffers.items()}
         self.stored = choose_stored(self.block)
         self.layouts = choose_layouts(self.block, self.stored)
