@@ -201,9 +201,19 @@ def floordiv(a: Dim, b: Dim) -> Dim:
         return quotient + floordiv(rest, b)
     if not nonnegative(rest):
         quotient, rest = 0, a
+    if isinstance(b, int) and (nested := _one_division(rest, b)) is not None:
+        return quotient + nested
     common = math.gcd(*terms(rest).values(), *terms(b).values())
     rest, b = long_division(rest, common)[0], long_division(b, common)[0]
     return quotient + symbol(Applied("floordiv", rest, b))
+
+
+def _one_division(a: Dim, b: int) -> Dim | None:
+    """`(x // d + c) // b` is `(x + c*d) // (d*b)`. Each strided layer would add a division."""
+    match [term for term in terms(a).items() if term[0]]:
+        case [((Applied(function="floordiv", args=(x, int(d))),), 1)] if d > 0:
+            return floordiv(x + terms(a).get((), 0) * d, d * b)
+    return None
 
 
 def ceildiv(a: Dim, b: Dim) -> Dim:

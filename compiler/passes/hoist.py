@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from xdsl.context import Context
@@ -16,13 +17,16 @@ from oarlock.dialects.gpu import LoadMatricesOp, MmaOp, SharedOp
 from oarlock.dialects.loop import ForOp, LetOp, ScratchOp, tasks_of
 from oarlock.dialects.syntax import Op
 
+_FEW_CELLS = 3
+
 
 class Hoist(ModulePass):
     """Put each op in the outermost loop where its operands and indices are known.
 
     LLVM's own optimizer is not run, as it triples the compile time, so this is all the code
     motion there is. It also shares what two routines have in common, such as the exponential in
-    `i0` and `i1`. Loads move only from buffers that the kernel does not write.
+    `i0` and `i1`. Loads move only from buffers that the kernel does not write, and never out of
+    a loop with a register tile in it, whose sums they would push out of their registers.
     """
 
     name = "hoist"
@@ -43,6 +47,11 @@ class _Level:
     loop: ForOp | None
     symbols: list[str] = field(default_factory=list)  # those that are defined at this level
     seen: dict[Any, Operation] = field(default_factory=dict)
+
+    @cached_property
+    def has_tile(self) -> bool:
+        ops = self.loop.walk() if self.loop else ()
+        return sum(isinstance(op, ScratchOp) and "cell" in op.attributes for op in ops) > _FEW_CELLS
 
 
 def _is_movable(op: Operation, read_only: set[SSAValue]) -> bool:
@@ -69,6 +78,8 @@ def _hoist(
                 *(depths.get(x, 0) for x in op.operands),
                 *(variables.get(x, 0) for x in names),
             ]
+            if isinstance(op, kernel.LoadOp):
+                needs += (k for k, level in enumerate(levels) if level.has_tile)
             depth = max(needs, default=0)
             key = (type(op), *op.operands, *op.result_types, *op.properties.values())
             twin = levels[depth].seen.setdefault((key, *op.attributes.items()), op)

@@ -115,7 +115,7 @@ def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5) -> Ten
 @float_only
 def hardswish(x: Tensor) -> Tensor:
     """`x * relu6(x + 3) / 6`."""
-    return x * _between(x + 3, 0, 6) / 6
+    return x * (_between(x + 3, 0, 6) * (1 / 6))
 
 
 @operation()
