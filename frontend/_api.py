@@ -22,6 +22,7 @@ import oarlock.regularizer as regularizer
 import oarlock.static as static
 import oarlock.tensor as tensor
 import oarlock.utils as utils
+import oarlock.vision as vision
 from oarlock._core.dtypes import NICKNAMES as _NICKNAMES
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype
 from oarlock._core.limits import finfo, iinfo

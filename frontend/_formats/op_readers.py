@@ -15,6 +15,7 @@ import numpy as np
 
 import oarlock._formats.functions  # noqa: F401 (enters them in the table of functions)
 from oarlock._formats.counterparts import COUNTERPARTS, Counterpart
+from oarlock._formats.detection_readers import DETECTION_ROWS
 from oarlock._formats.image_readers import IMAGE_ROWS
 from oarlock._formats.index_readers import INDEX_ROWS
 from oarlock._formats.layer_readers import LAYER_ROWS
@@ -226,6 +227,7 @@ def _randint(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
 
 
 ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
+    **DETECTION_ROWS,
     **IMAGE_ROWS,
     **INDEX_ROWS,
     **LAYER_ROWS,

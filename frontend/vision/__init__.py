@@ -1,0 +1,5 @@
+"""`paddle.vision`."""
+
+from oarlock.vision import ops
+
+__all__ = ["ops"]
