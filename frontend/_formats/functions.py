@@ -7,9 +7,9 @@ from typing import Any
 from oarlock._core.operations import operation
 from oarlock._ops import indexing
 from oarlock._ops.arithmetic import checked
-from oarlock._ops.kinds import Tensor
+from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.promotion import promoted
-from oarlock._ops.shapes import axes_of, conformed, dropped, integers
+from oarlock._ops.shapes import axes_of, conformed, dropped, holds, integers
 from oarlock.dialects.dtypes import DType
 
 
@@ -55,3 +55,11 @@ def _saved_decrease(x: Tensor, axes: Any) -> Tensor:
     picked = axes_of(axes, x.ndim)
     shape = [1 if axis in picked else size for axis, size in enumerate(x.shape)]
     return dropped(conformed(x, shape, "an index is out of range"), picked, False)
+
+
+@operation()
+def _saved_mark_empty(x: Tensor) -> Tensor:
+    """A matrix as it is, or `[[-1]]` if it has no rows."""
+    return prim.cond(holds(x.shape[0] - 1), lambda: [x], lambda: [prim.full([1, 1], -1, x.dtype)])[
+        0
+    ]

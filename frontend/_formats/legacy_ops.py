@@ -210,3 +210,8 @@ def without_last(name: str) -> Row:
         return ROWS[name](b, at, y, b.call("saved_decrease", x=indices, axes=[-1]), other)
 
     return read
+
+
+def detections_or_mark(b: Builder, at: Attributes, y: Type, *operands: Any) -> Node:
+    """The first `multiclass_nms` has no counts, and gives `[[-1]]` if it finds nothing."""
+    return b.call("saved_mark_empty", x=ROWS["multiclass_nms3"](b, at, y, *operands)[0])

@@ -55,6 +55,11 @@ def _resizing(mode: str, version: int) -> Legacy:
     return op(own.resizing(version), operands, **sizes, **settings)
 
 
+def _multiclass(reader: Any, results: str) -> Legacy:
+    settings = {"nms_threshold": 0.3, "normalized": True, "nms_eta": 1.0, "background_label": 0}
+    return op(reader, "BBoxes Scores RoisNum", results, **settings)
+
+
 _SHAPE = "ShapeTensor|ShapeTensorList*|@shape"
 _BOUNDS = "StartsTensor|StartsTensorList*|@starts EndsTensor|EndsTensorList*|@ends"
 _WINDOW = {"global_pooling": False, "adaptive": False, "exclusive": True}
@@ -72,7 +77,53 @@ _BROADCASTING = {
     "not_equal": "not_equal",
 }
 
+_BOXES = {
+    "prior_box": op(
+        "prior_box", "Input Image", "Boxes Variances", max_sizes=(), aspect_ratios=(), flip=True,
+        clip=True, step_w=0.0, step_h=0.0, offset=0.5, min_max_aspect_ratios_order=False,
+    ),
+    "box_coder": op(
+        "box_coder", "PriorBox PriorBoxVar TargetBox", "OutputBox", box_normalized=True, axis=0,
+        code_type="encode_center_size", variance=(),
+    ),
+    "box_clip": op("box_clip", "Input ImInfo", "Output"),
+    "yolo_box": op(
+        "yolo_box", "X ImgSize", "Boxes Scores", conf_thresh=0.01, downsample_ratio=32,
+        clip_bbox=True, scale_x_y=1.0, iou_aware=False, iou_aware_factor=0.5,
+    ),
+    "nms": op("nms", "Boxes", "KeepBoxesIdxs", "threshold=iou_threshold", iou_threshold=1.0),
+    "multiclass_nms": _multiclass(own.detections_or_mark, "Out"),
+    "multiclass_nms2": _multiclass("multiclass_nms3", "Out Index"),
+    "multiclass_nms3": _multiclass("multiclass_nms3", "Out Index NmsRoisNum"),
+    "matrix_nms": op(
+        "matrix_nms", "BBoxes Scores", "Out Index RoisNum", post_threshold=0.0, use_gaussian=False,
+        gaussian_sigma=2.0, background_label=0, normalized=True,
+    ),
+    **_alike(
+        "roi_align roi_pool psroi_pool", "X ROIs RoisNum", pooled_height=1, pooled_width=1,
+        spatial_scale=1.0, sampling_ratio=-1, aligned=False,
+    ),
+    "generate_proposals_v2": op(
+        "generate_proposals", "Scores BboxDeltas ImShape Anchors Variances",
+        "RpnRois RpnRoiProbs RpnRoisNum", "pre_nms_top_n=pre_nms_topN post_nms_top_n=post_nms_topN",
+        pixel_offset=True,
+    ),
+    "distribute_fpn_proposals": op(
+        "distribute_fpn_proposals", "FpnRois RoisNum",
+        "MultiFpnRois* MultiLevelRoIsNum* RestoreIndex", pixel_offset=True,
+    ),
+    "collect_fpn_proposals": op(
+        "collect_fpn_proposals", "MultiLevelRois* MultiLevelScores* MultiLevelRoIsNum*",
+        "FpnRois RoisNum", "post_nms_topn=post_nms_topN",
+    ),
+    **dict.fromkeys(
+        ["deformable_conv", "deformable_conv_v1"],
+        op("deformable_conv", "Input Offset Filter Mask", "Output", deformable_groups=1, groups=1),
+    ),
+}  # fmt: skip
+
 LEGACY: dict[str, Legacy] = {
+    **_BOXES,
     # Constants and new tensors
     "fill_constant": op(own.fill, f"{_SHAPE} ValueTensor", shape=(), value=0),
     "fill_constant_batch_size_like": op(
