@@ -7,6 +7,7 @@ from helpers import Built, assert_close, run_eager
 import oarlock as paddle
 from oarlock._core.operations import TABLE
 from operators import (
+    detection,
     draws,
     elementwise,
     geometry,
@@ -27,6 +28,7 @@ from operators.spec import is_float, uniform
 ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x in family.ENTRIES]
 ENTRIES += images.ENTRIES + selections.ENTRIES + sequences.ENTRIES + geometry.ENTRIES
 ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x in family.ENTRIES]
+ENTRIES += detection.ENTRIES
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 
