@@ -28,12 +28,14 @@ def shown() -> Iterator[None]:
     stage, done = "reading", threading.Event()
     ticker = threading.Thread(target=_tick, args=[done], daemon=True)
     try:
-        ticker.start()
+        with suppress(RuntimeError):  # Python starts no thread while it exits
+            ticker.start()
         yield
     finally:
         done.set()
         _line.release()
-        ticker.join()
+        if ticker.is_alive():
+            ticker.join()
 
 
 def _tick(done: threading.Event) -> None:

@@ -32,8 +32,21 @@ from oarlock.dialects.syntax import Spec, TensorType, parse_formula, spec_of
 
 Table = Mapping[str, Callable[..., Any]]
 
-_FORMULA = re.compile(r"-?\b[nqr]?\d+\b((\*| [+-] )[nqr]?\d+\b)*")  # a size, in a message
+_MOST_NESTED = 24
 _USER_ERRORS = (NotImplementedError, IndexError, TypeError, ValueError)
+
+
+def _size_pattern() -> str:
+    """Of a size in a message."""
+    function = rf"\b(?:{'|'.join(sizes.FUNCTIONS)})"
+    call = "(?!)"
+    for _ in range(_MOST_NESTED):
+        call = rf"{function}\((?=[^)]*[nqr]\d)(?:{call}|[\dnqr*+, -])+\)"
+    factor = rf"(?:{call}|\b[nqr]?\d+\b)"
+    return rf"-?{factor}(?:(?:\*| [+-] ){factor})*"
+
+
+_FORMULA = re.compile(_size_pattern())
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from oarlock.runtime import feeds, loaders, oar
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from oarlock._formats.model import Model
 
 _SAMPLE_SIZES = (1, 64)
+_LONGEST_CONDITIONS = 160  # characters
 
 
 def describe_model(files: Files, model: Model) -> Iterator[str]:
@@ -52,8 +54,16 @@ def describe(contents: oar.Contents, file_bytes: int) -> Iterator[str]:
             yield f"target {build.name}: {verdict} here"
         for number, variant in enumerate(build.variants, 1):
             sizes = feeds.sizes_text(contents, variant, variant.conditions)
-            yield f"  variant {number}: {sizes or 'fixed sizes'}"
+            yield f"  variant {number}: {_shortened(sizes) or 'fixed sizes'}"
             yield from (f"    {line}" for line in _costs(variant))
+
+
+def _shortened(sizes: str) -> str:
+    """A deep network has pages of conditions."""
+    parts = sizes.split(" and ")
+    count = max(sum(end <= _LONGEST_CONDITIONS for end in accumulate(map(len, parts))), 1)
+    rest = [f"{len(parts) - count} more conditions"] if count < len(parts) else []
+    return " and ".join([*parts[:count], *rest])
 
 
 def _costs(variant: oar.Variant) -> Iterator[str]:
