@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging  # noqa: F401
 import os
 import threading
 from collections.abc import Iterable
@@ -12,7 +13,8 @@ from typing import Any
 import llvmlite.binding as llvm
 
 # Held around compiling and linking. A fork waits for it, or the child would inherit LLVM's own
-# locks in the hands of a thread that it does not have.
+# locks in the hands of a thread that it does not have. It takes the lock of `logging`, which a
+# compile needs, only after this one, because that module is imported first.
 LLVM_LOCK = threading.RLock()
 os.register_at_fork(
     before=LLVM_LOCK.acquire, after_in_parent=LLVM_LOCK.release, after_in_child=LLVM_LOCK.release

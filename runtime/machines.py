@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager
 from ctypes import string_at
 from functools import cache
+from threading import Thread
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -26,8 +27,7 @@ def host_machine() -> Machine:
     return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-@cache
-def _generator(machine: Machine, thread: int = 0) -> Any:
+def _new_generator(machine: Machine) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(machine.triple).create_target_machine(
@@ -35,22 +35,25 @@ def _generator(machine: Machine, thread: int = 0) -> Any:
     )
 
 
+_generator = cache(_new_generator)
+
+
 @contextmanager
-def _parsed(text: str, machine: Machine) -> Iterator[Any]:
+def _parsed(text: str, generator: Any) -> Iterator[Any]:
     # A context of its own is freed with the module; the global one keeps every constant.
-    with LLVM_LOCK, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-        module.triple, module.data_layout = machine.triple, str(_generator(machine).target_data)
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = generator.triple, str(generator.target_data)
         module.verify()
         yield module
 
 
 def object_code(text: str, machine: Machine) -> bytes:
-    with _parsed(text, machine) as module:
+    with LLVM_LOCK, _parsed(text, _generator(machine)) as module:
         return _generator(machine).emit_object(module)
 
 
 def assembly(text: str, machine: Machine) -> str:
-    with _parsed(text, machine) as module:
+    with LLVM_LOCK, _parsed(text, _generator(machine)) as module:
         return _generator(machine).emit_assembly(module)
 
 
@@ -58,11 +61,32 @@ def object_codes(texts: Sequence[str], machine: Machine) -> list[bytes]:
     """Generates each on a thread of its own."""
     if len(texts) == 1:
         return [object_code(texts[0], machine)]
-    with ExitStack() as stack:
-        modules = [stack.enter_context(_parsed(text, machine)) for text in texts]
-        generators = [_generator(machine, thread) for thread in range(len(texts))]
-        with ThreadPoolExecutor(len(texts)) as threads:
-            return list(threads.map(_emit_unlocked, generators, modules))
+    with LLVM_LOCK:
+        futures = [_started(text, _new_generator(machine)) for text in texts]
+        return [future.result() for future in futures]
+
+
+def _started(text: str, generator: Any) -> Future[bytes]:
+    """The thread owns all that it uses, so the caller may be interrupted.
+
+    A `ThreadPoolExecutor` takes no work once the main thread has ended, and its lock would
+    deadlock with `LLVM_LOCK` in a fork.
+    """
+    future = Future[bytes]()
+
+    def generate() -> None:
+        try:
+            with generator, _parsed(text, generator) as module:
+                code = _emit_unlocked(generator, module)
+            future.set_result(code)
+        except Exception as error:
+            future.set_exception(error)
+
+    try:
+        Thread(target=generate).start()
+    except RuntimeError:  # Python is exiting, or the system has no more threads
+        generate()
+    return future
 
 
 def _emit_unlocked(generator: Any, module: Any) -> bytes:

@@ -82,6 +82,21 @@ os.wait()
     assert python(code, OARLOCK_NUM_THREADS="3") == ["4000000", "8000000"]
 
 
+def test_a_thread_compiles_while_the_main_one_forks_and_after_that_has_ended(tmp_path):
+    code = """
+import os, threading, time, oarlock as paddle
+def work(dtype):
+    x = paddle.ones([32, 32, 5, 5], dtype)
+    print(int(paddle.nn.functional.conv2d(x, x, padding=2).max()))
+(thread := threading.Thread(target=work, args=["float32"])).start()
+while thread.is_alive():
+    os.waitpid(os.fork() or os._exit(0), 0)
+    time.sleep(0.01)
+threading.Thread(target=work, args=["float64"]).start()
+"""
+    assert python(code, OARLOCK_CACHE_DIR=str(tmp_path), OARLOCK_NUM_THREADS="2") == ["800"] * 2
+
+
 def test_many_threads_run_one_program(rng):
     arrays = [rng.normal(size=(rows, 200)) for rows in (900, 3, 500, 1200)]
     built = Built(lambda x: F.softmax(x).T @ x, arrays[:1], symbolic=True)
