@@ -201,6 +201,24 @@ def test_the_gradient_of_attention_drops_what_the_forward_pass_dropped():
         assert_close((y * g).sum(), (by_v * v).sum())  # as y is linear in v
 
 
+def test_scores_of_which_another_kernel_writes_a_piece_are_not_computed_again(rng):
+    def attention(q, k):
+        return F.softmax((scores := q @ k.mT) + scores.flip(0)) @ k
+
+    arrays = [normal(rng, 2, 150, 4) for _ in range(2)]
+    assert_matches_interpreter(with_gradients(attention), arrays, False, 1e-10)
+
+
+def test_state_that_one_stage_reads_is_not_overwritten_by_another(program, rng):
+    start = normal(rng, 2, 400, 4)
+    x, memory = static.data("x", start.shape, "float64"), as_weight(start)
+    new, feed = F.softmax(x @ memory.mT) @ x, {"x": normal(rng, *start.shape)}
+    (expected,) = static.Executor().run(program, feed, [new])
+    paddle.assign(new, memory)
+    static.Executor().run(program, feed)
+    assert_close(np.array(static.global_scope().find_var(memory.name)), expected)
+
+
 def test_winograd_keeps_zeros_infinities_and_nans_in_their_windows():
     rng = np.random.default_rng(0)
     x, w = normal(rng, 1, 32, 13, 12, dtype="float32"), normal(rng, 32, 32, 3, 3, dtype="float32")

@@ -7,7 +7,7 @@ for the same treatment by giving its buffers `levels`.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -56,11 +56,12 @@ def find_chains(
     for group in groups:
         for buffer in group.draft.buffers:
             users[buffer].append(group)
+    writers = Counter(buffer for group in groups for buffer in group.draft.written)
     chain_of: dict[Group, Chain] = {}
     for group in list(groups):
         family = None if group in chain_of else _family_of(group, users, fixed, chain_of)
         if family and not sizes.nonnegative(small - sizes.product(family.chain.model)):
-            groups = _arranged(groups, family, chain_of)
+            groups = _arranged(groups, family, chain_of, writers)
     alive = dict.fromkeys(without_dead(groups, outputs))
     for chain in set(chain_of.values()):
         chain.stages = [stage for stage in chain.stages if stage in alive]
@@ -119,7 +120,9 @@ def _makes_scores(draft: Draft, users: Sequence[Group]) -> bool:
     return has_heads and is_normalized and not sizes.nonnegative(_depth(draft) - shape[-1])
 
 
-def _arranged(groups: list[Group], family: _Family, chain_of: dict[Group, Chain]) -> list[Group]:
+def _arranged(
+    groups: list[Group], family: _Family, chain_of: dict[Group, Chain], writers: Counter[Buffer]
+) -> list[Group]:
     """Brings members together. One that needs a chain's finished results starts the next chain."""
     positions = [k for k, group in enumerate(groups) if group in family.members]
     ordered, local = groups[: positions[0]], family.chain.local
@@ -130,7 +133,7 @@ def _arranged(groups: list[Group], family: _Family, chain_of: dict[Group, Chain]
 
     def finish() -> None:
         chain = replace(family.chain, local=set(local))
-        whole = _recomputing(stages, earlier, chain) if family.recomputes else stages
+        whole = _recomputing(stages, earlier, chain, writers) if family.recomputes else stages
         chain.stages = whole
         chain_of.update(dict.fromkeys(whole, chain))
         ordered.extend([*whole, *later])
@@ -171,15 +174,22 @@ class _Footprint:
         return any(buffer not in but for buffer in shared)
 
 
-def _recomputing(stages: list[Group], earlier: list[Group], chain: Chain) -> list[Group]:
-    """The stages, after copies of the earlier ones whose local buffers they read."""
-    wanted = {x for stage in stages for x in stage.draft.read if x in chain.local}
+def _recomputing(
+    stages: list[Group], earlier: list[Group], chain: Chain, writers: Counter[Buffer]
+) -> list[Group]:
+    """The stages, after copies of the earlier ones whose local buffers they read.
+
+    A buffer of which some other kernel writes a piece is read as it is.
+    """
+    pieces = Counter(x for stage in earlier for x in stage.draft.written if x in chain.local)
+    repeatable = {x for x, count in pieces.items() if count == writers[x]}
+    wanted = {x for stage in stages for x in stage.draft.read if x in repeatable}
     copies: list[Group] = []
     renamed: dict[Buffer, Buffer] = {}
     for stage in reversed(earlier):
         if stores := tuple(store for store in stage.draft.stores if store.buffer in wanted):
             copies.insert(0, replace(stage, draft=replace(stage.draft, stores=stores)))
-            wanted.update(chain.local.intersection(copies[0].draft.read))
+            wanted.update(repeatable.intersection(copies[0].draft.read))
             renamed.update({store.buffer: replace(store.buffer) for store in stores})
     chain.local.update(renamed.values())
     for stage in (*copies, *stages):

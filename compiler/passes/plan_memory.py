@@ -61,6 +61,7 @@ def _place_kept(program: func.FuncOp) -> None:
 
 
 def _place_state(program: func.FuncOp, kernels: dict[str, kernel.FuncOp]) -> None:
+    # The stages of a loop share a position, since each runs both before and after the others.
     order = {inner: k for k, op in enumerate(program.body.ops) for inner in op.walk()}
     failing = {
         name for name, f in kernels.items() if any(isinstance(x, kernel.CheckOp) for x in f.walk())
@@ -85,7 +86,7 @@ def _place_state(program: func.FuncOp, kernels: dict[str, kernel.FuncOp]) -> Non
         writer = next(iter(users(value)), None)
         if writer is None or (
             order[writer] > last_check
-            and all(order[reader] <= order[writer] for reader in users(state))
+            and all(x is writer or order[x] < order[writer] for x in users(state))
             and _reads_in_step(kernels[writer.setting("kernel")], writer, state, value)
         ):
             value.replace_all_uses_with(state)
