@@ -52,6 +52,7 @@ class KernelEmitter(BodyEmitter):
     ) -> None:
         super().__init__(reports)
         f, self.target = self.f, target
+        f.freezes = True
         self.frame = slot(f, "%buffers", FRAME)
         used = symbols_in(func)
         define_symbols(f, self.frame, Slot.SYMBOLS, symbols, used)

@@ -71,8 +71,9 @@ class Tiling:
         m = self.m.merged(indices)
         even = len(m.axes) == 1 and all(isinstance(sizes.stride(x, m.last), int) for x in indices)
         most = _MOST_ROWS if even else _MOST_SCATTERED_ROWS
-        for vectors in range(1, 6 if registers > 16 else 5):
-            rows = min((registers - vectors - 1) // vectors, most)
+        is_roomy = registers > 16  # and then two stay free, or LLVM may shuffle the sums about
+        for vectors in range(1, 6 if is_roomy and isinstance(self.n.extent, int) else 5):
+            rows = min((registers - 2 * is_roomy - vectors - 1) // vectors, most)
             yield min(rows, m.extent) if isinstance(m.extent, int) else rows, vectors
 
     def _cost(self, tile: tuple[int, int]) -> float:

@@ -64,13 +64,14 @@ def integers(values: Iterable[int], element: str = "i32") -> str:
 class _Scope:
     lines: list[str] = field(default_factory=list)
     formulas: dict[Dim, str] = field(default_factory=dict)
+    frozen: dict[Dim, str] = field(default_factory=dict)
 
 
 class Function:
     """Lines are kept by scope, so that a formula can still be added ahead of the loop it is in."""
 
     def __init__(self) -> None:
-        self.scopes = [_Scope()]
+        self.scopes, self.freezes = [_Scope()], False
         self._depths: dict[str, int] = {}
         self._names = count()
 
@@ -158,9 +159,22 @@ class Function:
             known[size] = self.let(self._expression(size, depth), depth)
         return known[size]
 
+    def _operand(self, size: Dim, depth: int) -> str:
+        """What comes from an outer loop is frozen, so that strength reduction takes it as given.
+
+        Looking into it would take a third of LLVM's time, and move divisions into inner loops.
+        """
+        text, home = self.formula(size), self._depth(size)
+        if isinstance(size, int) or home == depth or not self.freezes:
+            return text
+        frozen = self.scopes[home].frozen
+        if size not in frozen:
+            frozen[size] = self.let(f"freeze i64 {text}", home)
+        return frozen[size]
+
     def _expression(self, size: sizes.Size, depth: int) -> str:
         def pair(a: Dim, b: Dim) -> str:
-            return f"i64 {self.formula(a)}, {self.formula(b)}"
+            return f"i64 {self._operand(a, depth)}, {self._operand(b, depth)}"
 
         if len(size.terms) > 1:
             # The constant is added last, where it becomes part of an address.
