@@ -126,6 +126,9 @@ class Binding(Bound):
     def take_results_from(self, spares: Mapping[int, buffers.Spare]) -> None:
         self._results = [(spares[k].empty, *type) for k, type in enumerate(self.result_types)]
 
+    def will_pack(self, kept: Kept) -> bool:
+        return self._has_prologue and self.executable not in kept
+
     def _enter_with_prologue(self, frame: bytes, kept: Kept | None) -> int:
         """Memory is kept only once it is filled, and never written again, so threads share it."""
         found = kept.get(self.executable) if kept else None

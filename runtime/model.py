@@ -32,7 +32,7 @@ class Model:
             for source, k in contents.arguments
         ]
         find = partial(_bind, contents, self._build, loader.executables(self._build))
-        self._session = Session(arguments, find, {})
+        self._session = Session(arguments, find, {}, contents.mapping)
 
     @property
     def target(self) -> str:

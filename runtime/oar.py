@@ -72,6 +72,7 @@ class Contents:
     weights: list[tuple[Tensor, np.ndarray]]
     arguments: list[tuple[str, int]]  # of every variant: which "feed", "weight" or "random" key
     builds: list[Build]
+    mapping: mmap.mmap | None = None  # of the file that this was read from
 
     @property
     def version(self) -> int:
@@ -135,11 +136,11 @@ def read(path: str | os.PathLike[str]) -> Contents:
             raise ValueError("it is a pipe, but an artifact is mapped and so has to be a file")
         header = file.read(_HEADER_BYTES)
         start = _HEADER_BYTES + _manifest_bytes(header, os.fstat(file.fileno()).st_size)
-        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        whole = memoryview(mapping := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     if _checksum(header[: _FIELDS.size], whole[_HEADER_BYTES:]) != header[_FIELDS.size :]:
         raise ValueError("it is damaged: its checksum is wrong")
     try:
-        return _contents(json.loads(bytes(whole[_HEADER_BYTES:start])), whole[start:])
+        return _contents(json.loads(bytes(whole[_HEADER_BYTES:start])), whole[start:], mapping)
     except (LookupError, TypeError, ValueError) as problem:
         raise ValueError(f"its manifest is not valid: {problem!r}") from None
 
@@ -168,7 +169,7 @@ def _manifest_bytes(header: bytes, actual: int) -> int:
     return manifest
 
 
-def _contents(manifest: dict[str, Any], data: memoryview) -> Contents:
+def _contents(manifest: dict[str, Any], data: memoryview, mapping: mmap.mmap) -> Contents:
     def block(offset: int, length: int) -> memoryview:
         if not 0 <= offset <= offset + length <= len(data):
             raise ValueError("a block lies outside the file")
@@ -197,4 +198,5 @@ def _contents(manifest: dict[str, Any], data: memoryview) -> Contents:
         list(map(weight, manifest["weights"])),
         [(source, position) for source, position in manifest["arguments"]],
         list(map(build, manifest["targets"])),
+        mapping,
     )

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from mmap import mmap
 from typing import Any
 
+from oarlock.runtime import paging
 from oarlock.runtime.buffers import Spare
 from oarlock.runtime.executable import Binding, Bound, Kept
 from oarlock.runtime.threads import Pool
@@ -17,7 +19,8 @@ class Session:
     """A run looks only at the feeds, and uses the memory of the run before it.
 
     `arguments` has None where a feed goes. `find` gives a new binding for all the arguments.
-    Sessions on the same weights may share what is `kept` of them.
+    Sessions on the same weights may share what is `kept` of them. `file` is the mapping of the
+    file that weights lie in, if any do.
     """
 
     def __init__(
@@ -25,10 +28,12 @@ class Session:
         arguments: Sequence[Any],
         find: Callable[[list[Any]], Bound],
         kept: Kept,
+        file: mmap | None,
         threads: int | None = None,
     ) -> None:
         self._arguments, self._find, self._kept = list(arguments), find, kept
         self._fed = [k for k, argument in enumerate(arguments) if argument is None]
+        self._file = file if file and len(file) >= paging.LEAST_PAGED else None
         self._threads = threads
         self._pool: Pool | None = None
         self._bindings: dict[tuple[Any, ...], Bound] = {}
@@ -46,6 +51,9 @@ class Session:
             if len(self._bindings) >= _MOST_BINDINGS:
                 self._bindings.clear()
             self._bindings[shapes] = binding
+            if self._file and isinstance(binding, Binding) and binding.will_pack(self._kept):
+                with paging.read_once(self._file):
+                    return binding.run(arguments, self._kept)
         return binding.run(arguments, self._kept)
 
     def _bind(self, arguments: list[Any]) -> Bound:

@@ -188,6 +188,28 @@ run(predictor, 2048)
     assert grown <= 1 and freed >= 20 and returned >= 18
 
 
+def test_weights_that_are_packed_leave_memory(tmp_path, rng, monkeypatch):
+    def resident(file):
+        entry = f"{buffers.address(np.frombuffer(file, 'uint8')):x}-"
+        return int(
+            re.search(rf"(?sm)^{entry}.*?^Rss: *(\d+)", Path("/proc/self/smaps").read_text())[1]
+        )
+
+    layer, x = nn.Linear(1500, 1501), rng.random((64, 1500), "float32")
+    paddle.jit.save(layer, tmp_path / "m", [static.InputSpec(x.shape, name="x")])
+    assert main(["compile", str(tmp_path), "-o", str(tmp_path / "m.oar")]) == 0
+    predictor, compiled = predictor_for(tmp_path), paddle.runtime.load(tmp_path / "m.oar")
+    with monkeypatch.context() as patch:
+        patch.setenv("OARLOCK_CACHE_DIR", str(tmp_path / "m.oar/unwritable"))
+        in_memory = predictor_for(tmp_path)
+    (tmp_path / "m.pdiparams").write_bytes(b"")
+    for _ in range(2):
+        for result in (predict(predictor, x), predict(in_memory, x), *compiled(x=x)):
+            assert_close(result, x @ layer.weight.numpy(), 1e-4)
+    for owner in (predictor, compiled):
+        assert resident(owner._session._file) < 4096  # KiB, of 8795
+
+
 def test_a_spare_block_serves_smaller_sizes_but_never_two_arrays():
     spare, byte = buffers.Spare(), np.dtype("uint8")
     first = spare.empty((1 << 20,), byte)

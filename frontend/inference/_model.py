@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from io import BytesIO
+from mmap import mmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,12 +15,11 @@ from oarlock._core.operations import TABLE
 from oarlock._formats import opening, params
 from oarlock._formats.locating import Files
 from oarlock._formats.pir import Type
-from oarlock.compiler import progress
-from oarlock.compiler.cache import Variants
+from oarlock.compiler import cache, progress
 from oarlock.dialects.dtypes import BY_LABEL
 from oarlock.inference._outline import Outline
-from oarlock.runtime import feeds
-from oarlock.runtime.buffers import dense
+from oarlock.runtime import feeds, paging
+from oarlock.runtime.buffers import LEAST_POOLED, dense
 from oarlock.runtime.executable import FailedCheck, Kept
 from oarlock.runtime.gpu.arrays import Array, moved
 from oarlock.runtime.gpu.devices import Device
@@ -75,21 +75,22 @@ class Model:
         else:
             self._program = _Program(source[0], "the program's buffer", "")
         self.outline = outline = self._program.outline
-        self.gpu, weights = gpu, _weights(source, outline)
+        self.gpu, stored = gpu, _parameters(source, outline)
+        self._file = None if gpu else _page_out(stored, outline)
 
         def argument(kind: str, detail: Any) -> Array | None:
-            if kind in ("parameter", "constant"):
-                return moved(weights[detail] if kind == "parameter" else detail, gpu)
+            if kind in ("weight", "state", "constant"):
+                return moved(detail if kind == "constant" else stored[detail], gpu)
             return randomness.STATE if kind == "random" else None
 
         self._arguments = [argument(*one) for one in outline.arguments]
         declared = {feed.name: (feed, feed.storage) for feed in outline.feeds}
         self._fed = [declared[name] for kind, name in outline.arguments if kind == "feed"]
-        self._variants = Variants("program", outline.key, self._program.record, TABLE, gpu)
+        self._variants = cache.Variants("program", outline.key, self._program.record, TABLE, gpu)
         self._kept: Kept = {}
 
     def session(self, threads: int | None) -> Session:
-        return Session(self._arguments, self._variants.bind_anew, self._kept, threads)
+        return Session(self._arguments, self._variants.bind_anew, self._kept, self._file, threads)
 
     def run(self, session: Session, given: Mapping[str, Array]) -> list[Array]:
         try:
@@ -129,9 +130,23 @@ class Model:
         return error(kind, "run", f"the model fails on {shapes or 'no input'}, in its {cause}")
 
 
-def _weights(source: Files | tuple[bytes, bytes], outline: Outline) -> dict[str, np.ndarray]:
+def _parameters(source: Files | tuple[bytes, bytes], outline: Outline) -> dict[str, np.ndarray]:
     types = {x.name: Type(BY_LABEL[x.dtype], x.shape) for x in outline.parameters}
     if isinstance(source, Files):
         return opening.read_parameters(source.params, types, _CALLEE)
     with opening.blaming("the parameters' buffer", _CALLEE):
         return params.read(BytesIO(source[1]), types)
+
+
+def _page_out(stored: dict[str, np.ndarray], outline: Outline) -> mmap | None:
+    """Moves the large weights to a file. The user's own may be overwritten, and is not aligned."""
+    weights = (name for kind, name in outline.arguments if kind == "weight")
+    large = {name: stored[name] for name in weights if stored[name].nbytes >= LEAST_POOLED}
+    if sum(array.nbytes for array in large.values()) < paging.LEAST_PAGED:
+        return None
+    try:
+        mapping, copies = paging.filed(large, cache.folder())
+    except OSError:  # a cache that is full or read-only is no error
+        return None
+    stored.update(copies)
+    return mapping

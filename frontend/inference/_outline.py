@@ -29,7 +29,8 @@ class Outline:
     feeds: list[Tensor]
     fetches: list[Tensor]
     parameters: list[Tensor]
-    arguments: list[tuple[str, Any]]  # a "feed" or "parameter" by name, a "constant", or "random"
+    # A "feed", a "weight" or a "state" that runs write to, by name; a "constant"; or "random".
+    arguments: list[tuple[str, Any]]
 
     @classmethod
     def of(cls, model: Model, plan: Plan) -> Outline:
@@ -43,7 +44,8 @@ class Outline:
                 return "random", None
             if node.array is not None:
                 return "constant", node.array
-            return "feed" if node.kind == "feed" else "parameter", node.name
+            is_weight = node.kind == "state" and node not in plan.updates
+            return "weight" if is_weight else node.kind, node.name
 
         return cls(
             hashlib.sha256(plan._key().encode(errors="backslashreplace")).hexdigest(),
