@@ -99,7 +99,9 @@ class Formulas:
         self._wanted = list(map(whole, formulas))
         self._numbers = [part if type(part) is int else 0 for part in positions]
         self._symbols = [(k, part) for part, k in positions.items() if type(part) is str]
-        self._steps = [(k, *part) for part, k in positions.items() if type(part) is tuple]
+        self._steps: list[Any] = [
+            (k, *part) for part, k in positions.items() if type(part) is tuple
+        ]
 
     def __call__(self, symbols: Mapping[str, int]) -> list[int]:
         values = self._numbers.copy()

@@ -109,7 +109,7 @@ class PredictorPool:
         if not isinstance(size, Integral) or size < 1:
             raise error(ValueError, "PredictorPool", f"the size must be at least 1, not {size!r}")
         first = Predictor(config)
-        self._predictors = [first, *(first.clone() for _ in range(size - 1))]
+        self._predictors: list[Predictor] = [first, *(first.clone() for _ in range(size - 1))]
 
     def retrieve(self, idx: int) -> Predictor:
         if not isinstance(idx, Integral) or not 0 <= idx < len(self._predictors):
