@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from oarlock._formats.pir import Type
@@ -100,7 +101,7 @@ def _pad3d(b: Builder, at: Attributes, y: Type, x: Node, amounts: Any) -> Node:
 
 
 def _interpolate(
-    b: Builder, at: Attributes, y: Type, x: Node, size: Any, sizes: Any, scale: Any
+    b: Builder, at: Attributes, y: Type, x: Node, size: Any, sizes: Any, scale: Any, **more: bool
 ) -> Node:
     data_format, rank = _layout(at, x).values()
     target: dict[str, Any] = {"size": [at[f"out_{axis}"] for axis in "dhw"[-rank:]]}
@@ -109,9 +110,23 @@ def _interpolate(
     elif scale or at["scale"]:
         target = {"scale_factor": b.number(scale) if scale else at["scale"]}
         target["recompute_scale_factor"] = at.get("recompute", False)
-    settings = {"align_corners": at["align_corners"], "align_mode": at["align_mode"]}
-    mode = at["interp_method"]
+    if (mode := at["interp_method"]) == "nearest" and at["align_corners"]:
+        return b.call("saved_nearest_corners", x=x, **target, data_format=data_format)
+    settings = {"align_corners": at["align_corners"], "align_mode": at["align_mode"], **more}
     return b.call("interpolate", x=x, **target, mode=mode, **settings, data_format=data_format)
+
+
+def _affine_channel(b: Builder, at: Attributes, y: Type, x: Node, *factors: Node) -> Node:
+    is_last = at.get("data_layout") == "NHWC"
+    shape = [-1, *[1] * (0 if is_last else len(x.shape) - 2)]
+    scale, bias = (b.call("reshape", x=factor, shape=shape) for factor in factors)
+    return b.call("add", x=b.call("multiply", x=x, y=scale), y=bias)
+
+
+def _lrn(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+    """The op sums over its window, where the function averages."""
+    settings = {"size": at["n"], "alpha": at["alpha"] * at["n"], "beta": at["beta"], "k": at["k"]}
+    return b.call("local_response_norm", x=x, **settings, data_format=_layout(at, x)["data_format"])
 
 
 def _norm_settings(at: Attributes, weight: Any, bias: Any) -> dict[str, Any]:
@@ -166,7 +181,10 @@ IMAGE_ROWS: dict[str, Callable[..., Any]] = {
         f"{x}_interp": _interpolate
         for x in ("nearest", "linear", "bilinear", "trilinear", "bicubic")
     },
-    **dict.fromkeys(["batch_norm", "batch_norm_"], _batch_norm),
+    "interp_antialias": partial(_interpolate, antialias=True),
+    **dict.fromkeys(["batch_norm", "batch_norm_", "sync_batch_norm_"], _batch_norm),
+    "affine_channel": _affine_channel,
+    "lrn": _lrn,
     "instance_norm": lambda b, at, y, x, *affine: b.call(
         "instance_norm", x=x, **_norm_settings(at, *affine)
     ),

@@ -33,6 +33,19 @@ def _bilinear(b: Builder, at: Attributes, y: Type, *operands: Node) -> Node:
     return b.call("bilinear", **dict(zip(("x1", "x2", "weight", "bias"), operands, strict=True)))
 
 
+def _linear(b: Builder, at: Attributes, y: Type, x: Node, weight: Node, bias: Node) -> Node:
+    product = b.call("matmul", x=x, y=weight, transpose_y=at.get("transpose_weight", False))
+    return b.call("add", x=product, y=bias)
+
+
+def _cross_entropy(b: Builder, at: Attributes, y: Type, x: Node, label: Node) -> tuple[Node, Node]:
+    settings = {name: at[name] for name in ("ignore_index", "soft_label", "axis", "use_softmax")}
+    loss = b.call("cross_entropy", input=x, label=label, reduction="none", **settings)
+    if len(loss.shape) < len(x.shape):
+        loss = b.call("unsqueeze", x=loss, axis=at["axis"])
+    return b.call("softmax", x=x, axis=at["axis"]) if at["use_softmax"] else x, loss
+
+
 def _rnn(
     b: Builder, at: Attributes, y: Type, x: Node, states: Any, weights: Any, lengths: Any, _: Any
 ) -> tuple[Any, ...]:
@@ -60,6 +73,14 @@ LAYER_ROWS: dict[str, Callable[..., Any]] = {
     "one_hot": _one_hot,
     "sequence_mask": _sequence_mask,
     "bilinear": _bilinear,
+    "linear_v2": _linear,
+    "cross_entropy_with_softmax": _cross_entropy,
+    "label_smooth": lambda b, at, y, x, prior: b.call(
+        "label_smooth", label=x, prior_dist=prior, epsilon=at["epsilon"]
+    ),
+    "spectral_norm": lambda b, at, y, weight, u, v: b.call(
+        "spectral_norm", weight=weight, u=u, v=v, **{k: at[k] for k in ("dim", "power_iters", "eps")}
+    ),
     "rnn": _rnn,
     "gather_tree": lambda b, at, y, ids, parents: b.call("gather_tree", ids=ids, parents=parents),
 }

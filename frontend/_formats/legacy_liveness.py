@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from oarlock._formats.legacy_table import LEGACY
-from oarlock._formats.pdmodel import Op
+from oarlock._formats.pdmodel import Block, Op
 
 CONDITIONS = {"while": "Condition", "conditional_block": "Cond", "conditional_block_infer": "Cond"}
 
@@ -43,7 +43,7 @@ def needed(ops: Sequence[Op], wanted: Set[str]) -> tuple[list[Step], set[str]]:
     steps, live = [], set(wanted)
     for op in reversed(ops):
         if op.block is not None and op.name in CONDITIONS:
-            step, before = _control(op, op.block.ops, live)
+            step, before = _control(op, op.block, live)
             if not live.isdisjoint(step.kept):
                 steps.append(step)
                 live |= before
@@ -54,11 +54,14 @@ def needed(ops: Sequence[Op], wanted: Set[str]) -> tuple[list[Step], set[str]]:
     return steps[::-1], live
 
 
-def _control(op: Op, ops: Sequence[Op], after: set[str]) -> tuple[Step, set[str]]:
+def _control(op: Op, block: Block, after: set[str]) -> tuple[Step, set[str]]:
     flag = set(op.inputs.get(CONDITIONS[op.name], ()))
     wanted = after | flag if op.name == "while" else after
-    body, before = needed(ops, wanted)
-    while op.name == "while" and not before <= wanted:
-        body, before = needed(ops, wanted := wanted | before)
-    kept = sorted({name for inner in walk(body) for name in _writes(inner)} & wanted)
-    return Step(op, body, kept, frozenset(after)), before | flag
+    while True:
+        body, before = needed(block.ops, wanted)
+        written = {name for inner in walk(body) for name in _writes(inner)}
+        # The block's own variables start anew on each turn.
+        before -= (written & block.types.keys()) - after - flag
+        if op.name != "while" or before <= wanted:
+            return Step(op, body, sorted(written & wanted), frozenset(after)), before | flag
+        wanted = wanted | before

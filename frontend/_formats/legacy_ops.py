@@ -135,6 +135,15 @@ def flatten(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
     return b.call("flatten", x=x, start_axis=0, stop_axis=axis - 1)
 
 
+def closeness(name: str) -> Row:
+    """The tolerances are text, so that they keep their digits."""
+
+    def read(b: Builder, at: Attributes, type: Type, x: Node, y: Node, *bounds: Any) -> Node:
+        return ROWS[name](b, at, type, x, y, *(float(n) if isinstance(n, str) else n for n in bounds))
+
+    return read
+
+
 def reduction(name: str) -> Row:
     def read(b: Builder, at: Attributes, y: Type, x: Node, axes: Any) -> Node:
         typed = {"dtype": y.dtype} if name == "sum" else {}
@@ -148,19 +157,25 @@ def split(b: Builder, at: Attributes, ys: list[Type], x: Node, sections: Any, ax
     return ROWS["split"](b, at, ys, x, *([sections] if sections else []), axis)
 
 
-def slice(b: Builder, at: Attributes, y: Type, x: Any, starts: Any, ends: Any) -> Node:
+def slice(b: Builder, at: Attributes, y: Type, x: Any, starts: Any, ends: Any) -> Any:
     if not isinstance(x, TensorArray):
         return ROWS["slice"](b, at, y, x, starts, ends)
-    if not isinstance(y, Type):
-        raise NotImplementedError("a slice of a tensor list is not supported")
-    (index,) = [starts] if isinstance(starts, Node) else starts
-    return ROWS["array_read"](b, at, y, x, b.tensor(index))
+    if isinstance(y, Type):
+        return ROWS["array_read"](b, at, y, x, *b.elements(starts))
+    return ROWS["slice_array"](b, at, y, x, starts, ends)
 
 
 def strided_slice(b: Builder, at: Attributes, y: Type, x: Node, *bounds: Any) -> Node:
-    part = ROWS["strided_slice"](b, at, y, x, *bounds)
-    axes = at["decrease_axis"]
-    return b.call("saved_decrease", x=part, axes=axes) if axes else part
+    """Going backwards, an end of -1 lies before the first element."""
+    starts, ends, strides = map(b.elements, bounds)
+    for k, (end, stride) in enumerate(zip(ends, strides, strict=True)):
+        if end == -1 and isinstance(stride, int) and stride < 0:
+            ends[k] = -(2**62)
+    for axis in (dropped := at["decrease_axis"]):
+        if starts[k := at["axes"].index(axis)] == -1:
+            ends[k], strides[k] = 2**62, 1
+    part = ROWS["strided_slice"](b, at, y, x, starts, ends, strides)
+    return b.call("saved_decrease", x=part, axes=dropped) if dropped else part
 
 
 def set_value(b: Builder, at: Attributes, y: Type, x: Node, value: Any, *bounds: Any) -> Node:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from oarlock._formats import carrying
+from oarlock._formats.carrying import Carrier
 from oarlock._formats.legacy_liveness import CONDITIONS, Step, needed, walk
 from oarlock._formats.legacy_table import LEGACY
 from oarlock._formats.model import Model, blaming, refuse_unknown
@@ -31,7 +31,7 @@ def read(block: Block) -> Model:
     steps, _ = needed(block.ops, set())
     refuse_unknown(op.name for op in walk(steps) if op.name not in LEGACY and op.name not in _KNOWN)
     builder = ProgramBuilder()
-    model, scope = Model(builder.program), _Scope(builder, {}, {})
+    model, scope = Model(builder.program), _Scope(builder, Carrier(builder), {}, {})
     with program_guard(model.program):
         scope = scope.entering(block)
         _declare(model, scope, block)
@@ -69,6 +69,7 @@ class _Scope:
     """What each name holds at this point: a node, or an array that is written in place."""
 
     b: ProgramBuilder
+    carrier: Carrier
     types: Mapping[str, Any]
     values: dict[str, Any]
 
@@ -139,11 +140,11 @@ class _Scope:
             names = op.outputs.get(slot.rstrip("*"), ())
             if names and found is not None:
                 for name, node in zip(names, found if slot[-1] == "*" else [found], strict=True):
-                    self.values[name] = self._as_declared(name, node)
+                    self._assign(name, self._as_declared(name, node))
 
-    def _as_declared(self, name: str, node: Node) -> Node:
+    def _as_declared(self, name: str, node: Any) -> Any:
         """Before Paddle 2.5 there were no 0-d tensors, and the ops that follow may rely on that."""
-        if not node.shape and getattr(self.types.get(name), "shape", ()) == (1,):
+        if getattr(self.types.get(name), "shape", ()) == (1,) and not node.shape:
             return self.b.call("reshape", x=node, shape=[1])
         return node
 
@@ -153,15 +154,26 @@ class _Scope:
             x, index = (Variable(self.tensor(*op.inputs[slot])) for slot in "XI")
             self.get(target)._write(x, index)
             return
-        value, *others = map(self.get, op.inputs[_COPIES.get(op.name, "X")])
-        if any(other is not value for other in others):
-            first, second = map(self.tensor, op.inputs["X"])
-            flag = self.b.call("not_equal", x=self.tensor(*op.inputs["Mask"]), y=0)
-            (value,) = carrying.branch(self.b, flag, [lambda: [second], lambda: [first]])
-        if isinstance(value, TensorArray) and isinstance(self.values.get(target), TensorArray):
-            self.values[target]._assign(value)
+        if op.name != "select_input":
+            self._assign(target, self.get(*op.inputs[_COPIES[op.name]]))
+            return
+        no, yes = map(self.get, op.inputs["X"])
+        if no is yes:
+            self._assign(target, yes)
+            return
+        flag = self.b.call("not_equal", x=self.tensor(*op.inputs["Mask"]), y=0)
+        if isinstance(yes, TensorArray):
+            self.carrier.branch(flag, [partial(self._assign, target, x) for x in (yes, no)])
         else:
-            self.values[target] = value
+            (self.values[target],) = self.carrier.branch(flag, [lambda: [yes], lambda: [no]])
+
+    def _assign(self, name: str, value: Any) -> list[Node]:
+        """It gives what a branch then has to pass on for an array, which is nothing."""
+        if isinstance(value, TensorArray) and isinstance(self.values.get(name), TensorArray):
+            self.values[name]._assign(value)
+        else:
+            self.values[name] = value
+        return []
 
     def _tensors(self, names: Sequence[str]) -> list[str]:
         return [x for x in names if not isinstance(self.values.get(x), TensorArray)]
@@ -180,7 +192,7 @@ class _Scope:
             inner = self._inside(step, dict(zip(names, taken, strict=True)))
             return inner.tensor(flag), list(map(inner.values.get, names))
 
-        lasts = carrying.loop(self.b, self.tensor(flag), list(map(self.values.get, names)), turn)
+        lasts = self.carrier.loop(self.tensor(flag), list(map(self.values.get, names)), turn)
         self.values.update(zip(names, lasts, strict=True))
 
     def _branch(self, sides: Sequence[Step], later: Sequence[Step]) -> None:
@@ -201,7 +213,7 @@ class _Scope:
             return [inner.values.get(pair[k]) for pair in pairs]
 
         flag = self.tensor(*sides[0].op.inputs["Cond"])
-        results = carrying.branch(self.b, flag, [partial(side, 0), partial(side, 1)])
+        results = self.carrier.branch(flag, [partial(side, 0), partial(side, 1)])
         for pair, result in zip(pairs, results, strict=True):
             self.values |= dict.fromkeys(pair, result)
 

@@ -146,7 +146,14 @@ LEGACY: dict[str, Legacy] = {
     **{old: op(own.aligned(new), "X Y", axis=-1) for old, new in _BROADCASTING.items()},
     **_alike("abs sqrt rsqrt square reciprocal exp expm1 log log1p log2 log10 erf sign"),
     **_alike("sin cos tan tanh floor ceil trunc logical_not bitwise_not cast"),
-    **_alike("relu sigmoid logsigmoid silu softsign"),
+    **_alike("asin acos atan sinh cosh asinh acosh atanh"),
+    **_alike("relu sigmoid logsigmoid silu softsign tanh_shrink stanh logit is_empty"),
+    **{f"elementwise_{x}": op(x, "X Y") for x in ("fmax", "fmin", "heaviside")},
+    "atan2": op("atan2", "X1 X2"),
+    **{
+        name: op(own.closeness(name), "Input Other Rtol|@rtol Atol|@atol", equal_nan=False)
+        for name in ("isclose", "allclose")
+    },
     **_alike("logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor", "X Y"),
     **{f"{name}_v2": op(name) for name in ("isnan", "isinf", "isfinite")},
     "round": op("round", decimals=0),
@@ -163,6 +170,9 @@ LEGACY: dict[str, Legacy] = {
     "relu6": op(own.relu6, threshold=6.0),
     "brelu": op("hardtanh", t_min=0.0, t_max=24.0),
     "leaky_relu": op("leaky_relu", "X", "Out", "negative_slope=alpha", alpha=0.02),
+    "hard_shrink": op("hardshrink", threshold=0.5),
+    "softshrink": op("softshrink", "X", "Out", "threshold=lambda"),
+    "thresholded_relu": op("thresholded_relu", threshold=1.0),
     "prelu": op("prelu", "X Alpha", mode="all", data_format="NCHW"),
     **_alike("elu celu", alpha=1.0),
     "selu": op("selu", scale=1.0507009873554805, alpha=1.6732632423543772),
@@ -189,7 +199,9 @@ LEGACY: dict[str, Legacy] = {
     ),
     "matmul": op(own.matmul, "X Y", transpose_X=False, transpose_Y=False, alpha=1.0),
     "mul": op(own.mul, "X Y", x_num_col_dims=1, y_num_col_dims=1),
-    **_alike("bmm dot", "X Y"),
+    **_alike("bmm dot kron", "X Y"),
+    **_alike("addmm baddbmm", "Input X Y", "Out", "alpha=Alpha beta=Beta"),
+    "cross": op("cross", "X Y", "Out", "axis=dim"),
     "mv": op("mv", "X Vec"),
     "einsum": op("einsum", "Operands*"),
     "bilinear_tensor_product": op("bilinear", "X Y Weight Bias"),
@@ -208,7 +220,10 @@ LEGACY: dict[str, Legacy] = {
     ),
     **_alike("kthvalue mode", "X", "Out Indices"),
     "cumsum": op("cumsum", "X @axis", axis=-1),
-    "cumprod": op("cumprod"),
+    **_alike("cumprod logcumsumexp"),
+    **_alike("cummax cummin", "x", "out indices"),
+    "norm": op("norm", epsilon=1e-10),
+    "spectral_norm": op("spectral_norm", "Weight U V"),
     "searchsorted": op("searchsorted", "SortedSequence Values"),
     # Shapes and parts
     "shape": op("shape", "Input"),
@@ -248,6 +263,8 @@ LEGACY: dict[str, Legacy] = {
     ),
     "tril_triu": op(own.triangle, diagonal=0, lower=False),
     "diag_v2": op("diag", offset=0, padding_value=0.0),
+    **_alike("diagonal diag_embed trace", "Input"),
+    "crop_tensor": op("crop", "X Shape|ShapeTensor*|@shape Offsets|OffsetsTensor*|@offsets"),
     # Indices
     "gather": op("gather", "X Index Axis|@axis", axis=0),
     **_alike("gather_nd index_sample", "X Index"),
@@ -308,6 +325,8 @@ LEGACY: dict[str, Legacy] = {
         ),
     ),
     **_alike("instance_norm group_norm", "X Scale Bias", "Y", epsilon=1e-5),
+    "affine_channel": op("affine_channel", "X Scale Bias"),
+    "lrn": op("lrn"),
     "layer_norm": op("layer_norm", "X Scale Bias", "Y", epsilon=1e-5, begin_norm_axis=1),
     **_alike("pixel_shuffle pixel_unshuffle channel_shuffle temporal_shift", data_format="NCHW"),
     "shuffle_channel": op("channel_shuffle", "X", "Out", "groups=group", data_format="NCHW"),
@@ -324,6 +343,10 @@ LEGACY: dict[str, Legacy] = {
     "one_hot": op(own.without_last("one_hot"), "X depth_tensor|@depth"),
     "one_hot_v2": op("one_hot", "X depth_tensor|@depth"),
     "sequence_mask": op("sequence_mask", "X MaxLenTensor|@maxlen", "Y", maxlen=-1),
+    "label_smooth": op("label_smooth", "X PriorDist"),
+    "softmax_with_cross_entropy": op(
+        "cross_entropy_with_softmax", "Logits Label", "Softmax Loss", axis=-1, use_softmax=True
+    ),
     "gather_tree": op("gather_tree", "Ids Parents"),
     "rnn": op(
         "rnn",
@@ -332,6 +355,11 @@ LEGACY: dict[str, Legacy] = {
         dropout_prob=0.0,
         is_test=False,
     ),
+    # Quantized models
+    **_alike("quantize_linear dequantize_linear", "X Scale", "Y", round_type=0),
+    **_alike("fake_quantize_dequantize_moving_average_abs_max", "X InScale", round_type=1),
+    **_alike("fake_quantize_dequantize_abs_max moving_average_abs_max_scale", round_type=1),
+    **_alike("fake_channel_wise_quantize_dequantize_abs_max", round_type=1, quant_axis=0),
     # Lists that a loop adds to
     "read_from_array": op("array_read", "X I"),
     "lod_array_length": op("array_length"),

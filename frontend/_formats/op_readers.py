@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 import oarlock._formats.functions  # noqa: F401 (enters them in the table of functions)
+from oarlock._formats.array_readers import ARRAY_ROWS
 from oarlock._formats.counterparts import COUNTERPARTS, Counterpart
 from oarlock._formats.detection_readers import DETECTION_ROWS
 from oarlock._formats.image_readers import IMAGE_ROWS
@@ -22,9 +23,8 @@ from oarlock._formats.layer_readers import LAYER_ROWS
 from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
 from oarlock._formats.program_builder import integers
-from oarlock._ops.arrays import TensorArray
+from oarlock._formats.quantized_readers import QUANTIZED_ROWS
 from oarlock._static.graph import Node
-from oarlock._static.program import Variable
 from oarlock.dialects.dtypes import DType, encode
 
 Attributes = Mapping[str, Any]
@@ -177,10 +177,48 @@ def _shift(left: bool) -> Row:
 
 
 def _slice(b: Builder, at: Attributes, y: Type, x: Node, starts: Any, ends: Any) -> Node:
-    part = b.call("slice", input=x, axes=at["axes"], starts=integers(starts), ends=integers(ends))
+    """An axis that is dropped is read at an index, so a loop's counter does not become a size."""
     if not at["decrease_axis"]:
-        return part
-    return b.call("saved_decrease", x=part, axes=at["decrease_axis"])
+        return b.call("slice", input=x, axes=at["axes"], starts=integers(starts), ends=integers(ends))
+    index = list[Any]([(None, None)] * len(x.shape))
+    for axis, start, end in zip(at["axes"], b.elements(starts), b.elements(ends), strict=True):
+        index[axis] = (start, end)
+    for axis in at["decrease_axis"]:
+        index[axis] = index[axis][0] or 0
+    return b.call("getitem", x=x, index=index, steps=[None for k in index if type(k) is tuple])
+
+
+def _squeeze(b: Builder, at: Attributes, y: Type, x: Node, axes: Any) -> Node:
+    """The declared rank tells whether Paddle took a size of -1 for a 1."""
+    axes = integers(axes)
+    if isinstance(axes, tuple) and axes and len(y.shape) == len(x.shape) - len(axes):
+        return b.call("saved_decrease", x=x, axes=axes)
+    return b.call("squeeze", x=x, axis=axes)
+
+
+def _crop(b: Builder, at: Attributes, y: Type, x: Node, shape: Any, offsets: Any) -> Node:
+    starts = b.elements(offsets) or [0] * len(x.shape)
+    for axis, (start, size) in enumerate(zip(starts, b.elements(shape), strict=True)):
+        if size == -1:
+            x = b.call("slice", input=x, axes=[axis], starts=[start], ends=[2**62])
+        else:
+            x = b.call("narrow", input=x, dim=axis, start=start, length=size)
+    return x
+
+
+def _stanh(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+    inner = b.call("tanh", x=b.call("multiply", x=x, y=at["scale_a"]))
+    return b.call("multiply", x=inner, y=at["scale_b"])
+
+
+def _baddbmm(b: Builder, at: Attributes, type: Type, input: Node, x: Node, y: Node) -> Node:
+    scaled = b.call("multiply", x=input, y=at["beta"])
+    return b.call("add", x=scaled, y=b.call("bmm", x=x, y=y), alpha=at["alpha"])
+
+
+def _norm(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+    squares = b.call("sum", x=b.call("square", x=x), axis=at["axis"], keepdim=True)
+    return b.call("divide", x=x, y=b.call("sqrt", x=b.call("add", x=squares, y=at["epsilon"])))
 
 
 def _strided_slice(b: Builder, at: Attributes, y: Type, x: Node, *bounds: Any) -> Node:
@@ -226,12 +264,17 @@ def _randint(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
     return b.call("randint", key=b.random_key(), **bounds, shape=integers(shape), dtype=y.dtype)
 
 
+_DIAGONAL = {name: name for name in ("offset", "axis1", "axis2")}
+
 ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     **DETECTION_ROWS,
+    **ARRAY_ROWS,
     **IMAGE_ROWS,
     **INDEX_ROWS,
     **LAYER_ROWS,
+    **QUANTIZED_ROWS,
     "0.combine": lambda b, at, y, *parts: list(parts),
+    "0.slice": lambda b, at, y, parts: parts[at["index"]],
     "0.split": lambda b, at, y, parts: list(parts),
     # Constants and new tensors
     "full": _full,
@@ -254,8 +297,8 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "randint": _randint,
     # Element by element
     "cast": lambda b, at, y, x: b.call("cast", x=x, dtype=y.dtype),
-    "share_data_": _plain("detach"),
-    "memcpy": _plain("clone"),
+    **dict.fromkeys(["share_data", "share_data_"], _plain("detach")),
+    **dict.fromkeys(["memcpy", "memcpy_d2h", "memcpy_h2d", "print"], _plain("clone")),
     "divide": _divide,
     "pow": lambda b, at, y, x: b.call("pow", x=x, y=at["y"] if y.dtype.is_float else int(at["y"])),
     "elementwise_pow": _power,
@@ -273,8 +316,21 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "bitwise_right_shift": _shift(left=False),
     "swish": _plain("silu"),
     "mish": _mish,
+    "stanh": _stanh,
+    "swiglu": _plain("swiglu", "x y"),
+    "logit": lambda b, at, y, x: b.call("logit", x=x, eps=at["eps"] or None),
+    "thresholded_relu": lambda b, at, y, x: b.call(
+        "thresholded_relu", x=x, threshold=at["threshold"], value=at.get("value", 0.0)
+    ),
     "dropout": _dropout,
+    # Products
+    "addmm": _plain("addmm", "input x y", beta="beta", alpha="alpha"),
+    "baddbmm": _baddbmm,
+    "kron": _plain("kron", "x y"),
+    "cross": _plain("cross", "x y", axis="axis"),
     # Reductions and norms
+    "norm": _norm,
+    "trace": _plain("trace", **_DIAGONAL),
     "sum": _sum,
     "prod": _prod,
     **{x: _plain(x, axis="axis", keepdim="keepdim") for x in ("all", "any", "amax", "amin")},
@@ -288,6 +344,11 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     # Shapes and parts
     "shape": lambda b, at, y, x: b.call("cast", x=b.call("shape", input=x), dtype=y.dtype),
     "transpose": _plain("transpose", perm="perm"),
+    "is_empty": lambda b, at, y, x: b.call("equal", x=b.call("numel", x=x), y=0),
+    "squeeze": _squeeze,
+    "crop": _crop,
+    "diagonal": _plain("diagonal", **_DIAGONAL),
+    "diag_embed": _plain("diag_embed", "input", offset="offset", dim1="dim1", dim2="dim2"),
     "flip": _plain("flip", axis="axis"),
     "expand_as": _expand_as,
     "broadcast_tensors": lambda b, at, y, parts: b.call_list("broadcast_tensors", input=parts),
@@ -299,17 +360,6 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "strided_slice": _strided_slice,
     "index_select": _index_select,
     "gather": lambda b, at, y, x, index, k: b.call("gather", x=x, index=index, axis=integers(k)),
-    # Lists that a loop adds to
-    "create_array": lambda b, at, y: TensorArray(y.dtype),
-    "array_write_": lambda b, at, y, array, x, i: array._write(Variable(x), Variable(i)) or array,
-    "array_length": lambda b, at, y, array: array._length()._node,
-    **dict.fromkeys(
-        ["array_read", "slice_array_dense"],
-        lambda b, at, y, array, i: array._read(Variable(i))._node,
-    ),
-    "array_to_tensor": lambda b, at, y, array: tuple(
-        x._node for x in array._joined(at["axis"], at["use_stack"])
-    ),
 }
 
 # The operand that an op overwrites with its result. Any op has such a form, which ends in `_`.

@@ -81,6 +81,19 @@ class ProgramBuilder:
         """A number becomes a 0-d constant."""
         return value if isinstance(value, Node) else self.constant(np.array(value))
 
+    def elements(self, value: Any) -> list[Any]:
+        """Of integers in any form: each as a number where it is known, or else as a 0-d tensor."""
+        if isinstance(value, list | tuple):
+            return [x for item in value for x in self.elements(item)]
+        if not isinstance(value, Node):
+            return [value]
+        if not value.shape:
+            return [value if x is None else x for x in value.values or [None]]
+        if len(value.shape) > 1 or not 0 <= value.shape[0] <= MOST_GUARDED_VALUES:
+            raise ValueError(f"expected a few integers, but got the shape {list(value.shape)}")
+        known = enumerate(value.values or [None] * value.shape[0])
+        return [self.call("getitem", x=value, index=[k], steps=()) if x is None else x for k, x in known]
+
     def number(self, node: Any) -> Any:
         """The element of a constant that has only one. Any other tensor stays as it is."""
         return self._numbers.get(node, node)

@@ -16,6 +16,7 @@ from oarlock._static.graph import Node
 from oarlock._static.program import Variable, program_guard
 
 _ENDS = {pir.PARAMETER, "data", "fetch"}
+_UNCHECKED = "assert"  # Paddle itself leaves out those that are not in a branch or a loop
 _CONTROL = {"if", "while", "pylayer"}
 # `jit.save` declares this parameter for an `rnn`, but stores none. Inference does not read it.
 _UNSTORED = ".dropout_state__non_persistable"
@@ -46,6 +47,8 @@ def _read_ops(
                 raise ValueError("it reads a value that no supported result defines")
             held, types = [values[id] for id in op.operands], list(op.results.values())
             operands = [_read(model, x) for x in held]
+            if op.name == _UNCHECKED:
+                continue
             if op.name == "fetch":
                 columns[int(op.attributes["col"])] = _name(op), _fetched(*operands)
                 continue
@@ -121,7 +124,7 @@ def _control(op: pir.Op, operands: list[Any], read_all: Callable[..., list[Any]]
 
 
 def _is_unknown(op: pir.Op) -> bool:
-    return op.name not in ROWS and op.name not in {*_ENDS, *_CONTROL, pir.YIELD}
+    return op.name not in ROWS and op.name not in {*_ENDS, *_CONTROL, _UNCHECKED, pir.YIELD}
 
 
 def _name(op: pir.Op) -> str:
