@@ -1,4 +1,4 @@
-"""Records the branches and loops of a `.pdmodel`, whose values may change their types.
+"""Records the branches and loops of a saved model, whose values may change their types.
 
 A name that a branch or a loop has yet to define holds a stand-in of any type, a counter may be
 0-d here and 1-d there, and labels may start as int32 and go on as int64. Each gets one type.
@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder
 from oarlock._static import regions
 from oarlock._static.graph import Node
@@ -19,8 +20,8 @@ from oarlock._static.program import Variable
 
 # None stands for what is not defined.
 Values = Sequence[Node | None]
-# By position, a node of the type that the values there are to take.
-Models = dict[int, Node]
+# By position, the type that the values there are to take.
+Models = dict[int, Type]
 # What `to_static` has put in a name that is not defined, in one version or another.
 _STAND_INS = (1.77113e27, 1.77113e279)
 
@@ -79,7 +80,7 @@ class Carrier:
             type(number) is float and bool(np.isclose(number, _STAND_INS).any())
         )
 
-    def _fitted(self, x: Node | None, model: Node | None) -> Node:
+    def _fitted(self, x: Node | None, model: Type | None) -> Node:
         b, x = self._b, x or self._b.constant(np.array(_STAND_INS[0]))
         if model is None:
             return x
@@ -94,12 +95,17 @@ class Carrier:
         return [Variable(self._fitted(x, models.get(k))) for k, x in enumerate(values)]
 
     def _compare(self, models: Models, *sides: Sequence[Node]) -> None:
-        def breadth(x: Node) -> tuple[int, ...]:
-            return not self._is_undefined(x), len(x.shape), x.dtype.is_float, x.dtype.itemsize
+        def by_rank(x: Node) -> tuple[int, ...]:
+            return not self._is_undefined(x), len(x.shape)
+
+        def by_dtype(x: Node) -> tuple[int, ...]:
+            is_made = self._b.number(x) != 0
+            return not self._is_undefined(x), is_made, x.dtype.is_float, x.dtype.itemsize
 
         count = len(models)
         for position, pair in enumerate(zip(*sides, strict=True)):
             if len({(x.dtype, len(x.shape)) for x in pair}) > 1:
-                models.setdefault(position, max(pair, key=breadth))
+                type = Type(max(pair, key=by_dtype).dtype, max(pair, key=by_rank).shape)
+                models.setdefault(position, type)
         if len(models) > count:
             raise _Refit

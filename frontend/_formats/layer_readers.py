@@ -79,7 +79,11 @@ LAYER_ROWS: dict[str, Callable[..., Any]] = {
         "label_smooth", label=x, prior_dist=prior, epsilon=at["epsilon"]
     ),
     "spectral_norm": lambda b, at, y, weight, u, v: b.call(
-        "spectral_norm", weight=weight, u=u, v=v, **{k: at[k] for k in ("dim", "power_iters", "eps")}
+        "spectral_norm",
+        weight=weight,
+        u=u,
+        v=v,
+        **{k: at[k] for k in ("dim", "power_iters", "eps")},
     ),
     "rnn": _rnn,
     "gather_tree": lambda b, at, y, ids, parents: b.call("gather_tree", ids=ids, parents=parents),

@@ -139,7 +139,9 @@ def closeness(name: str) -> Row:
     """The tolerances are text, so that they keep their digits."""
 
     def read(b: Builder, at: Attributes, type: Type, x: Node, y: Node, *bounds: Any) -> Node:
-        return ROWS[name](b, at, type, x, y, *(float(n) if isinstance(n, str) else n for n in bounds))
+        return ROWS[name](
+            b, at, type, x, y, *(float(n) if isinstance(n, str) else n for n in bounds)
+        )
 
     return read
 
@@ -163,19 +165,6 @@ def slice(b: Builder, at: Attributes, y: Type, x: Any, starts: Any, ends: Any) -
     if isinstance(y, Type):
         return ROWS["array_read"](b, at, y, x, *b.elements(starts))
     return ROWS["slice_array"](b, at, y, x, starts, ends)
-
-
-def strided_slice(b: Builder, at: Attributes, y: Type, x: Node, *bounds: Any) -> Node:
-    """Going backwards, an end of -1 lies before the first element."""
-    starts, ends, strides = map(b.elements, bounds)
-    for k, (end, stride) in enumerate(zip(ends, strides, strict=True)):
-        if end == -1 and isinstance(stride, int) and stride < 0:
-            ends[k] = -(2**62)
-    for axis in (dropped := at["decrease_axis"]):
-        if starts[k := at["axes"].index(axis)] == -1:
-            ends[k], strides[k] = 2**62, 1
-    part = ROWS["strided_slice"](b, at, y, x, starts, ends, strides)
-    return b.call("saved_decrease", x=part, axes=dropped) if dropped else part
 
 
 def set_value(b: Builder, at: Attributes, y: Type, x: Node, value: Any, *bounds: Any) -> Node:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from oarlock._formats import legacy_ops as own
+from oarlock._formats.pir import EARLY
 
 
 class Legacy(NamedTuple):
@@ -251,9 +252,9 @@ LEGACY: dict[str, Legacy] = {
     "unbind": op("unbind", "X", "Out*", axis=0),
     "slice": op(own.slice, f"Input {_BOUNDS}", decrease_axis=()),
     "strided_slice": op(
-        own.strided_slice,
+        "strided_slice",
         f"Input {_BOUNDS} StridesTensor|StridesTensorList*|@strides",
-        decrease_axis=(),
+        **{EARLY: True},
     ),
     "set_value": op(
         own.set_value,

@@ -20,7 +20,7 @@ from oarlock._formats.detection_readers import DETECTION_ROWS
 from oarlock._formats.image_readers import IMAGE_ROWS
 from oarlock._formats.index_readers import INDEX_ROWS
 from oarlock._formats.layer_readers import LAYER_ROWS
-from oarlock._formats.pir import Type
+from oarlock._formats.pir import EARLY, Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
 from oarlock._formats.program_builder import integers
 from oarlock._formats.quantized_readers import QUANTIZED_ROWS
@@ -32,9 +32,12 @@ Row = Callable[..., Any]
 
 
 def _counterpart(row: Counterpart) -> Row:
+    """Older files have some lists of integers as attributes."""
+
     def read(b: Builder, at: Attributes, y: Type, *operands: Node) -> Node:
         lists = [name for name, kind in row.attributes.values() if kind == "integers"]
-        arguments: dict[str, Any] = dict(zip([*row.operands, *lists], operands, strict=True))
+        given = [*operands, *(at[name] for name in lists[len(operands) - len(row.operands) :])]
+        arguments: dict[str, Any] = dict(zip([*row.operands, *lists], given, strict=True))
         for attribute, (name, kind) in row.attributes.items():
             arguments[name] = integers(arguments[name]) if kind == "integers" else at[attribute]
         return b.call(row.function, **arguments)
@@ -179,7 +182,9 @@ def _shift(left: bool) -> Row:
 def _slice(b: Builder, at: Attributes, y: Type, x: Node, starts: Any, ends: Any) -> Node:
     """An axis that is dropped is read at an index, so a loop's counter does not become a size."""
     if not at["decrease_axis"]:
-        return b.call("slice", input=x, axes=at["axes"], starts=integers(starts), ends=integers(ends))
+        return b.call(
+            "slice", input=x, axes=at["axes"], starts=integers(starts), ends=integers(ends)
+        )
     index = list[Any]([(None, None)] * len(x.shape))
     for axis, start, end in zip(at["axes"], b.elements(starts), b.elements(ends), strict=True):
         index[axis] = (start, end)
@@ -222,8 +227,15 @@ def _norm(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
 
 
 def _strided_slice(b: Builder, at: Attributes, y: Type, x: Node, *bounds: Any) -> Node:
-    starts, ends, strides = map(integers, bounds)
-    return b.call("strided_slice", x=x, axes=at["axes"], starts=starts, ends=ends, strides=strides)
+    starts, ends, strides = map(b.elements, bounds)
+    for k, (end, stride) in enumerate(zip(ends, strides, strict=True)):
+        if at.get(EARLY) and end == -1 and isinstance(stride, int) and stride < 0:
+            ends[k] = -(2**62)  # this is how `x[::-1]` was written before Paddle 3.0
+    for axis in (dropped := at.get("decrease_axis", ())):
+        if starts[k := at["axes"].index(axis)] == -1:
+            ends[k], strides[k] = 2**62, 1
+    part = b.call("strided_slice", x=x, axes=at["axes"], starts=starts, ends=ends, strides=strides)
+    return b.call("saved_decrease", x=part, axes=dropped) if dropped else part
 
 
 def _split(b: Builder, at: Attributes, ys: list[Type], x: Node, *rest: Any) -> list[Node]:

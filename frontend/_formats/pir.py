@@ -13,6 +13,7 @@ from oarlock.dialects.dtypes import DType
 
 VERSION = 4
 PARAMETER, YIELD = "p", "2.yield"
+EARLY = "is_early"  # an attribute that marks the ops of files from before Paddle 3.1
 ABSENT = 0  # the id of an optional operand that is left out
 
 _ELEMENTS = {dtype: f"0.t_{dtype.short}" for dtype in DType}
@@ -203,7 +204,10 @@ def from_bytes(data: bytes) -> list[Op]:
         if header["version"] > VERSION:
             text = f"it has PIR version {header['version']}, and the newest supported is {VERSION}"
             raise NotImplementedError(text)
-        return [op for region in _regions(document["program"]["regions"]) for op in region.ops]
+        ops = [op for region in _regions(document["program"]["regions"]) for op in region.ops]
+        for op in all_ops(ops) if header["version"] <= 1 else ():
+            op.attributes[EARLY] = True
+        return ops
     except KeyError as problem:
         raise ValueError(f"it is not a Paddle program: the entry {problem} is missing") from None
     except (

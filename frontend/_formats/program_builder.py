@@ -92,7 +92,9 @@ class ProgramBuilder:
         if len(value.shape) > 1 or not 0 <= value.shape[0] <= MOST_GUARDED_VALUES:
             raise ValueError(f"expected a few integers, but got the shape {list(value.shape)}")
         known = enumerate(value.values or [None] * value.shape[0])
-        return [self.call("getitem", x=value, index=[k], steps=()) if x is None else x for k, x in known]
+        return [
+            self.call("getitem", x=value, index=[k], steps=()) if x is None else x for k, x in known
+        ]
 
     def number(self, node: Any) -> Any:
         """The element of a constant that has only one. Any other tensor stays as it is."""

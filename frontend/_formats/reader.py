@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from oarlock._formats import pir
+from oarlock._formats.carrying import Carrier
 from oarlock._formats.model import Model, blaming, refuse_unknown
 from oarlock._formats.op_readers import OVERWRITTEN, ROWS
 from oarlock._formats.program_builder import ProgramBuilder
@@ -59,7 +60,8 @@ def _read_ops(
                 continue
             if op.name in _CONTROL:
                 read_all = partial(_read_region, builder, model, values)
-                values.update(zip(op.results, _control(op, held, read_all), strict=True))
+                found = _control(builder, model, op, held, read_all)
+                values.update(zip(op.results, found, strict=True))
                 continue
             if types[0] is None:
                 raise NotImplementedError("the type of its result is not supported")
@@ -94,7 +96,13 @@ def _read_region(
     return [values[id] for id in end.operands]
 
 
-def _control(op: pir.Op, operands: list[Any], read_all: Callable[..., list[Any]]) -> list[Any]:
+def _control(
+    builder: ProgramBuilder,
+    model: Model,
+    op: pir.Op,
+    operands: list[Any],
+    read_all: Callable[..., list[Any]],
+) -> list[Any]:
     """An array is written in place, so it only passes through."""
     flag, *passed = operands
 
@@ -112,15 +120,19 @@ def _control(op: pir.Op, operands: list[Any], read_all: Callable[..., list[Any]]
         passed[:] = first
         return [tensors(first), tensors(second)]
 
-    def turn(taken: list[Variable]) -> tuple[Variable, list[Variable]]:
-        again, *following = read_all(op.regions[0], among_arrays(taken))
-        return again, tensors(following)
+    def nodes(values: Sequence[Any]) -> list[Node]:
+        return [_read(model, x) for x in tensors(values)]
+
+    def turn(taken: list[Node]) -> tuple[Node, list[Node]]:
+        again, *following = read_all(op.regions[0], among_arrays(list(map(Variable, taken))))
+        return _read(model, again), nodes(following)
 
     if op.name == "if":
         return among_arrays(
             regions.branch(flag, [partial(read_all, x) for x in op.regions], paired)
         )
-    return among_arrays(regions.loop(flag, turn, tensors(passed)))
+    lasts = Carrier(builder).loop(_read(model, flag), nodes(passed), turn)
+    return among_arrays(list(map(Variable, lasts)))
 
 
 def _is_unknown(op: pir.Op) -> bool:
