@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.calls import Call
+from oarlock._core.lines import user_line
 from oarlock._core.operations import TABLE
-from oarlock._formats.counterparts import BOOLS, COUNTERPARTS, FLOATS, NUMBERS, Counterpart
+from oarlock._formats.counterparts import COUNTERPARTS, FLOATS, NUMBERS, Counterpart
 from oarlock._formats.emitter import Emitted, Emitter, flat_integers
 from oarlock._formats.pir import Attribute, Type
+from oarlock._formats.program_builder import as_call
 from oarlock.dialects.dtypes import DType
 
 _COUNTERPARTS = {row.function: row for row in COUNTERPARTS}
@@ -53,6 +55,17 @@ def write_call(
     except _NotCovered:
         pass
     return None
+
+
+def _call(out: Emitter, function: str, /, **arguments: Any) -> Emitted:
+    """Writes another call, for a row that is made of several."""
+    from oarlock._core.recording import declare_results  # xDSL is slow to import
+
+    call, operands = as_call(function, arguments, Emitted)
+    (declared,) = declare_results(call, operands, user_line())
+    if (written := write_call(out, call, operands, [Type(*declared[:2])])) is None:
+        raise _NotCovered
+    return written[0]
 
 
 def _need(condition: object) -> None:
@@ -94,6 +107,8 @@ def _counterpart(out: Emitter, row: Counterpart, y: Type, arguments: dict[str, A
     for attribute, (name, kind) in row.attributes.items():
         if kind == "integers":
             operands.append(out.integers(arguments[name]))
+        elif kind.endswith("s"):
+            attributes[attribute] = Attribute(kind[:-1], _known(arguments[name]))
         else:
             attributes[attribute] = _attribute(kind, arguments[name], operands[0].dtype)
     return out.emit(row.op, operands, y, **attributes)
@@ -127,6 +142,31 @@ def _sum(out: Emitter, y: Type, x: Emitted, axis: Any, dtype: Any, keepdim: Any)
 def _summed_as(y: Type) -> DType:
     _need(y.dtype.is_float)
     return y.dtype.computed_as
+
+
+@_row("mm")
+def _mm(out: Emitter, y: Type, input: Emitted, mat2: Emitted) -> Emitted:
+    return _call(out, "matmul", x=input, y=mat2)
+
+
+@_row("mish")
+def _mish(out: Emitter, y: Type, x: Emitted) -> Emitted:
+    return out.emit("mish", _alike(out, FLOATS, x), y, **{"lambda": Attribute("f32", 20)})
+
+
+@_row("clip")
+def _clip(out: Emitter, y: Type, x: Emitted, min: Any, max: Any) -> Emitted:
+    _need(not any(isinstance(bound, Emitted) for bound in (min, max)))
+    bounds = (-math.inf if min is None else min, math.inf if max is None else max)
+    return out.emit("clip", _alike(out, FLOATS, x, *bounds), y)
+
+
+@_row("logsumexp")
+def _logsumexp(out: Emitter, y: Type, x: Emitted, axis: Any, keepdim: Any) -> Emitted:
+    _need(0 < len(x.shape) <= 4)  # which is all that Paddle's kernel takes
+    axes = _known(axis)
+    flags = {"keepdim": bool(keepdim), "reduce_all": not axes}
+    return out.emit("logsumexp", _alike(out, FLOATS, x), y, axis=axes or (0,), **flags)
 
 
 @_row("prod")
@@ -208,66 +248,3 @@ def _layer_norm(
     statistic = Type(x.dtype, x.shape[:first])
     ids = out.ids("layer_norm", [x, weight, bias], [y, statistic, statistic], **attributes)
     return Emitted(ids[0], *y)
-
-
-@_row("concat")
-def _concat(out: Emitter, y: Type, x: Sequence[Emitted], axis: Any) -> Emitted:
-    return out.emit("concat", [list(x), _axis(out, axis)], y)
-
-
-@_row("stack")
-def _stack(out: Emitter, y: Type, x: Sequence[Emitted], axis: Any) -> Emitted:
-    return out.emit("stack", [list(x)], y, axis=_known(axis)[0])
-
-
-@_row("split")
-def _split(out: Emitter, ys: list[Type], x: Emitted, num_or_sections: Any, axis: Any) -> Any:
-    _alike(out, NUMBERS | BOOLS, x)
-    if isinstance(num_or_sections, int):
-        return out.emit_list("split_with_num", [x, _axis(out, axis)], ys, num=num_or_sections)
-    return out.emit_list("split", [x, out.integers(num_or_sections), _axis(out, axis)], ys)
-
-
-@_row("gather", "index_select")
-def _gather(out: Emitter, y: Type, x: Emitted, index: Emitted, axis: Any) -> Emitted:
-    _need(x.dtype in NUMBERS | BOOLS and len(index.shape) == 1)
-    index, (found,) = out.cast(index, DType.INT64), flat_integers(axis) or [0]
-    if isinstance(found, int):
-        return out.emit("index_select", [x, index], y, axis=found % len(x.shape))
-    return out.emit("gather", [x, index, _axis(out, axis)], y)
-
-
-@_row("slice")
-def _slice(out: Emitter, y: Type, input: Emitted, axes: Any, starts: Any, ends: Any) -> Emitted:
-    along = tuple(axis % len(input.shape) for axis in _known(axes))
-    _need(along and len(set(along)) == len(along))
-    lists = {"axes": along, "infer_flags": (-1,) * len(along), "decrease_axis": ()}
-    attributes = {name: Attribute("i64", items) for name, items in lists.items()}
-    return out.emit("slice", [input, out.integers(starts), out.integers(ends)], y, **attributes)
-
-
-@_row("getitem")
-def _getitem(out: Emitter, y: Type, x: Emitted, index: Any, steps: Any) -> Emitted:
-    """Paddle's slices take bounds of either sign at run time, which primitives do not."""
-    _need(all(type(item) in (int, tuple) or item in (None, "...") for item in index))
-    _need(all(step is None or (type(step) is int and step > 0) for step in steps))
-    spare = len(x.shape) - sum(item not in (None, "...") for item in index)
-    axis, strides = 0, iter(steps)
-    for item in index:
-        before, rest = x.shape[:axis], x.shape[axis:]
-        if item is None:
-            x = out.emit("unsqueeze", [x, out.integers(axis)], Type(x.dtype, (*before, 1, *rest)))
-        elif isinstance(item, int):
-            lists = {"axes": (axis,), "infer_flags": (1,), "decrease_axis": (axis,)}
-            attributes = {name: Attribute("i64", items) for name, items in lists.items()}
-            operands = [x, out.integers(item), out.integers(item + 1 or _LAST)]
-            x = out.emit("slice", operands, Type(x.dtype, (*before, *rest[1:])), **attributes)
-            continue
-        elif item != "...":
-            (start, end), step = item, next(strides) or 1
-            if (start, end, step) != (None, None, 1):
-                x = out.slice(
-                    x, axis, start or 0, _LAST if end is None else end, step, y.shape[axis]
-                )
-        axis += spare if item == "..." else 1
-    return x

@@ -18,7 +18,7 @@ class Counterpart(NamedTuple):
     """`operands` are arguments of one type, among `dtypes`.
 
     `attributes` gives each of the op's attributes its argument and its kind. The kind "integers"
-    is not an attribute in the file, but one more operand.
+    is not an attribute in the file, but one more operand. "i32s" and "i64s" are lists.
     """
 
     function: str
@@ -46,7 +46,7 @@ COUNTERPARTS = [
     *_same("trunc", "input"),
     *_same("add subtract multiply maximum minimum remainder", "x y", NUMBERS),
     *_same("equal not_equal less_than less_equal greater_than greater_equal", "x y", NUMBERS),
-    *_same("divide bmm dot atan2 fmax fmin heaviside", "x y"),
+    *_same("divide bmm dot atan2 fmax fmin heaviside kron", "x y"),
     *_same("floor_divide", "x y", INTEGERS),
     *_same("equal_all", "x y", NUMBERS | BOOLS),
     *_same("logical_and logical_or logical_xor", "x y", BOOLS),
@@ -80,6 +80,13 @@ COUNTERPARTS = [
     _with("mean", axis="integers", keepdim="bool"),
     _with("max", "x", NUMBERS, axis="integers", keepdim="bool"),
     _with("min", "x", NUMBERS, axis="integers", keepdim="bool"),
+    *(_with(name, "x", NUMBERS, axis="i64s", keepdim="bool") for name in ("amax", "amin")),
+    *(_with(name, "x", BOOLS, axis="i64s", keepdim="bool") for name in ("all", "any")),
+    *(_with(name, offset="i32", axis1="i32", axis2="i32") for name in ("diagonal", "trace")),
+    _with("diag_embed", "input", offset="i32", dim1="i32", dim2="i32"),
+    _with("addmm", "input x y", beta="f32", alpha="f32"),
+    _with("cross", "x y", axis="i32"),
+    _with("dist", "x y", p="f32"),
     _with("maxout", groups="i32", axis="i32"),
     _with("pixel_shuffle", upscale_factor="i32", data_format="str"),
     _with("pixel_unshuffle", downscale_factor="i32", data_format="str"),

@@ -15,6 +15,7 @@ from oarlock.dialects.dtypes import BY_STORAGE, DType, decode
 
 ANYWHERE = Attribute("place", (0, 0, ""))
 _ON_HOST = Attribute("place", (1, 0, ""))
+_UNSHARED = {"assign", "if", "while", "randint", YIELD}
 _EXACT_IN_FLOAT64 = 2**53
 
 
@@ -46,16 +47,23 @@ class Emitter:
     def __init__(self) -> None:
         self._ops: list[Op] = []
         self._ids, self._arguments = count(ABSENT + 1), count(1)
-        self._constants: dict[str, Emitted] = {}
+        # Paddle merges ops that are alike, and then loses all but one of their fetches.
+        self._made: dict[str, list[int]] = {}
 
     def ids(
         self, op: str, operands: Sequence[Any], types: Sequence[Any], /, **attributes: Any
     ) -> list[int]:
         """An operand is `Emitted`, a list of them, an id or None. Integers are written as i32."""
-        inputs = list(map(self._id, operands))
-        results = {next(self._ids): type for type in types}
-        self._ops.append(Op(op, inputs, results, {k: _attribute(x) for k, x in attributes.items()}))
-        return list(results)
+        inputs, written = (
+            list(map(self._id, operands)),
+            {k: _attribute(x) for k, x in attributes.items()},
+        )
+        key = repr((op, inputs, types, written))
+        if key not in self._made or op in _UNSHARED:
+            results = {next(self._ids): type for type in types}
+            self._ops.append(Op(op, inputs, results, written))
+            self._made[key] = list(results)
+        return self._made[key]
 
     def _id(self, operand: Any) -> int:
         if isinstance(operand, list):
@@ -73,11 +81,11 @@ class Emitter:
 
     def region(self, types: Sequence[Type], body: Callable[..., Sequence[Emitted]]) -> Region:
         """The ops that `body` emits for arguments of these types, and a yield of its results."""
-        outer = self._ops, self._constants
-        self._ops, self._constants = [], dict(self._constants)
+        outer = self._ops, self._made
+        self._ops, self._made = [], dict(self._made)
         arguments = {-next(self._arguments): type for type in types}
         self.ids(YIELD, self.copies(body(*(Emitted(k, *x) for k, x in arguments.items()))), [])
-        region, (self._ops, self._constants) = Region(arguments, self.finish()), outer
+        region, (self._ops, self._made) = Region(arguments, self.finish()), outer
         return region
 
     def copies(self, values: Sequence[Emitted]) -> list[Emitted]:
@@ -101,12 +109,6 @@ class Emitter:
                 kept.append(op)
         return kept[::-1]
 
-    def _constant(self, op: str, type: Type, **attributes: Any) -> Emitted:
-        key = repr((op, attributes))
-        if key not in self._constants:
-            self._constants[key] = self.emit(op, [], type, **attributes)
-        return self._constants[key]
-
     def array(self, array: np.ndarray) -> Emitted:
         dtype, numbers = BY_STORAGE[array.dtype], decode(array)
         if not (finite := np.isfinite(numbers)).all():
@@ -122,8 +124,9 @@ class Emitter:
     def number(self, value: Any, dtype: DType, shape: tuple[int, ...] = ()) -> Emitted:
         if not dtype.is_float and abs(value) > _EXACT_IN_FLOAT64:
             return self.array(np.full(shape, value).astype(dtype.storage))
-        return self._constant(
+        return self.emit(
             "full",
+            [],
             Type(dtype, shape),
             shape=Attribute("intarray", shape),
             value=Attribute("f64", value),
@@ -136,8 +139,8 @@ class Emitter:
         found = flat_integers(items)
         if all(isinstance(item, int) for item in found):
             type, value = Type(DType.INT64, (len(found),)), Attribute("i64", tuple(found))
-            return self._constant(
-                "full_int_array", type, value=value, dtype=DType.INT64, place=_ON_HOST
+            return self.emit(
+                "full_int_array", [], type, value=value, dtype=DType.INT64, place=_ON_HOST
             )
         parts = [self.integers(x) if isinstance(x, int) else self._vector(x) for x in found]
         return self.concat(parts, 0)

@@ -1,12 +1,14 @@
-"""Writes embeddings and recurrent layers as Paddle's own ops."""
+"""Writes embeddings, labels, attention and recurrent layers as Paddle's own ops."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock._formats.call_writers import _need, _row
-from oarlock._formats.counterparts import FLOATS
+import numpy as np
+
+from oarlock._formats.call_writers import _alike, _call, _need, _row
+from oarlock._formats.counterparts import FLOATS, INTEGERS
 from oarlock._formats.emitter import Emitted, Emitter
 from oarlock._formats.pir import Attribute, Type
 from oarlock.dialects.dtypes import DType
@@ -27,6 +29,56 @@ def _embedding(
 def _gather_tree(out: Emitter, y: Type, ids: Emitted, parents: Emitted) -> Emitted:
     _need(ids.dtype is parents.dtype is DType.INT64)
     return out.emit("gather_tree", [ids, parents], y)
+
+
+@_row("one_hot")
+def _one_hot(out: Emitter, y: Type, x: Emitted, num_classes: Any) -> Emitted:
+    _need(x.dtype in INTEGERS and y.dtype is DType.FLOAT32 and y.shape[-1] > 0)
+    return out.emit("one_hot", [x, out.number(y.shape[-1], DType.INT32, (1,))], y)
+
+
+@_row("bilinear")
+def _bilinear(out: Emitter, y: Type, x1: Emitted, x2: Emitted, weight: Any, bias: Any) -> Emitted:
+    _alike(out, FLOATS, x1, x2, weight, bias or weight)
+    return out.emit("bilinear", [x1, x2, weight, bias and out.reshape(bias, [1, -1])], y)
+
+
+def _swap_heads(out: Emitter, x: Emitted) -> Emitted:
+    _need(len(x.shape) == 4 and x.dtype in FLOATS)
+    return _call(out, "transpose", x=x, perm=(0, 2, 1, 3))
+
+
+@_row("attention_weights")
+def _attention_weights(
+    out: Emitter, y: Type, query: Emitted, key: Emitted, mask: Emitted | None, hidden: float,
+    scale: float | None,
+) -> Emitted:  # fmt: skip
+    _need(query.shape[2:] == key.shape[2:] and min(key.shape[-2:]) > 0)
+    query, key = (_swap_heads(out, x) for x in (query, key))
+    scores = _call(out, "matmul", x=query, y=key, transpose_y=True)
+    scores = _call(out, "multiply", x=scores, y=key.shape[-1] ** -0.5 if scale is None else scale)
+    if mask is not None and not mask.dtype.is_float:
+        amounts = out.array(np.array([hidden, 0], y.dtype.storage))
+        index = out.cast(out.cast(mask, DType.BOOL), DType.INT64)
+        mask = _call(out, "gather_nd", x=amounts, index=_call(out, "unsqueeze", x=index, axis=-1))
+    if mask is not None:
+        scores = _call(out, "add", x=scores, y=out.cast(mask, y.dtype))
+    return _call(out, "softmax", x=scores)
+
+
+@_row("attend")
+def _attend(out: Emitter, y: Type, weights: Emitted, value: Emitted) -> Emitted:
+    _need(weights.shape[-3] == value.shape[-2] > 0)
+    return _swap_heads(out, _call(out, "matmul", x=weights, y=_swap_heads(out, value)))
+
+
+@_row("attention")
+def _attention(
+    out: Emitter, y: Type, query: Emitted, key: Emitted, value: Emitted, mask: Emitted | None,
+    hidden: float, scale: float | None,
+) -> Emitted:  # fmt: skip
+    given = {"query": query, "key": key, "mask": mask, "hidden": hidden, "scale": scale}
+    return _attend(out, y, _call(out, "attention_weights", **given), value)
 
 
 def _swapped(out: Emitter, x: Emitted) -> Emitted:

@@ -276,8 +276,6 @@ def _randint(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
     return b.call("randint", key=b.random_key(), **bounds, shape=integers(shape), dtype=y.dtype)
 
 
-_DIAGONAL = {name: name for name in ("offset", "axis1", "axis2")}
-
 ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     **DETECTION_ROWS,
     **ARRAY_ROWS,
@@ -335,23 +333,16 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
         "thresholded_relu", x=x, threshold=at["threshold"], value=at.get("value", 0.0)
     ),
     "dropout": _dropout,
-    # Products
-    "addmm": _plain("addmm", "input x y", beta="beta", alpha="alpha"),
     "baddbmm": _baddbmm,
-    "kron": _plain("kron", "x y"),
-    "cross": _plain("cross", "x y", axis="axis"),
     # Reductions and norms
     "norm": _norm,
-    "trace": _plain("trace", **_DIAGONAL),
     "sum": _sum,
     "prod": _prod,
-    **{x: _plain(x, axis="axis", keepdim="keepdim") for x in ("all", "any", "amax", "amin")},
     "argmax": _position("argmax"),
     "argmin": _position("argmin"),
     "logsumexp": _logsumexp,
     "p_norm": _p_norm,
     "frobenius_norm": _frobenius_norm,
-    "dist": _plain("dist", "x y", p="p"),
     "layer_norm": _layer_norm,
     # Shapes and parts
     "shape": lambda b, at, y, x: b.call("cast", x=b.call("shape", input=x), dtype=y.dtype),
@@ -359,8 +350,6 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "is_empty": lambda b, at, y, x: b.call("equal", x=b.call("numel", x=x), y=0),
     "squeeze": _squeeze,
     "crop": _crop,
-    "diagonal": _plain("diagonal", **_DIAGONAL),
-    "diag_embed": _plain("diag_embed", "input", offset="offset", dim1="dim1", dim2="dim2"),
     "flip": _plain("flip", axis="axis"),
     "expand_as": _expand_as,
     "broadcast_tensors": lambda b, at, y, parts: b.call_list("broadcast_tensors", input=parts),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,19 @@ from oarlock._static.plan import RANDOM_STATE
 from oarlock._static.program import Program, Variable
 from oarlock.dialects.dtypes import BY_STORAGE, DType, decode, encode
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
+
+
+def as_call(function: str, arguments: Mapping[str, Any], kind: type) -> tuple[Call, list[Any]]:
+    """The call and its operands, which are the arguments of that kind."""
+    operands: list[Any] = []
+
+    def take(value: Any) -> Any:
+        if isinstance(value, kind):
+            operands.append(value)
+            return slot(len(operands) - 1)
+        return tuple(map(take, value)) if isinstance(value, list | tuple) else value
+
+    return Call(function, tuple((name, take(x)) for name, x in arguments.items())), operands
 
 
 class ProgramBuilder:
@@ -31,15 +45,7 @@ class ProgramBuilder:
         """Tensors come as nodes. Arguments that are left out take their defaults."""
         from oarlock._core.recording import declare_results  # xDSL is slow to import
 
-        operands: list[Node] = []
-
-        def take(value: Any) -> Any:
-            if isinstance(value, Node):
-                operands.append(value)
-                return slot(len(operands) - 1)
-            return tuple(map(take, value)) if isinstance(value, list | tuple) else value
-
-        call = Call(function, tuple((name, take(value)) for name, value in arguments.items()))
+        call, operands = as_call(function, arguments, Node)
         step = Step(call, operands, self._line)
         flows = any(node.dtype.is_float and not node.stop_gradient for node in operands)
         key = repr((call, [(x.dtype, x.shape, x.values) for x in operands]))
