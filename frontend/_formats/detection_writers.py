@@ -126,10 +126,9 @@ def _prior_box(
     max_sizes: Any, aspect_ratios: Any, variance: Any, flip: Any, clip: Any, steps: Any,
     offset: float, min_max_aspect_ratios_order: Any,
 ) -> list[Emitted]:  # fmt: skip
-    greatest = [size for size in listed_numbers(max_sizes, "") if size > 0]
     return _several(
         out, "prior_box", _alike(out, FLOATS, input, image), types, min_sizes=_floats(min_sizes),
-        max_sizes=_floats(greatest), aspect_ratios=_floats(aspect_ratios),
+        max_sizes=_floats(max_sizes), aspect_ratios=_floats(aspect_ratios),
         variances=_floats(variance), flip=bool(flip), clip=bool(clip),
         step_w=Attribute("f32", steps[0]), step_h=Attribute("f32", steps[1]),
         offset=Attribute("f32", offset),

@@ -129,7 +129,6 @@ def prior_box(
         raise ValueError("takes two tensors of four axes, four variances and two steps")
     lists = {"min_sizes": min_sizes, "max_sizes": max_sizes, "aspect_ratios": aspect_ratios}
     least, most, ratios = (listed_numbers(value, name) for name, value in lists.items())
-    most = most if most and most[0] > 0 else []
     sides = _prior_sides(least, most, ratios, flip, min_max_aspect_ratios_order)
     dtype, shape = require_float(input).dtype.computed_as, [*input.shape[2:], len(sides)]
     lows, highs = [], []
