@@ -1,5 +1,7 @@
 """The operators of detectors, beyond their entries in the table."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from helpers import Built, assert_close, run_eager
@@ -9,6 +11,9 @@ from operators.spec import f32, reals
 
 import oarlock as paddle
 from oarlock import static
+from oarlock._formats import legacy_reader
+from oarlock._formats.pdmodel import Block, Op
+from oarlock._formats.pir import Type
 from oarlock._ops.suppression import multiclass_nms
 from oarlock.vision import ops
 
@@ -81,3 +86,21 @@ def test_they_are_saved_as_paddles_ops_and_load_again(tmp_path):
     found = static.Executor().run(program, dict(zip(names, arrays, strict=True)), results)
     for got, wanted in zip(found, expected, strict=True):
         assert_close(got, wanted, 1e-6)  # the file has its settings as float32
+
+
+@pytest.mark.usefixtures("program")
+def test_the_first_multiclass_nms_marks_that_it_found_nothing():
+    arrays = {"boxes": SHARED, "scores": TIES}
+    limits = {"score_threshold": 0.3, "nms_top_k": 12, "keep_top_k": 15}
+    slots = {"BBoxes": ["boxes"], "Scores": ["scores"]}, {"Out": ["found"]}
+    steps = [Op("feed", k, {}, {"Out": [name]}, {"col": k}) for k, name in enumerate(arrays)]
+    steps += [
+        Op("multiclass_nms", 2, *slots, limits),
+        Op("fetch", 3, {"X": ["found"]}, {}, {"col": 0}),
+    ]
+    types = {name: Type(paddle.float64, x.shape) for name, x in arrays.items()}
+    model = legacy_reader.read(Block(steps, types | {"found": Type(paddle.float64, (-1, 6))}))
+    run = partial(static.Executor().run, model.program, fetch_list=[model.fetches[0][1]])
+    wanted = detection.multiclass_nms(SHARED, TIES, None, 0.3, 12, 15, 0.3, True, 1, 0)[0]
+    assert_close(run(arrays)[0], wanted)
+    assert run(arrays | {"scores": TIES * 0})[0].tolist() == [[-1]]
