@@ -7,12 +7,12 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.ir import Block, SSAValue
 
-from oarlock.compiler.passes.plan_memory import bytes_of
+from oarlock.compiler.passes.plan_memory import ARENA, bytes_of
 from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.prim.control import AssertOp
 from oarlock.dialects.prim.program import GuardOp, GuardValuesOp
 from oarlock.dialects.sizes import Dim
-from oarlock.dialects.syntax import Op, spec_of
+from oarlock.dialects.syntax import Op, Setting, spec_of
 from oarlock.runtime.artifact import Formula, Signature
 
 
@@ -78,8 +78,7 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
     ops, launches = list(program.walk()), launches_of(program)
     read = {value for op in launches for value in op.read}
     written = {value for op in launches for value in op.written}
-    temporaries = [op for op in ops if isinstance(op, kernel.AllocOp) and "offset" in op.attributes]
-    ends = dict.fromkeys(op.setting("offset") + bytes_of(op.result) for op in temporaries)
+    arena = program.attributes.get(ARENA)
     cells = [number for op in ops for x in op.results if (number := cell_of(x)) is not None]
     returned, late = map(cell_of, results_of(program)), late_symbols_of(program)
     return Signature(
@@ -99,7 +98,7 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
             for op in ops
             if isinstance(op, GuardValuesOp)
         ],
-        arena_bytes=list(map(formula, ends)),
+        arena_bytes=[formula(arena.data)] if isinstance(arena, Setting) else [],
         checks=[report | {"limit": formula(report["limit"])} for report in reports],
         launches=_count_launches(program.body.block),
         kept_bytes=formula(

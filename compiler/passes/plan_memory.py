@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial, reduce
 from itertools import count
 
 from xdsl.context import Context
@@ -19,16 +20,19 @@ from oarlock.dialects.prim.control import AssertOp
 from oarlock.dialects.prim.program import UpdateOp, programs
 from oarlock.dialects.scalar import type_of
 from oarlock.dialects.sizes import Dim
-from oarlock.dialects.syntax import Op, spec_of
+from oarlock.dialects.syntax import Op, Setting, spec_of
 from oarlock.runtime.artifact import Ledger
 from oarlock.runtime.buffers import ALIGNMENT
+
+ARENA = "arena"  # a program's attribute, with the bytes that its temporaries take
+_MOST_GROWTH = 16  # times; a much smaller slot is left for the small tensors
 
 
 class PlanMemory(ModulePass):
     """Write new state over the old, and give every temporary an offset in one arena.
 
     State is updated in place unless the old value is still needed, or a check may yet fail the
-    run; then it is copied in at the end. A temporary takes over the place of one that is dead.
+    run; then it is copied in at the end. A temporary takes over the slot of one that is dead.
     Offsets are formulas over the sizes, so one plan serves every batch. A tensor that has a
     late size, or that a loop carries, gets a cell, whose memory the run allocates. What is `kept`
     has memory apart, and so has each thread for what it `own`s in a `flow.for`.
@@ -41,7 +45,8 @@ class PlanMemory(ModulePass):
         for program in programs(op):
             _place_state(program, kernels)
             _place_kept(program)
-            _Places().assign(program.body.block)
+            if (end := _Places().plan(program.body.block, "offset")) != 0:
+                program.attributes[ARENA] = Setting(end)
         launches = (x for p in programs(op) for x in p.walk() if isinstance(x, kernel.LaunchOp))
         for name in kernels.keys() - {x.setting("kernel") for x in launches}:
             erase(kernels[name])
@@ -143,17 +148,44 @@ def _needs_cell(op: Operation) -> bool:
     return is_moved or bool(sizes.late(*spec_of(value).shape))
 
 
+@dataclass
+class _Slot:
+    """A part of the arena that tensors use in turn. It is as large as the largest `needs`."""
+
+    tenants: list[Op] = field(default_factory=list)
+    needs: list[Dim] = field(default_factory=list)
+
+    @property
+    def size(self) -> Dim:
+        return reduce(sizes.maximum, self.needs)
+
+    def take(self, op: Op, need: Dim) -> None:
+        self.tenants.append(op)
+        if not any(sizes.nonnegative(other - need) for other in self.needs):
+            self.needs = [*(x for x in self.needs if not sizes.nonnegative(need - x)), need]
+
+
 class _Places:
     """The arena and the cells. A place is free again once its tensor has had its last use."""
 
-    def __init__(self, setting: str = "offset") -> None:
-        self.setting = setting
-        self.end: Dim = 0
-        self.free: dict[Dim, list[Dim]] = defaultdict(list)  # offsets, by size
+    def __init__(self) -> None:
+        self.slots: list[_Slot] = []
+        self.free: dict[Dim, list[_Slot]] = defaultdict(list)  # by size
         self.cells = count(Ledger.SCRATCH_CELL + 1)
         self.free_cells: list[int] = []
+        self._estimate = cache(sizes.estimate)
 
-    def assign(self, block: Block) -> None:
+    def plan(self, block: Block, setting: str) -> Dim:
+        """Gives the tensors their offsets as that setting, and returns the bytes of all."""
+        self._assign(block)
+        end: Dim = 0
+        for slot in self.slots:
+            for op in slot.tenants:
+                op.set(**{setting: end})
+            end += slot.size
+        return end
+
+    def _assign(self, block: Block) -> None:
         uses = {op: [x for inner in op.walk() for x in inner.operands] for op in block.ops}
         last_use = {x: op for op, operands in uses.items() for x in operands}
         releases: dict[Operation | None, list[Callable[[], None]]] = defaultdict(list)
@@ -165,13 +197,12 @@ class _Places:
                 elif not isinstance(last_use.get(op.result), func.ReturnOp):
                     waiting[op.result] = op
             for x in filter(waiting.__contains__, uses[op]):
-                releases[last_use[x]].append(self._give_offset(waiting.pop(x)))
+                releases[last_use[x]].append(self._give_slot(waiting.pop(x)))
             if isinstance(op, flow.ForOp) and not flow.turns_of(op):
-                (own := _Places("own")).assign(op.body.block)
-                op.set(bytes=own.end)
+                op.set(bytes=_Places().plan(op.body.block, "own"))
             else:
                 for region in op.regions:
-                    self.assign(region.block)
+                    self._assign(region.block)
             for release in releases.pop(op, ()):
                 release()
 
@@ -179,13 +210,19 @@ class _Places:
         op.set(cell=self.free_cells.pop() if self.free_cells else next(self.cells))
         return partial(self.free_cells.append, op.setting("cell"))
 
-    def _give_offset(self, op: Op) -> Callable[[], None]:
+    def _give_slot(self, op: Op) -> Callable[[], None]:
+        """The least free slot that is likely to fit, or else the greatest, which then grows."""
         need = bytes_of(op.results[0])
-        fits = [size for size in self.free if self.free[size] and sizes.nonnegative(size - need)]
-        if fits:
-            size = min(fits, key=sizes.estimate)
-            offset = self.free[size].pop()
+        likely = sizes.estimate(need)
+
+        def misfit(size: Dim) -> tuple[bool, int]:
+            spare = self._estimate(size) - likely
+            return spare < 0, abs(spare)
+
+        size = min((size for size, slots in self.free.items() if slots), key=misfit, default=None)
+        if size is None or self._estimate(size) < likely // _MOST_GROWTH:
+            self.slots.append(slot := _Slot())
         else:
-            offset, size, self.end = self.end, need, self.end + need
-        op.set(**{self.setting: offset})
-        return partial(self.free[size].append, offset)
+            slot = self.free[size].pop()
+        slot.take(op, need)
+        return lambda: self.free[slot.size].append(slot)
