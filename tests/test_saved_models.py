@@ -69,6 +69,13 @@ def recurrent(x, layer):
     return [outputs, *listed(last)]
 
 
+def written(x, k):
+    y = x * 2
+    y[:, k, 1:] = x[:, 0, :3]
+    y[..., 0] = 7
+    return y.masked_fill(x[:, :1] > 1, -1)
+
+
 FUNCTIONS = {
     "Paddle's rnn op": lambda x: recurrent(x, paddle.nn.LSTM(4, 2, direction="bidirect")),
     "a scan": lambda x: recurrent(x, paddle.nn.RNN(paddle.nn.SimpleRNNCell(4, 2), True)),
@@ -81,6 +88,10 @@ FUNCTIONS = {
     "tensor axes": lambda x: paddle.min(x, [2, paddle.full([1], 1, "int64")]),
     "diagonals": lambda x: [paddle.diagflat(paddle.i0(x), -1), paddle.diag(x[:, 0], 1)],
     "slices": lambda x: [x[1:], x[::-2, 1], x[-3:, None], x[paddle.shape(x)[0] - 3 :: 2, -1]],
+    "positions": lambda x: [x[:, (k := paddle.shape(x)[1] - 4), [2, -1]], written(x, k)],
+    "attention": lambda x: paddle.nn.MultiHeadAttention(4, 2)(
+        y := x.sum(0, keepdim=True), attn_mask=y[:, None, :, :3] > -1
+    ),
     "indices": lambda x: x[:, [2, -1, 0], [0, 1, 3]],
     "shapes": lambda x: [x.reshape([paddle.shape(x)[0], 12]), paddle.arange(paddle.shape(x)[0])],
     "parts": lambda x: [*x.split([1, -1], 2), *x.unbind(1), paddle.concat([x, x[:1]])],
@@ -180,6 +191,13 @@ def test_training_is_left_out(prefix):
     assert_close(load(prefix)(np.eye(4, dtype="float32"))[0], weight)
 
 
+def test_attention_is_saved_as_paddle_writes_it_and_like_ops_only_once(prefix):
+    x, layer = static.data("x", [-1, -1, 4]), paddle.nn.MultiHeadAttention(4, 2)
+    save(prefix, x, [layer(x), layer(x)])
+    names = op_names(prefix)
+    assert [names.count(f"1.{name}") for name in ("matmul", "softmax", "fetch")] == [6, 1, 2]
+
+
 def test_an_inner_variable_can_be_a_feed(prefix):
     hidden = paddle.exp(static.data("x", [2]))
     save(prefix, hidden, hidden + 1)
@@ -233,9 +251,9 @@ def op(kind, id, operands, sizes, element="f32", **attributes):
     return {"#": f"1.{kind}", "A": named, "I": inputs, "O": [result]}
 
 
-def write_ops(prefix, ops):
+def write_ops(prefix, ops, version=4):
     regions = [{"blocks": [{"ops": ops}]}]
-    document = {"base_code": {"magic": "pir", "version": 4}, "program": {"regions": regions}}
+    document = {"base_code": {"magic": "pir", "version": version}, "program": {"regions": regions}}
     prefix.with_suffix(".json").write_text(json.dumps(document))
 
 
@@ -278,6 +296,27 @@ def test_ops_as_paddle_spells_them(prefix):
     ]
     write_ops(prefix, ops)
     assert load(prefix)(np.array([[0, 0], [3, 15]], "float32"))[0].tolist() == [0.75, 3]
+
+
+def test_ops_as_the_betas_of_paddle_3_spell_them(prefix):
+    ops = [
+        op("data", 1, [], [-1, 2], name="x"),
+        op("mean", 2, [1], [-1], axis=[1], keepdim=False),
+        op("full_int_array", 3, [], [1], "i64", value=[-1]),
+        op("strided_slice", 4, [2, 3, 3, 3], [-1], axes=[0]),
+        op("fetch", 5, [4], [-1], name="y", col=0),
+    ]
+    write_ops(prefix, ops, version=1)
+    assert load(prefix)(np.array([[0, 2], [3, 5]], "float32"))[0].tolist() == [4, 1]
+
+
+def test_a_default_config_serves_a_convolution_and_an_upsampling(prefix):
+    paddle.disable_static()
+    net = paddle.nn.Sequential(paddle.nn.Conv2D(1, 1, 1), paddle.nn.Upsample(scale_factor=2))
+    paddle.jit.save(net, prefix, [static.InputSpec([-1, 1, -1, -1])])
+    config = paddle.inference.Config(f"{prefix}.json", f"{prefix}.pdiparams")
+    (y,) = paddle.inference.create_predictor(config).run([paddle.to_tensor([[[[1.0] * 2] * 2]])])
+    assert_close(y.numpy(), np.full((1, 1, 4, 4), net[0].weight.item(), "float32"))
 
 
 def test_an_rnns_dropout_state_is_declared_but_not_stored(prefix, rng):

@@ -47,7 +47,7 @@ def eye(b: Builder, at: Attributes, y: Type, rows: Any, columns: Any) -> Node:
 def _from_axis(b: Builder, x: Node, axis: int, rank: int) -> Node:
     """`x`, ready to broadcast with its first axis at `axis`."""
     missing = rank - axis - len(x.shape)
-    if missing < 0 and set(x.shape[missing:]) == {1}:
+    if missing < 0 and axis <= rank and set(x.shape[missing:]) == {1}:
         return b.call("squeeze", x=x, axis=list(range(missing, 0)))
     if missing < 0:
         raise ValueError(f"{list(x.shape)} does not fit among {rank} axes from axis {axis} on")

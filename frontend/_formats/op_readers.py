@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 import oarlock._formats.functions  # noqa: F401 (enters them in the table of functions)
+from oarlock._formats import quotients
 from oarlock._formats.array_readers import ARRAY_ROWS
-from oarlock._formats.counterparts import COUNTERPARTS, Counterpart
+from oarlock._formats.counterparts import COUNTERPARTS, INTEGERS, Counterpart
 from oarlock._formats.detection_readers import DETECTION_ROWS
 from oarlock._formats.image_readers import IMAGE_ROWS
 from oarlock._formats.index_readers import INDEX_ROWS
@@ -89,6 +90,11 @@ def _count(b: Builder, node: Node) -> Any:
     """Paddle writes some counts in the dtype of the result."""
     number = b.number(node)
     return number if isinstance(number, Node) else int(number)
+
+
+def _cast(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+    whole = quotients.exact(b, x) if y.dtype in INTEGERS else None
+    return b.call("cast", x=whole or x, dtype=y.dtype)
 
 
 def _divide(b: Builder, at: Attributes, y: Type, first: Node, second: Node) -> Node:
@@ -306,7 +312,7 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "gaussian": _gaussian,
     "randint": _randint,
     # Element by element
-    "cast": lambda b, at, y, x: b.call("cast", x=x, dtype=y.dtype),
+    "cast": _cast,
     **dict.fromkeys(["share_data", "share_data_"], _plain("detach")),
     **dict.fromkeys(["memcpy", "memcpy_d2h", "memcpy_h2d", "print"], _plain("clone")),
     "divide": _divide,
