@@ -21,7 +21,8 @@ from oarlock._formats.detection_readers import DETECTION_ROWS
 from oarlock._formats.image_readers import IMAGE_ROWS
 from oarlock._formats.index_readers import INDEX_ROWS
 from oarlock._formats.layer_readers import LAYER_ROWS
-from oarlock._formats.pir import EARLY, Type
+from oarlock._formats.part_readers import PART_ROWS
+from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
 from oarlock._formats.program_builder import integers
 from oarlock._formats.quantized_readers import QUANTIZED_ROWS
@@ -185,38 +186,6 @@ def _shift(left: bool) -> Row:
     return read
 
 
-def _slice(b: Builder, at: Attributes, y: Type, x: Node, starts: Any, ends: Any) -> Node:
-    """An axis that is dropped is read at an index, so a loop's counter does not become a size."""
-    if not at["decrease_axis"]:
-        return b.call(
-            "slice", input=x, axes=at["axes"], starts=integers(starts), ends=integers(ends)
-        )
-    index = list[Any]([(None, None)] * len(x.shape))
-    for axis, start, end in zip(at["axes"], b.elements(starts), b.elements(ends), strict=True):
-        index[axis] = (start, end)
-    for axis in at["decrease_axis"]:
-        index[axis] = index[axis][0] or 0
-    return b.call("getitem", x=x, index=index, steps=[None for k in index if type(k) is tuple])
-
-
-def _squeeze(b: Builder, at: Attributes, y: Type, x: Node, axes: Any) -> Node:
-    """The declared rank tells whether Paddle took a size of -1 for a 1."""
-    axes = integers(axes)
-    if isinstance(axes, tuple) and axes and len(y.shape) == len(x.shape) - len(axes):
-        return b.call("saved_decrease", x=x, axes=axes)
-    return b.call("squeeze", x=x, axis=axes)
-
-
-def _crop(b: Builder, at: Attributes, y: Type, x: Node, shape: Any, offsets: Any) -> Node:
-    starts = b.elements(offsets) or [0] * len(x.shape)
-    for axis, (start, size) in enumerate(zip(starts, b.elements(shape), strict=True)):
-        if size == -1:
-            x = b.call("slice", input=x, axes=[axis], starts=[start], ends=[2**62])
-        else:
-            x = b.call("narrow", input=x, dim=axis, start=start, length=size)
-    return x
-
-
 def _stanh(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
     inner = b.call("tanh", x=b.call("multiply", x=x, y=at["scale_a"]))
     return b.call("multiply", x=inner, y=at["scale_b"])
@@ -230,40 +199,6 @@ def _baddbmm(b: Builder, at: Attributes, type: Type, input: Node, x: Node, y: No
 def _norm(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
     squares = b.call("sum", x=b.call("square", x=x), axis=at["axis"], keepdim=True)
     return b.call("divide", x=x, y=b.call("sqrt", x=b.call("add", x=squares, y=at["epsilon"])))
-
-
-def _strided_slice(b: Builder, at: Attributes, y: Type, x: Node, *bounds: Any) -> Node:
-    starts, ends, strides = map(b.elements, bounds)
-    for k, (end, stride) in enumerate(zip(ends, strides, strict=True)):
-        if at.get(EARLY) and end == -1 and isinstance(stride, int) and stride < 0:
-            ends[k] = -(2**62)  # this is how `x[::-1]` was written before Paddle 3.0
-    for axis in (dropped := at.get("decrease_axis", ())):
-        if starts[k := at["axes"].index(axis)] == -1:
-            ends[k], strides[k] = 2**62, 1
-    part = b.call("strided_slice", x=x, axes=at["axes"], starts=starts, ends=ends, strides=strides)
-    return b.call("saved_decrease", x=part, axes=dropped) if dropped else part
-
-
-def _split(b: Builder, at: Attributes, ys: list[Type], x: Node, *rest: Any) -> list[Node]:
-    *sections, axis = map(integers, rest)
-    parts = sections[0] if sections else len(ys)
-    return b.call_list("split", x=x, num_or_sections=parts, axis=axis)
-
-
-def _unstack(b: Builder, at: Attributes, ys: list[Type], x: Node) -> list[Node]:
-    return b.call_list("unstack", x=x, axis=at["axis"], num=len(ys))
-
-
-def _expand_as(b: Builder, at: Attributes, y: Type, x: Node, model: Node | None) -> Node:
-    if model is None:
-        return b.call("expand", x=x, shape=at["target_shape"])
-    return b.call("expand_as", x=x, y=model)
-
-
-def _index_select(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> Node:
-    if "message" in at:
-        return b.call("saved_check", x=x, failures=index, error=at["error"], message=at["message"])
-    return b.call("index_select", x=x, index=index, axis=at["axis"])
 
 
 def _uniform(b: Builder, at: Attributes, y: Type, shape: Any, low: Node, high: Node) -> Node:
@@ -288,6 +223,7 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     **IMAGE_ROWS,
     **INDEX_ROWS,
     **LAYER_ROWS,
+    **PART_ROWS,
     **QUANTIZED_ROWS,
     "0.combine": lambda b, at, y, *parts: list(parts),
     "0.slice": lambda b, at, y, parts: parts[at["index"]],
@@ -350,23 +286,6 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     "p_norm": _p_norm,
     "frobenius_norm": _frobenius_norm,
     "layer_norm": _layer_norm,
-    # Shapes and parts
-    "shape": lambda b, at, y, x: b.call("cast", x=b.call("shape", input=x), dtype=y.dtype),
-    "transpose": _plain("transpose", perm="perm"),
-    "is_empty": lambda b, at, y, x: b.call("equal", x=b.call("numel", x=x), y=0),
-    "squeeze": _squeeze,
-    "crop": _crop,
-    "flip": _plain("flip", axis="axis"),
-    "expand_as": _expand_as,
-    "broadcast_tensors": lambda b, at, y, parts: b.call_list("broadcast_tensors", input=parts),
-    "concat": lambda b, at, y, parts, axis: b.call("concat", x=parts, axis=integers(axis)),
-    "stack": _plain("stack", axis="axis"),
-    **dict.fromkeys(["split", "split_with_num"], _split),
-    **dict.fromkeys(["unbind", "unstack"], _unstack),
-    "slice": _slice,
-    "strided_slice": _strided_slice,
-    "index_select": _index_select,
-    "gather": lambda b, at, y, x, index, k: b.call("gather", x=x, index=index, axis=integers(k)),
 }
 
 # The operand that an op overwrites with its result. Any op has such a form, which ends in `_`.

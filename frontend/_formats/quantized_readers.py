@@ -53,7 +53,7 @@ def _by_scale(b: Builder, at: Attributes, y: Type, x: Node, scale: Node, *_: Any
     return _restored(b, at, _levels(b, at, x, scale), scale)
 
 
-def _by_peak(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
+def _by_peak(b: Builder, at: Attributes, y: Type, x: Node, *_: Any) -> Node:
     others = [axis for axis in range(len(x.shape)) if axis != at.get("quant_axis")]
     scale = b.call("max", x=b.call("abs", x=x), axis=others, keepdim=True)
     return _restored(b, at, _levels(b, at, x, scale), scale)
