@@ -1,28 +1,11 @@
-"""The names at the top of the package."""
+"""The names at the top of the package. A namespace, such as `nn`, needs no line here."""
 
 # ruff: noqa: F401, F403
 from math import e, inf, nan, pi
 from typing import Any as _Any
 
 import oarlock._ops
-import oarlock.autograd as autograd
-import oarlock.base as base
-import oarlock.callbacks as callbacks
-import oarlock.device as device
-import oarlock.framework as framework
-import oarlock.hapi as hapi
-import oarlock.inference as inference
-import oarlock.io as io
-import oarlock.jit as jit
-import oarlock.linalg as linalg
-import oarlock.metric as metric
-import oarlock.nn as nn
-import oarlock.optimizer as optimizer
-import oarlock.regularizer as regularizer
-import oarlock.static as static
 import oarlock.tensor as tensor
-import oarlock.utils as utils
-import oarlock.vision as vision
 from oarlock._core.dtypes import NICKNAMES as _NICKNAMES
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype
 from oarlock._core.limits import finfo, iinfo
@@ -47,14 +30,11 @@ from oarlock._core.state import in_dynamic_mode
 from oarlock._core.tensor_base import TensorBase as _TensorBase
 from oarlock._eager.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock._eager.tensor import Size, Tensor
-from oarlock._formats.checkpoints import load, save
-from oarlock._formats.compiling import compile_artifact
 from oarlock._layers.parameters import ParamAttr, create_parameter
 from oarlock._static.executor import ir_stages
 from oarlock.autograd import grad
 from oarlock.dialects.dtypes import BY_LABEL as _BY_LABEL
 from oarlock.dialects.dtypes import DType as dtype
-from oarlock.hapi import Model, summary
 
 newaxis, manual_seed = None, seed
 globals().update(_BY_LABEL | _NICKNAMES)
@@ -65,4 +45,19 @@ def is_tensor(x: _Any) -> bool:
     return isinstance(x, _TensorBase)
 
 
+# Names that load on first use, and the module of each.
+_HOMES = {
+    "Model": "oarlock.hapi",
+    "compile_artifact": "oarlock._formats.compiling",
+    "load": "oarlock._formats.checkpoints",
+    "save": "oarlock._formats.checkpoints",
+    "summary": "oarlock.hapi",
+}
+# The namespaces that `from paddle import *` gives.
+_STARRED = [
+    "autograd", "base", "callbacks", "device", "framework", "hapi", "inference", "io", "jit",
+    "linalg", "metric", "nn", "optimizer", "regularizer", "static", "utils", "vision",
+]  # fmt: skip
+
 __all__ = [name for name in globals() if not name.startswith("_") and name != "oarlock"]
+__all__ += [*_HOMES, *_STARRED]

@@ -14,6 +14,7 @@ from oarlock._eager.autograd import (
 )
 from oarlock._eager.hooks import saved_tensors_hooks
 from oarlock._eager.py_layer import PyLayer, PyLayerContext
+from oarlock._lazy import on_demand as _on_demand
 from oarlock._ops.jacobians import hessian, jacobian
 from oarlock._static.backward import gradients as _gradients
 
@@ -40,3 +41,6 @@ def grad(
         return _gradients(outputs, inputs, grad_outputs, no_grad_vars)
     options = (retain_graph, create_graph, only_inputs, allow_unused, no_grad_vars)
     return _eager.grad(outputs, inputs, grad_outputs, *options)
+
+
+__getattr__, __dir__ = _on_demand(__name__)

@@ -10,8 +10,11 @@ from oarlock._jit.static_function import (
     set_verbosity,
     to_static,
 )
+from oarlock._lazy import on_demand as _on_demand
 
 __all__ = [
     "TranslatedLayer", "enable_to_static", "ignore_module", "load", "not_to_static", "save",
     "set_code_level", "set_verbosity", "to_static",
 ]  # fmt: skip
+
+__getattr__, __dir__ = _on_demand(__name__)

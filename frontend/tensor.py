@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401, F403
 from oarlock._core.dtypes import is_floating_point, is_integer
+from oarlock._lazy import on_demand as _on_demand
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax
 from oarlock._ops.adaptive_pooling import *
@@ -39,3 +40,5 @@ cat = concatenate = concat
 globals().update(_ALIASES | _IN_PLACE)
 
 __all__ = [name for name in globals() if not name.startswith("_")]
+
+__getattr__, __dir__ = _on_demand(__name__)

@@ -17,7 +17,7 @@ from oarlock.compiler.dumps import FOLDER_VARIABLE
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("oarlock", description="A compiler for Paddle programs.")
-    parser.add_argument("--version", action="version", version=f"oarlock {oarlock.__version__}")
+    parser.add_argument("--version", action="version", version=f"oarlock {oarlock._RELEASE}")
     commands = parser.add_subparsers(dest="command", required=True)
     run = commands.add_parser(
         "run",

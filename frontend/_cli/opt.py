@@ -15,8 +15,8 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-import oarlock._api  # noqa: F401  (fills the table of functions)
 from oarlock._core.operations import TABLE
+from oarlock._lazy import load_all
 from oarlock.compiler import pipeline
 from oarlock.compiler.cpu.target import host
 from oarlock.compiler.passes import expand_calls
@@ -34,6 +34,7 @@ class ExpandCalls(ModulePass):
     name = expand_calls.ExpandCalls.name
 
     def apply(self, ctx: object, op: builtin.ModuleOp) -> None:
+        load_all()  # fills the table of functions
         expand_calls.ExpandCalls(TABLE).apply(ctx, op)  # type: ignore[arg-type]
 
 

@@ -102,7 +102,7 @@ def write_artifact(
             # The user's line stays out of the file, so the function's name has to locate it.
             check["message"] = f"{plan.step_at(check['call']).name}: {check['message']}"
     contents = oar.Contents(
-        f"oarlock {import_module('oarlock').__version__}",
+        f"oarlock {import_module('oarlock')._RELEASE}",
         [_tensor(*feed) for feed in feeds],
         [_tensor(*fetch) for fetch in fetches],
         [(_tensor(node.name, node), array) for node, array in weights.items()],

@@ -2,6 +2,7 @@
 
 from oarlock._core.places import CPUPlace, CUDAPlace, is_compiled_with_cuda
 from oarlock._layers.parameters import ParamAttr
+from oarlock._lazy import on_demand as _on_demand
 from oarlock._static.scope import DenseTensor
 from oarlock._static.scope import DenseTensor as Tensor
 from oarlock.base import backward, core, dygraph, executor, framework, unique_name
@@ -26,3 +27,5 @@ __all__ = [
     "in_dygraph_mode", "is_compiled_with_cuda", "name_scope", "program_guard", "scope_guard",
     "unique_name",
 ]  # fmt: skip
+
+__getattr__, __dir__ = _on_demand(__name__)

@@ -11,6 +11,7 @@ from oarlock._core.places import (
     is_compiled_with_xpu,
     set_device,
 )
+from oarlock._lazy import on_demand as _on_demand
 
 __all__ = [
     "cuda", "get_device", "is_compiled_with_cuda", "is_compiled_with_rocm", "is_compiled_with_xpu",
@@ -24,3 +25,6 @@ def synchronize(device: _Any = None) -> None:
         cuda.synchronize(device)
     elif gpu := _as_gpu(device, "synchronize"):
         gpu.synchronize()
+
+
+__getattr__, __dir__ = _on_demand(__name__)

@@ -1,7 +1,10 @@
 """`paddle.hapi`."""
 
 import oarlock.callbacks as callbacks
+from oarlock._lazy import on_demand as _on_demand
 from oarlock.hapi._model import Model
 from oarlock.hapi._summary import summary
 
 __all__ = ["Model", "callbacks", "summary"]
+
+__getattr__, __dir__ = _on_demand(__name__)

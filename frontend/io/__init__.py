@@ -1,5 +1,6 @@
 """`paddle.io`."""
 
+from oarlock._lazy import on_demand as _on_demand
 from oarlock.io import dataloader
 from oarlock.io._collate import default_collate_fn
 from oarlock.io._datasets import (
@@ -30,3 +31,5 @@ __all__ = [
     "Subset", "SubsetRandomSampler", "TensorDataset", "WeightedRandomSampler", "dataloader",
     "default_collate_fn", "get_worker_info", "random_split",
 ]  # fmt: skip
+
+__getattr__, __dir__ = _on_demand(__name__)

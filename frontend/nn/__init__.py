@@ -159,6 +159,7 @@ from oarlock._layers.transformer import (
     TransformerEncoder,
     TransformerEncoderLayer,
 )
+from oarlock._lazy import on_demand as _on_demand
 from oarlock.nn import decode, functional, init, initializer, utils
 from oarlock.optimizer._clipping import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
@@ -232,3 +233,5 @@ __all__ = [
     "LPPool2d", "UpsamplingNearest2d", "UpsamplingBilinear2d", "SiLU",
     "SpectralNorm",
 ]  # fmt: skip
+
+__getattr__, __dir__ = _on_demand(__name__)

@@ -1,5 +1,6 @@
 """`paddle.nn.functional`."""
 
+from oarlock._lazy import on_demand as _on_demand
 from oarlock._ops.activations import (
     celu,
     elu,
@@ -159,3 +160,5 @@ __all__ = [
     "interpolate", "upsample", "batch_norm", "instance_norm", "group_norm", "local_response_norm",
     "rms_norm", "affine_grid", "grid_sample",
 ]  # fmt: skip
+
+__getattr__, __dir__ = _on_demand(__name__)

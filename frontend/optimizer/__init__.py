@@ -1,5 +1,6 @@
 """`paddle.optimizer`."""
 
+from oarlock._lazy import on_demand as _on_demand
 from oarlock.optimizer import lr
 from oarlock.optimizer._adam import Adam, Adamax, AdamW, Lamb
 from oarlock.optimizer._adaptive import Adadelta, Adagrad, RMSProp
@@ -11,3 +12,5 @@ __all__ = [
     "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "Lamb", "Momentum", "Optimizer",
     "NAdam", "RAdam", "RMSProp", "lr",
 ]  # fmt: skip
+
+__getattr__, __dir__ = _on_demand(__name__)

@@ -6,6 +6,7 @@ from oarlock._formats.loading import load_inference_model
 from oarlock._formats.program_state import load, load_program_state, save, set_program_state
 from oarlock._formats.saving import save_inference_model
 from oarlock._layers.parameters import create_global_var, create_parameter
+from oarlock._lazy import on_demand as _on_demand
 from oarlock._ops.indexing import setitem
 from oarlock._ops.metrics import accuracy
 from oarlock._static.backward import append_backward, gradients
@@ -30,3 +31,5 @@ __all__ = [
     "scope_guard", "InputSpec", "nn",
     "accuracy", "load", "load_program_state", "save", "set_program_state",
 ]  # fmt: skip
+
+__getattr__, __dir__ = _on_demand(__name__)

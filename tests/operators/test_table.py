@@ -6,6 +6,7 @@ from helpers import Built, assert_close, run_eager
 
 import oarlock as paddle
 from oarlock._core.operations import TABLE
+from oarlock._lazy import load_all
 from operators import (
     detection,
     draws,
@@ -61,6 +62,7 @@ def assert_all_close(actual, expected, tolerance=None):
 
 
 def test_every_function_has_an_entry():
+    load_all()
     homes = "oarlock._ops."  # the optimizers' updates write in place, and have tests of their own
     ours = {name for name, x in TABLE.items() if x.__self__.body.__module__.startswith(homes)}
     ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}

@@ -1,5 +1,8 @@
 """`paddle.io.dataloader`."""
 
+from oarlock._lazy import on_demand as _on_demand
 from oarlock.io.dataloader import collate
 
 __all__ = ["collate"]
+
+__getattr__, __dir__ = _on_demand(__name__)

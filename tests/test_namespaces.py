@@ -1,0 +1,71 @@
+"""Namespaces load when they are named, under each path that scripts import them by."""
+
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+
+import oarlock as paddle
+from oarlock._lazy import load_all
+from oarlock._paths import WINDOWS
+
+
+def test_a_namespace_loads_when_it_is_named():
+    source = """if True:
+        import sys, oarlock
+        assert "numpy" not in sys.modules
+        oarlock.install()
+        import paddle
+        paddle.add
+        late = {"oarlock.nn", "oarlock.vision", "oarlock.hapi", "scipy", "PIL", "xdsl"}
+        assert not late & sys.modules.keys(), late & sys.modules.keys()
+        from paddle.nn.layer.conv import Conv2D
+        import paddle.tensor.math, paddle.incubate.nn.functional
+        assert Conv2D is paddle.nn.Conv2D and paddle.tensor.math.add is paddle.add
+        assert paddle.vision.ops is sys.modules["oarlock.vision.ops"]
+    """
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_listed_name_exists():
+    for module in map(import_module, ["oarlock", *load_all()]):
+        assert [x for x in getattr(module, "__all__", []) if not hasattr(module, x)] == [], module
+
+
+def test_no_path_hides_a_function():
+    present = load_all()
+    for package, _, name in (path.rpartition(".") for path in WINDOWS):
+        if package in present:
+            assert not callable(getattr(import_module(package), name)), name
+
+
+def test_paths_lead_to_the_same_objects():
+    from oarlock.io.dataloader.dataset import Dataset
+    from oarlock.nn.functional.loss import mse_loss
+    from oarlock.nn.layer.norm import _BatchNormBase
+
+    assert Dataset is paddle.io.Dataset and mse_loss is paddle.nn.functional.mse_loss
+    assert issubclass(paddle.nn.BatchNorm2D, _BatchNormBase)
+    assert paddle.nn.layer.layers.Layer is paddle.nn.Layer
+    assert paddle.tensor.linalg.norm is paddle.linalg.norm
+    with pytest.raises(AttributeError, match="does not support paddle.nn.layer.conv.Conv9D"):
+        _ = paddle.nn.layer.conv.Conv9D
+    with pytest.raises(ImportError):
+        import_module("oarlock.nn.layer.nothing")
+
+
+@pytest.mark.parametrize(
+    "name", ["sparse", "quantization", "incubate", "geometric", "audio", "text", "distributed"]
+)
+def test_what_is_out_of_scope_imports_and_refuses_to_run(name):
+    module = import_module(f"oarlock.{name}.nn")
+
+    class Mine(module.Thing):
+        pass
+
+    assert not isinstance(1, module.Thing)
+    for use in (module.functional.thing, module.Thing, module.Thing.make, Mine):
+        with pytest.raises(NotImplementedError, match=rf"paddle.{name}.nn.* out of scope"):
+            use()
