@@ -1,0 +1,1 @@
+"""The comparison with real Paddle. See README.md."""
