@@ -11,12 +11,15 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType, decode, encode
+from oarlock.dialects.errors import RuleError
 from oarlock.dialects.prim import control
 from oarlock.dialects.prim.base import Primitive, rule
 from oarlock.dialects.prim.gradients import WithGradientOp
+from oarlock.dialects.prim.host import HostCallOp
 from oarlock.dialects.prim.program import GuardOp, GuardValuesOp, UpdateOp
 from oarlock.dialects.syntax import spec_of
-from oarlock.runtime.artifact import RELATIONS
+from oarlock.runtime import host
+from oarlock.runtime.artifact import RELATIONS, FailedCheck
 
 
 def evaluate(
@@ -67,6 +70,8 @@ class _Run:
             return [evaluate(type(op), operands, settings, spec_of(op.result).dtype)]
         if isinstance(op, WithGradientOp):
             return operands[: len(op.outputs)]
+        if isinstance(op, HostCallOp):
+            return self._host_call(op, operands)
         if isinstance(op, control.IfOp):
             return self.block((op.if_true if operands[0] else op.if_false).block, operands[1:])
         if isinstance(op, control.WhileOp):
@@ -85,6 +90,18 @@ class _Run:
             raise NotImplementedError(f"the interpreter does not run {op.name}")
         return []
 
+    def _empty(self, value: SSAValue) -> np.ndarray:
+        spec = spec_of(value)
+        return np.empty(sizes.substitute(spec.shape, self.bound), spec.dtype.storage)
+
+    def _host_call(self, op: HostCallOp, operands: list[np.ndarray]) -> list[np.ndarray]:
+        results = list(map(self._empty, op.results))
+        try:
+            host.perform(op.request, [*(np.array(x, order="C") for x in operands), *results])
+        except FailedCheck as failure:
+            raise RuleError(str(failure)) from None
+        return results
+
     def _while(self, op: control.WhileOp, flag: Any, *operands: Any) -> list[np.ndarray]:
         carries, turns = list(operands[: op.carries]), 0
         while flag:
@@ -95,8 +112,7 @@ class _Run:
 
     def _scan(self, op: control.ScanOp, operands: list[np.ndarray]) -> list[np.ndarray]:
         carries, shared = operands[: op.carries], operands[op.sliced.stop :]
-        specs = map(spec_of, op.results[op.carries :])
-        stacks = [np.empty(sizes.substitute(x.shape, self.bound), x.dtype.storage) for x in specs]
+        stacks = list(map(self._empty, op.results[op.carries :]))
         turns = range(sizes.substitute(op.setting("length"), self.bound))
         for turn in reversed(turns) if op.setting("reverse") else turns:
             slices = (operands[k][turn, ...] for k in op.sliced)

@@ -47,6 +47,15 @@ def code_of(op: AssertOp, reports: list[Any]) -> int:
     return len(reports)
 
 
+def number_of(op: flow.HostOp, calls: list[dict[str, Any]]) -> int:
+    """Adds the op to a signature's `host_calls`. They are counted from 1."""
+    call, dtypes = op.settings, (spec_of(x).dtype.storage.name for x in op.operands)
+    shapes = (list(map(formula, shape)) for shape in call.pop("shapes"))
+    tensors = list(zip(dtypes, shapes, strict=True))
+    calls.append(call | {"tensors": tensors})
+    return len(calls)
+
+
 def formula(size: Dim) -> Formula:
     def atom(name: str) -> Any:
         if isinstance(name, sizes.Applied):
@@ -76,7 +85,7 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
         return spec_of(value).dtype.storage.name, list(map(formula, spec_of(value).shape))
 
     ops, launches = list(program.walk()), launches_of(program)
-    read = {value for op in launches for value in op.read}
+    read = {x for op in ops if isinstance(op, kernel.LaunchOp | flow.HostOp) for x in op.read}
     written = {value for op in launches for value in op.written}
     arena = program.attributes.get(ARENA)
     cells = [number for op in ops for x in op.results if (number := cell_of(x)) is not None]

@@ -10,8 +10,17 @@ Here a late symbol is a variable, and a region sees all that comes before it.
 
 from __future__ import annotations
 
-from xdsl.ir import Dialect, Operation
-from xdsl.irdl import irdl_op_definition, operand_def, region_def, result_def, traits_def
+from collections.abc import Sequence
+
+from xdsl.ir import Dialect, Operation, SSAValue
+from xdsl.irdl import (
+    irdl_op_definition,
+    operand_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
 from xdsl.traits import NoTerminator
 
 from oarlock.dialects.kernel import expect, type_is_index
@@ -105,6 +114,25 @@ class MoveOp(Op):
 
 
 @irdl_op_definition
+class HostOp(Op):
+    """A `prim.host_call` on memory, of which it `writes` the last tensors, and sees `shapes`."""
+
+    name = "flow.host"
+    buffers = var_operand_def(TensorType)
+
+    @property
+    def read(self) -> Sequence[SSAValue]:
+        return self.buffers[: -self.setting("writes")]
+
+    @property
+    def written(self) -> Sequence[SSAValue]:
+        return self.buffers[-self.setting("writes") :]
+
+    def verify_(self) -> None:
+        expect(len(self.setting("shapes", ())) == len(self.buffers), "needs a shape for each")
+
+
+@irdl_op_definition
 class ForOp(Op):
     """Runs its launches for each value of the symbol `var` below `stop`.
 
@@ -163,5 +191,8 @@ class MarkOp(Op):
 
 Flow = Dialect(
     "flow",
-    [IfOp, WhileOp, DefineOp, ReadOp, WriteOp, VariableOp, MoveOp, ForOp, PrologueOp, MarkOp],
+    [
+        *(IfOp, WhileOp, DefineOp, ReadOp, WriteOp, VariableOp, MoveOp),
+        *(HostOp, ForOp, PrologueOp, MarkOp),
+    ],
 )

@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 ENTRY = "oarlock_entry"
+UNANSWERED = -2  # in place of a check's code, when a host call was not carried out
 MOST_GUARDED_VALUES = 64  # elements of a tensor that is used as axes or as a shape
 
 # A number, a symbol, or a sum of terms. A term lists its factors: a number, then symbols and
@@ -132,6 +133,7 @@ class Signature:
     cells: int = 0  # blocks of memory that the run itself allocates
     late_results: list[tuple[int, int]] = field(default_factory=list)  # a result, and its cell
     kept_bytes: Formula = 0  # what the prologue makes from the weights alone
+    host_calls: list[dict[str, Any]] = field(default_factory=list)
 
     def bind(self, arguments: Sequence[Any]) -> dict[str, int] | None:
         """The symbols' values, or None if the code does not hold for these arguments."""
@@ -173,6 +175,14 @@ class Signature:
 
     def has_values(self, arguments: Sequence[Any]) -> bool:
         return all(np.ravel(arguments[k]).tolist() == values for k, values in self.guarded_values)
+
+
+class FailedCheck(Exception):
+    """The data failed a check of the Paddle call at position `call`."""
+
+    def __init__(self, kind: type[Exception], message: str, call: int) -> None:
+        super().__init__(message)
+        self.kind, self.call = kind, call
 
 
 class DamagedArtifact(ValueError):

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oarlock.runtime import buffers, threads
-from oarlock.runtime.artifact import ENTRY, Artifact, Ledger, Signature, Slot, evaluate
+from oarlock.runtime import buffers, host, threads
+from oarlock.runtime.artifact import ENTRY, Artifact, FailedCheck, Ledger, Signature, Slot, evaluate
 from oarlock.runtime.buffers import ALIGNMENT, LEAST_POOLED, address
 from oarlock.runtime.linking import link
 from oarlock.runtime.log import RUNS, log
@@ -22,18 +22,11 @@ from oarlock.runtime.log import RUNS, log
 _BYTE = np.dtype(np.uint8)
 _ERRORS = {kind.__name__: kind for kind in (IndexError, ValueError, NotImplementedError)}
 _OUT_OF_MEMORY = -1  # in place of a check's code
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
 _free = ctypes.CFUNCTYPE(None, ctypes.c_size_t)(("free", ctypes.CDLL(None)))
 
 # What each prologue has made of the weights. The caller empties it when those change.
 Kept: TypeAlias = dict["Executable", np.ndarray]
-
-
-class FailedCheck(Exception):
-    """The data failed a check of the Paddle call at position `call`."""
-
-    def __init__(self, kind: type[Exception], message: str, call: int) -> None:
-        super().__init__(message)
-        self.kind, self.call = kind, call
 
 
 class Executable:
@@ -44,7 +37,8 @@ class Executable:
         self.pool = threads.pool(artifact.pool_code)
         self._library = link(artifact.code, ENTRY, parts=artifact.parts)
         # A CFUNCTYPE call releases the GIL.
-        self._native = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(self._library[ENTRY])
+        start, calls = self._library[ENTRY], self.signature.host_calls
+        self._native = host.serving(start, calls) if calls else _Entry(start)
         self.entry: Callable[[bytes], int] = self._timed if log.isEnabledFor(RUNS) else self._native
 
     def bind(self, symbols: Mapping[str, int]) -> Binding:
@@ -117,6 +111,8 @@ class Binding(Bound):
         self._results = [(_allocator(*type), *type) for type in self.result_types]
         scratch = max(signature.scratch_candidates(symbols), default=0)
         self._workspace_bytes = ALIGNMENT + self.arena_bytes + scratch * executable.pool.threads
+        if signature.host_calls:  # during one, a signal's handler may use the small workspace
+            self._workspace_bytes = max(self._workspace_bytes, LEAST_POOLED + 1)
         self._values = [symbols[name] for name in signature.symbols]
         words = Slot.SYMBOLS + len(symbols) + len(signature.arguments) + len(signature.results)
         self._kept_bytes = evaluate(signature.kept_bytes, symbols)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import llvmlite.binding as llvm
 import numpy as np
 
-from oarlock.runtime import buffers, threads
+from oarlock.runtime import buffers, host, threads
 from oarlock.runtime.artifact import ENTRY, Artifact, Slot
 from oarlock.runtime.executable import Executable
 from oarlock.runtime.gpu.arrays import uploaded
@@ -113,6 +113,9 @@ LOADERS: dict[str, Loader] = {"cpu": Cpu(), "cuda": Cuda()}
 def obstacle(build: Build) -> str | None:
     if build.device not in LOADERS:
         return f"needs a newer release of Oarlock, which knows the device {build.device!r}"
+    for call in (call for variant in build.variants for call in variant.signature.host_calls):
+        if call["routine"] not in host.ROUTINES:
+            return f"needs a newer release of Oarlock, which has the routine {call['routine']!r}"
     return LOADERS[build.device].obstacle(build)
 
 

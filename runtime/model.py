@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.runtime import feeds, loaders, oar
-from oarlock.runtime.executable import Bound, FailedCheck
+from oarlock.runtime.artifact import FailedCheck
+from oarlock.runtime.executable import Bound
 from oarlock.runtime.session import Session
 
 

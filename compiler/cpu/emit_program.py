@@ -21,6 +21,7 @@ from oarlock.compiler.signature import (
     code_of,
     formula,
     late_symbols_of,
+    number_of,
     signature_of,
     symbols_of,
 )
@@ -30,7 +31,7 @@ from oarlock.dialects.prim.program import programs
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import spec_of
 from oarlock.runtime import timeline
-from oarlock.runtime.artifact import ENTRY, Ledger, Signature, Slot
+from oarlock.runtime.artifact import ENTRY, UNANSWERED, Ledger, Signature, Slot
 
 _PREDICATES = {"zero": "eq", "nonzero": "ne", "nonnegative": "sge"}
 
@@ -49,12 +50,16 @@ def emit_program(module: ModuleOp, target: Target) -> tuple[Listing, Signature]:
     has_marks = any(isinstance(op, flow.MarkOp) for op in program.body.ops)
     for file in ["cells.ll"] * bool(late) + ["marks.ll"] * has_marks:
         texts.append(resources.files(__package__).joinpath(file).read_text(encoding="utf-8"))
-    signature = signature_of(program, reports, scratch_bytes=list(map(formula, entry.scratch)))
+    scratch = list(map(formula, entry.scratch))
+    signature = signature_of(program, reports, scratch_bytes=scratch, host_calls=entry.host_calls)
     return Listing({x.name: x.text for x in kernels.values()}, texts), signature
 
 
 class _Entry(Launcher):
-    """`i64 entry(ptr frame)` launches the kernels in order, and returns a failed check's code."""
+    """`i64 entry(ptr frame)` launches the kernels in order, and returns a failed check's code.
+
+    If it makes host calls, it also takes the function that answers them.
+    """
 
     def __init__(
         self, program: func.FuncOp, kernels: dict[str, KernelEmitter], reports: list[Any]
@@ -63,12 +68,17 @@ class _Entry(Launcher):
         f, self.reports = self.f, reports
         self.staged: list[StagesEmitter] = []
         self.scratch: dict[Dim, None] = {}  # what each launch needs for a thread
+        self.host_calls: list[dict[str, Any]] = []
         self._start("%frame", program)
+        hosts = (op for op in program.walk() if isinstance(op, flow.HostOp))
+        if words := max((sum(1 + len(x) for x in op.setting("shapes")) for op in hosts), default=0):
+            self.request = f.let(f"alloca i64, i64 {1 + words}")
         f.line(f"store i64 0, ptr {self.status}")
         self._block(program.body.block)
         f.enter("done")
         f.line(f"ret i64 {f.let(f'load i64, ptr {self.status}')}")
-        self.text = f.text(f"define i64 @{ENTRY}(ptr %frame) #0")
+        parameters = "ptr %frame, ptr %answer" if self.host_calls else "ptr %frame"
+        self.text = f.text(f"define i64 @{ENTRY}({parameters}) #0")
 
     def _op(self, op: Operation) -> None:
         f = self.f
@@ -79,6 +89,8 @@ class _Entry(Launcher):
             name = f"@stages{len(self.staged)}"
             self.staged.append(StagesEmitter(self.program, self.kernels, op, name))
             self._run(self.staged[-1], {})
+        elif isinstance(op, flow.HostOp):
+            self._ask_the_host(op)
         elif isinstance(op, flow.PrologueOp):
             f.define("is_new", slot(f, self.frame, self.kept_slot + 1, "i64"))
             with self._branch("nonzero", sizes.symbol("is_new")) as after:
@@ -140,6 +152,19 @@ class _Entry(Launcher):
         else:
             self._call(emitted.name, 0, sizes.rebuild(emitted.tasks, given))
         # The test after every launch also keeps the blocks short, and LLVM's time linear.
+        self._leave_after_a_failure()
+
+    def _ask_the_host(self, op: flow.HostOp) -> None:
+        f, words = self.f, [f"i64 {number_of(op, self.host_calls)}"]
+        for value, shape in zip(op.operands, op.setting("shapes"), strict=True):
+            words += [f"ptr {self._address(value)}", *(f"i64 {x}" for x in self._formulas(shape))]
+        for position, word in enumerate(words):
+            place = f.let(f"getelementptr i64, ptr {self.request}, i64 {position}")
+            f.line(f"store {word}, ptr {place}")
+        f.line(f"call void %answer(ptr {self.request})")
+        is_done = f.let(f"icmp eq i64 {slot(f, self.request, 0, 'i64')}, 0")
+        code = f.let(f"select i1 {is_done}, i64 0, i64 {UNANSWERED}")
+        f.line(f"store i64 {code}, ptr {self.status}")
         self._leave_after_a_failure()
 
     def _leave_after_a_failure(self) -> None:

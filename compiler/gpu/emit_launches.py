@@ -15,6 +15,7 @@ from oarlock.compiler.signature import (
     code_of,
     formula,
     late_symbols_of,
+    number_of,
     results_of,
     signature_of,
     symbols_of,
@@ -38,6 +39,7 @@ def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
     launches = kernel.launches_by_kernel(module)
     can_fail = any(isinstance(op, kernel.CheckOp) for op in module.walk())
     reports: list[Any] = []
+    host_calls: list[dict[str, Any]] = []
     funcs = {func.setting("name"): func for func in kernel.kernels(module)}
     kernels = {
         name: KernelEmitter(
@@ -99,6 +101,8 @@ def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
                 return {"define": [[name, formula(size)] for name, size in op.values.items()]}
             case flow.ReadOp():
                 return {"read": buffer(op.tensor), "symbols": op.names}
+            case flow.HostOp():
+                return {"host": number_of(op, host_calls), "on": list(map(buffer, op.operands))}
             case flow.MoveOp():
                 return {"move": list(map(cell_of, op.operands))}
             case flow.MarkOp():
@@ -112,6 +116,6 @@ def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
         return None
 
     text = "\n\n".join([*(emitted.text for emitted in kernels.values()), _ATTRIBUTES, UNLIKELY])
-    signature = signature_of(program, reports, plan=plan(program.body.block))
+    signature = signature_of(program, reports, plan=plan(program.body.block), host_calls=host_calls)
     counters = dict.fromkeys(op.var for op in program.walk() if isinstance(op, flow.ForOp))
     return text + "\n", replace(signature, late_symbols=[*signature.late_symbols, *counters])

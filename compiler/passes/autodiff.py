@@ -17,6 +17,7 @@ from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.control import Control
 from oarlock.dialects.prim.elementwise import CopyOp
 from oarlock.dialects.prim.gradients import GradOp, WithGradientOp
+from oarlock.dialects.prim.host import HostCallOp
 from oarlock.dialects.prim.program import programs, unused_symbols
 from oarlock.dialects.prim.views import ReshapeOp
 from oarlock.dialects.syntax import spec_of
@@ -57,6 +58,8 @@ def _sources(op: Operation) -> Sequence[SSAValue]:
     """The operands that the op has a gradient for."""
     if isinstance(op, WithGradientOp):
         return op.inputs
+    if isinstance(op, HostCallOp):
+        return op.operands if op.rules.vjp else ()
     has_rule = isinstance(op, Control) or (isinstance(op, Primitive) and type(op).vjp)
     return op.operands if has_rule else ()
 
@@ -88,13 +91,25 @@ def _differentiate(grad: GradOp) -> list[SSAValue]:
         incoming = [None if x in stops else gradients.get(x) for x in op.results]
         if any(gradient is not None for gradient in incoming):
             with building(grad, in_gradient(op.location)):
+                before = grad.prev_op
                 found = _vjp(op, incoming, known, active)
+                if isinstance(op, HostCallOp):
+                    _sign_host_calls(grad, before, op.setting("call"))
                 for source, gradient in zip(_sources(op), found, strict=True):
                     accumulate(source, gradient)
     with building(grad):
         # Each is copied, since a later `grad` may tell two equal gradients apart.
         results = [gradients[x] if x in gradients else Value(x).like(0) for x in inputs]
         return [CopyOp.of(result).ssa for result in results]
+
+
+def _sign_host_calls(end: Operation, before: Operation | None, call: int) -> None:
+    """Those between the two ops report a failure at that Paddle call."""
+    op = end.prev_op
+    while op is not None and op is not before:
+        if isinstance(op, HostCallOp):
+            op.set(call=call)
+        op = op.prev_op
 
 
 def _saved_values(targets: list[SSAValue], saved: list[SSAValue]) -> dict[SSAValue, SSAValue]:
@@ -120,6 +135,8 @@ def _vjp(
         found = control_gradients.RULES[type(op)](op, incoming, operands, wanted)
         return list(map(found.get, range(len(operands))))
     results = [Value(known.get(x, x)) for x in op.results]
+    if isinstance(op, HostCallOp) and op.rules.vjp:
+        return op.rules.vjp(incoming, results, *operands, **op.own_settings)
     gradients = [y.like(0) if g is None else g for g, y in zip(incoming, results, strict=True)]
     if isinstance(op, WithGradientOp):
         body = op.body.block

@@ -26,6 +26,7 @@ from oarlock.dialects.prim import Number, Value
 from oarlock.dialects.prim.control import AssertOp, yielded
 from oarlock.dialects.prim.elementwise import CheckOp
 from oarlock.dialects.prim.gradients import GradOp, YieldOp
+from oarlock.dialects.prim.host import HostCallOp
 from oarlock.dialects.prim.program import GuardOp, GuardValuesOp, UpdateOp, programs
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec, TensorType, parse_formula, spec_of
@@ -231,10 +232,10 @@ class Trace:
 
 
 def _sign_checks(op: Operation | None, call: int) -> None:
-    """From this op on, the checks are those of one call."""
+    """From this op on, the checks and host calls are those of one Paddle call."""
     while op is not None:
         for inner in op.walk() if op.regions else [op]:
-            if isinstance(inner, CheckOp):
+            if isinstance(inner, CheckOp | HostCallOp):
                 inner.set(call=call)
         op = op.next_op
 

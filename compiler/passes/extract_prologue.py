@@ -73,7 +73,7 @@ def steady_tensors(program: func.FuncOp) -> set[SSAValue]:
     waiting = list(program.walk())
     while waiting:
         op = waiting.pop()
-        changed = op.written if isinstance(op, kernel.LaunchOp) else op.operands
+        changed = op.written if isinstance(op, kernel.LaunchOp | flow.HostOp) else op.operands
         if (lost := steady.intersection(changed)) and not may_move(op):
             steady -= lost
             waiting += (use.operation for x in lost for use in x.uses)

@@ -68,12 +68,14 @@ class _Fusion:
         for argument in steady_arguments(program):
             self.buffers[argument].is_steady = True
         self.tensors: dict[Buffer, SSAValue] = {buffer: x for x, buffer in self.buffers.items()}
+        hosts = (op for op in self.block.ops if isinstance(op, flow.HostOp))
+        self.hosted = {x for op in hosts for x in op.written}  # such memory can be a result
         self.stored = choose_stored(self.block)
         self.layouts = choose_layouts(self.block, self.stored)
 
     def run(self) -> None:
         replaced = [op for op in self.block.walk() if isinstance(op, Primitive | flow.WriteOp)]
-        if self.memory and not replaced:
+        if self.memory and not (replaced or self.hosted):
             return
         ends = [op for op in self.block.ops if isinstance(op, UpdateOp | func.ReturnOp)]
         self._draft(self.block)
@@ -126,7 +128,9 @@ class _Fusion:
             for position in [1] if isinstance(end, UpdateOp) else range(len(end.operands)):
                 value = end.operands[position]
                 own, spec = self.buffers.get(beneath(value, ReshapeOp)), spec_of(value)
-                if own is None or own in self.tensors or own in outputs or _is_late(own, spec):
+                is_free = value in self.hosted and isinstance(end, func.ReturnOp)
+                is_taken = own in outputs or (own in self.tensors and not is_free)
+                if own is None or is_taken or _is_late(own, spec):
                     own, location = Buffer(spec), getattr(value.owner, "location", end.location)
                     self.schedule.add(drafter.copy(value, own), location)
                 own.spec = spec

@@ -7,9 +7,11 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
+from oarlock.compiler.fusion.stored import beneath
 from oarlock.dialects import flow, kernel, prim, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.dtypes import DType
@@ -24,13 +26,15 @@ from oarlock.dialects.prim.control import (
     yielded,
 )
 from oarlock.dialects.prim.gradients import YieldOp
+from oarlock.dialects.prim.host import HostCallOp
 from oarlock.dialects.prim.program import programs, unused_symbols
+from oarlock.dialects.prim.views import ReshapeOp
 from oarlock.dialects.sizes import Dim, Size
 from oarlock.dialects.syntax import spec_of
 
 
 class LowerControl(ModulePass):
-    """Replace `prim`'s region ops by `flow`'s, which have no operands and no results.
+    """Replace `prim`'s region ops and host calls by `flow`'s, which have no results.
 
     A flag becomes a size, so that a GPU's host can branch on it too. A branch writes its results
     in place. A turn moves its carries into their variables, which copies nothing. Runs before
@@ -45,7 +49,7 @@ class LowerControl(ModulePass):
 
 
 def _lower_block(block: Block, fresh: Iterator[Size]) -> None:
-    for op in [op for op in block.ops if isinstance(op, Defining)]:
+    for op in [op for op in block.ops if isinstance(op, Defining | HostCallOp)]:
         for region in op.regions:
             _lower_block(region.block, fresh)
         with building(op):
@@ -58,6 +62,18 @@ def _lower_block(block: Block, fresh: Iterator[Size]) -> None:
 def _size(op: SizeOp, fresh: Iterator[Size]) -> Sequence[SSAValue]:
     insert(flow.ReadOp.make([_in_memory(op.counts)], sizes=op.setting("defines")))
     return []
+
+
+def _host_call(op: HostCallOp, fresh: Iterator[Size]) -> Sequence[SSAValue]:
+    def readable(value: SSAValue) -> SSAValue:
+        owner = (whole := beneath(value, ReshapeOp)).owner
+        is_argument = isinstance(owner, Block) and isinstance(owner.parent_op(), FuncOp)
+        return whole if is_argument or isinstance(owner, kernel.AllocOp) else _in_memory(value)
+
+    results = [_declared(type, False) for type in op.result_types]
+    shapes = tuple(spec_of(x).shape for x in (*op.operands, *op.results))
+    insert(flow.HostOp.make([*map(readable, op.operands), *results], **op.request, shapes=shapes))
+    return results
 
 
 def _if(op: IfOp, fresh: Iterator[Size]) -> Sequence[SSAValue]:
@@ -172,4 +188,10 @@ def _closed(block: Block) -> Region:
     return Region(block.parent.detach_block(block))
 
 
-_LOWERINGS: dict[type, Any] = {SizeOp: _size, IfOp: _if, WhileOp: _while, ScanOp: _scan}
+_LOWERINGS: dict[type, Any] = {
+    SizeOp: _size,
+    HostCallOp: _host_call,
+    IfOp: _if,
+    WhileOp: _while,
+    ScanOp: _scan,
+}

@@ -43,8 +43,8 @@ class MarkLaunches(ModulePass):
         bodies = {func.setting("name"): Body(func) for func in kernel.kernels(op)}
         for program in programs(op):
             for step in list(_steps(program.body.block)):
-                launches = [x for x in step.walk() if isinstance(x, kernel.LaunchOp)]
-                names = "+".join(dict.fromkeys(x.setting("kernel") for x in launches))
+                launches = [x for x in step.walk() if isinstance(x, kernel.LaunchOp | flow.HostOp)]
+                names = "+".join(dict.fromkeys(x.setting("kernel", "host") for x in launches))
                 calls = dict.fromkeys(call for x in launches for call in calls_at(x.location))
                 site = Site(self.program, names, tuple(calls), line_of(launches[0].location))
                 work = {"operations": _operations(step, bodies), "bytes": _bytes(step, launches)}
@@ -57,7 +57,7 @@ class MarkLaunches(ModulePass):
 
 def _steps(block: Block) -> Iterator[Operation]:
     for op in block.ops:
-        if isinstance(op, kernel.LaunchOp | flow.ForOp):
+        if isinstance(op, kernel.LaunchOp | flow.ForOp | flow.HostOp):
             yield op
         else:
             yield from (step for region in op.regions for step in _steps(region.block))
@@ -80,6 +80,6 @@ def _operations(op: Operation, bodies: dict[str, Body]) -> Dim:
     return sizes.rebuild(count, dict.fromkeys(body.axes, 0) | op.given)
 
 
-def _bytes(step: Operation, launches: list[kernel.LaunchOp]) -> Dim:
+def _bytes(step: Operation, launches: list[kernel.LaunchOp | flow.HostOp]) -> Dim:
     tensors = {x for op in launches for x in op.operands if not step.is_ancestor(x.owner)}
     return sizes.total(spec.numel * spec.dtype.itemsize for spec in map(spec_of, tensors))

@@ -75,7 +75,9 @@ def _place_state(program: func.FuncOp, kernels: dict[str, kernel.FuncOp]) -> Non
     def can_fail(op: Operation) -> bool:
         if isinstance(op, kernel.LaunchOp):
             return op.setting("kernel") in failing
-        return isinstance(op, AssertOp) or (isinstance(op, kernel.AllocOp) and _needs_cell(op))
+        if isinstance(op, kernel.AllocOp):
+            return _needs_cell(op)
+        return isinstance(op, AssertOp | flow.HostOp)
 
     last_check = max((k for op, k in order.items() if can_fail(op)), default=-1)
 

@@ -10,8 +10,10 @@ from oarlock.dialects.prim import (
     elementwise,
     functions,
     gradients,
+    host,
     placement,
     program,
+    solvers,
     views,
 )
 from oarlock.dialects.prim.base import PRIMITIVES, Number, Value, where
@@ -39,6 +41,7 @@ __all__ = [
     "sign",
     "size_from",
     "sizes_from",
+    "solvers",
     "swap_last",
     "where",
     "with_gradient",
@@ -51,6 +54,7 @@ Prim = Dialect(
         *PRIMITIVES.values(),
         *(control.IfOp, control.WhileOp, control.ScanOp, control.SizeOp, control.AssertOp),
         *(gradients.GradOp, gradients.WithGradientOp, gradients.YieldOp),
+        host.HostCallOp,
         *(program.GuardOp, program.GuardValuesOp, program.UpdateOp),
     ],
     [Setting, TensorType],

@@ -72,6 +72,8 @@ def _costs(variant: oar.Variant) -> Iterator[str]:
     yield f"results: {', '.join(results)}"
     yield f"kernels: {signature.launches}, in {amount(len(variant.code))} of code"
     yield f"memory for temporaries: {_memory(signature, signature.arena_bytes)}"
+    if routines := dict.fromkeys(call["routine"] for call in signature.host_calls):
+        yield f"host calls: {', '.join(map(repr, routines))}"
     if signature.cells:
         yield "more memory is allocated during a run, for loops and for sizes from data"
     if any(signature.scratch_bytes):

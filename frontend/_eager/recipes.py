@@ -13,8 +13,8 @@ from oarlock._core.lines import error, user_line
 from oarlock._core.operations import TABLE
 from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE
-from oarlock.runtime.artifact import MOST_GUARDED_VALUES
-from oarlock.runtime.executable import Bound, FailedCheck, Kept
+from oarlock.runtime.artifact import MOST_GUARDED_VALUES, FailedCheck
+from oarlock.runtime.executable import Bound, Kept
 from oarlock.runtime.gpu.arrays import Array
 from oarlock.runtime.gpu.devices import Device
 

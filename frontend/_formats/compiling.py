@@ -101,6 +101,8 @@ def write_artifact(
         for check in variant.signature.checks:
             # The user's line stays out of the file, so the function's name has to locate it.
             check["message"] = f"{plan.step_at(check['call']).name}: {check['message']}"
+        for call in variant.signature.host_calls:
+            call["prefix"] = f"{plan.step_at(call['call']).name}: "
     contents = oar.Contents(
         f"oarlock {import_module('oarlock')._RELEASE}",
         [_tensor(*feed) for feed in feeds],

@@ -34,8 +34,7 @@ from oarlock._jit.taping import Noted, Whole
 from oarlock._jit.weights import kept_for
 from oarlock.compiler import dumps
 from oarlock.dialects.errors import user_error
-from oarlock.runtime.artifact import MOST_GUARDED_VALUES
-from oarlock.runtime.executable import FailedCheck
+from oarlock.runtime.artifact import MOST_GUARDED_VALUES, FailedCheck
 from oarlock.runtime.gpu.arrays import Array, moved
 from oarlock.runtime.gpu.devices import Device
 

@@ -19,6 +19,7 @@ from oarlock.dialects.dtypes import BY_STORAGE
 from oarlock.runtime.artifact import RELATIONS, Formula, evaluate
 
 _DEAR = {"matmul", "conv", "conv_transpose", "argsort", "search", "scatter_add", "scan", "while"}
+_DEAR |= {"host_call"}
 
 
 class Rule(NamedTuple):
@@ -104,6 +105,6 @@ def _traced(call: Call, operands: Sequence[Any], given: list[int]) -> Rule:
         [size for shape in taken for size in shape],
         [(relation, formula(size)) for relation, size in trace.assumed.relations],
         made,
-        may_fail=not names.isdisjoint({"check", "assert"}),
+        may_fail=not names.isdisjoint({"check", "assert", "host_call"}),
         is_dear=shrinks or is_random or not names.isdisjoint(_DEAR),
     )

@@ -17,8 +17,9 @@ from oarlock._static.scope import DenseTensor, Scope
 from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE, DType, encode
 from oarlock.dialects.errors import user_error
+from oarlock.runtime.artifact import FailedCheck
 from oarlock.runtime.buffers import dense
-from oarlock.runtime.executable import FailedCheck, Kept
+from oarlock.runtime.executable import Kept
 from oarlock.runtime.gpu.arrays import Array, DeviceArray, moved
 from oarlock.runtime.gpu.devices import Device
 

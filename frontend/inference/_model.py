@@ -19,8 +19,9 @@ from oarlock.compiler import cache, progress
 from oarlock.dialects.dtypes import BY_LABEL
 from oarlock.inference._outline import Outline
 from oarlock.runtime import feeds, paging
+from oarlock.runtime.artifact import FailedCheck
 from oarlock.runtime.buffers import LEAST_POOLED, dense
-from oarlock.runtime.executable import FailedCheck, Kept
+from oarlock.runtime.executable import Kept
 from oarlock.runtime.gpu.arrays import Array, moved
 from oarlock.runtime.gpu.devices import Device
 from oarlock.runtime.linking import LLVM_LOCK

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.runtime import timeline
+from oarlock.runtime import host, timeline
 from oarlock.runtime.artifact import RELATIONS, Artifact, Formula, evaluate
 from oarlock.runtime.executable import Bound, Kept
 from oarlock.runtime.gpu.arrays import Array, DeviceArray, copy_into, gpu_of, uploaded
@@ -128,6 +128,22 @@ class _Run:
     def _size(self, formula: Formula) -> int:
         return evaluate(formula, self.symbols)
 
+    def _address(self, buffer: Mapping[str, Any]) -> int:
+        start = self.addresses[self.places.holding(buffer)]
+        return int(start) + self._size(buffer.get("offset", 0))
+
+    def _host_call(self, call: Mapping[str, Any], buffers: Sequence[Mapping[str, Any]]) -> None:
+        self.check()
+        arrays = [np.empty(list(map(self._size, shape)), name) for name, shape in call["tensors"]]
+        pairs, first = list(zip(arrays, buffers, strict=True)), len(arrays) - call["writes"]
+        for array, buffer in pairs[:first]:
+            if array.size:
+                self.driver.download(array, self._address(buffer))
+        host.perform(call, arrays)
+        for array, buffer in pairs[first:]:
+            if array.size:
+                self.driver.upload(self._address(buffer), array)
+
     def cell(self, number: int) -> DeviceArray:
         return self.arrays[self.places.cells + number]
 
@@ -155,10 +171,10 @@ class _Run:
                     self.symbols.update({name: self._size(size) for name, size in pairs})
                 case {"read": buffer, "symbols": names}:
                     self.check()
-                    words, start = np.empty(len(names), WORD), self._size(buffer.get("offset", 0))
-                    base = int(self.addresses[self.places.holding(buffer)])
-                    self.driver.download(words, base + start)
+                    self.driver.download(words := np.empty(len(names), WORD), self._address(buffer))
                     self.symbols.update(zip(names, words.tolist(), strict=True))
+                case {"host": number, "on": buffers}:
+                    self._host_call(self.binding.signature.host_calls[number - 1], buffers)
                 case {"assert": [relation, size], "check": code}:
                     if not RELATIONS[relation](self._size(size)):
                         self.check()

@@ -65,3 +65,15 @@ func.func @straight_code_stays(%x: !prim.tensor<f32[4]>) -> !prim.tensor<f32[4]>
   %y = prim.neg %x : f32[4]
   return %y : !prim.tensor<f32[4]>
 }
+
+// -----
+
+// CHECK-LABEL: @a_host_call_reads_an_argument_where_it_lies
+// CHECK:       flow.write %neg, %[[B:.*]] start=0
+// CHECK-NEXT:  flow.host %a, %[[B]], %[[X:.*]] routine="solve"
+// CHECK-NEXT:  return %[[X]]
+func.func @a_host_call_reads_an_argument_where_it_lies(%a: !prim.tensor<f32[n, n]>) -> !prim.tensor<f32[n, n]> {
+  %neg = prim.neg %a : f32[n, n]
+  %x = prim.host_call %a, %neg routine="solve" call=0 : f32[n, n]
+  return %x : !prim.tensor<f32[n, n]>
+}

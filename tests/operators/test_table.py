@@ -15,6 +15,7 @@ from operators import (
     images,
     indexed,
     layout,
+    linear_algebra,
     losses,
     metrics,
     networks,
@@ -30,6 +31,7 @@ ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x
 ENTRIES += images.ENTRIES + selections.ENTRIES + sequences.ENTRIES + geometry.ENTRIES
 ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x in family.ENTRIES]
 ENTRIES += detection.ENTRIES
+ENTRIES += linear_algebra.ENTRIES
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 
