@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from helpers import assert_close, compiles
+from scipy.optimize import rosen, rosen_der
 
 import oarlock as paddle
 from oarlock import nn, optimizer, static
@@ -71,6 +72,18 @@ def rmsprop(w, g, rate, t, s):
     return w - s["v"]
 
 
+def asgd(w, g, rate, t, s):
+    s[t % 2] = g
+    return w - rate * np.mean(list(s.values()), axis=0)
+
+
+def rprop(w, g, rate, t, s):
+    trend = np.sign(g * s.get("g", 0))
+    s["stride"] = np.clip(s.get("stride", rate) * 4.0**trend, 0.1, 0.3)
+    s["g"] = g * (trend >= 0)
+    return w - s["stride"] * np.sign(s["g"])
+
+
 BETAS = {"beta2": 0.3, "epsilon": 0.01}
 RULES = {
     "SGD": ({"weight_decay": L1Decay(0.2)}, lambda w, g, r, *_: w - r * (g + 0.2 * np.sign(w))),
@@ -90,6 +103,8 @@ RULES = {
     "Adagrad": ({"initial_accumulator_value": 0.5}, adagrad),
     "Adadelta": ({"epsilon": 0.01}, adadelta),
     "RMSProp": ({"momentum": 0.5, "centered": True}, rmsprop),
+    "ASGD": ({"batch_num": 2}, asgd),
+    "Rprop": ({"learning_rate_range": (0.1, 0.3), "etas": (0.25, 4)}, rprop),
 }
 
 
@@ -310,3 +325,32 @@ def test_state_that_does_not_fit_changes_nothing(state, message):
 def test_bad_settings_name_the_line(kind, settings):
     with pytest.raises(kind, match=r"test_optimizers\.py:\d+: Adam"):
         optimizer.Adam(**{"parameters": [], **settings})
+
+
+def quasi_newton(start, **settings):
+    w = weight(start, "float64")
+    trainer = optimizer.LBFGS(parameters=[w], **settings)
+
+    def closure():
+        w.grad = paddle.to_tensor(rosen_der(w.numpy()))
+        return paddle.to_tensor(rosen(w.numpy()))
+
+    return w, trainer, lambda: trainer.step(closure)
+
+
+@pytest.mark.parametrize("decay", [None, 0.5])
+def test_lbfgs_reaches_the_bottom_of_rosenbrocks_valley(decay):
+    settings = {"max_iter": 60, "history_size": 4, "tolerance_change": 1e-14, "weight_decay": decay}
+    w, _, take = quasi_newton([-1.25, 1], line_search_fn="strong_wolfe", **settings)
+    assert take().item() == rosen([-1.25, 1])
+    assert rosen_der(w.numpy()) + (decay or 0) * w.numpy() == pytest.approx([0, 0], abs=1e-5)
+
+
+def test_lbfgs_goes_on_from_a_checkpoint(tmp_path):
+    w, trainer, take = quasi_newton([0.5, 0.5], learning_rate=0.1, max_iter=3)
+    take()
+    paddle.save(trainer.state_dict(), tmp_path / "state.pdopt")
+    twin, second, take_too = quasi_newton(w.numpy(), learning_rate=0.1, max_iter=3)
+    second.set_state_dict(paddle.load(tmp_path / "state.pdopt"))
+    assert take().item() == take_too().item() > rosen(w.numpy())
+    assert w.tolist() == twin.tolist()

@@ -27,11 +27,16 @@ class Moment(NamedTuple):
     first: float = 0.0
     single: bool = False  # of shape [1], and not the parameter's
     narrow: bool = False  # in a half type if the parameter is
+    copies: int = 0  # the size of an axis before the parameter's own, if it has one
+    counts: bool = False  # in int64
 
     def shape(self, parameter: Any) -> list[int]:
-        return [1] if self.single else list(parameter.shape)
+        leading = [self.copies] if self.copies else []
+        return [1] if self.single else [*leading, *parameter.shape]
 
     def dtype(self, parameter: Any) -> DType:
+        if self.counts:
+            return DType.INT64
         return parameter.dtype if self.narrow else parameter.dtype.computed_as
 
 
@@ -131,7 +136,8 @@ def _made(kind: Moment, parameter: Any, name: str) -> Any:
 
 
 def _is_full(key: str, kinds: Mapping[str, Moment]) -> bool:
-    return not kinds.get(key, _MASTER).single
+    kind = kinds.get(key, _MASTER)
+    return not (kind.single or kind.copies)
 
 
 def _by_owner(state: Mapping[str, Any], kinds: Mapping[str, Moment]) -> dict[str, dict[str, Any]]:
