@@ -295,7 +295,7 @@ class SelectOp(Op):
 
 @irdl_op_definition
 class MathOp(Op):
-    """A call of the math routine `routine`."""
+    """A call of the math routine `routine`, which takes any other settings as keywords."""
 
     name = "kernel.math"
     inputs = var_operand_def()

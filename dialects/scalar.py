@@ -145,10 +145,11 @@ class Scalar:
     def bitcast(self, to: DType) -> Scalar:
         return self._converted("bitcast", to)
 
-    def routine(self, name: str, *others: Scalar) -> Scalar:
+    def routine(self, name: str, *others: Scalar, **settings: Any) -> Scalar:
         """Calls one of the math routines that `expand-math` writes out."""
         operands = [self.ssa, *(other.ssa for other in others)]
-        return Scalar(insert(kernel.MathOp.make(operands, [self.ssa.type], routine=name)).result)
+        call = kernel.MathOp.make(operands, [self.ssa.type], routine=name, **settings)
+        return Scalar(insert(call).result)
 
     def convert(self, to: DType) -> Scalar:
         """One conversion instruction. A float must be in the range of its integer type."""

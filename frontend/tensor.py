@@ -15,8 +15,11 @@ from oarlock._ops.convolutions import *
 from oarlock._ops.creation import *
 from oarlock._ops.cumulative import *
 from oarlock._ops.diagonals import *
+from oarlock._ops.divisors import *
+from oarlock._ops.floats import *
 from oarlock._ops.gathering import *
 from oarlock._ops.indexing import *
+from oarlock._ops.integrals import *
 from oarlock._ops.joining import chunk, split, unbind, unstack
 from oarlock._ops.logic import *
 from oarlock._ops.methods import ALIASES as _ALIASES
@@ -32,6 +35,7 @@ from oarlock._ops.scattering import *
 from oarlock._ops.selecting import *
 from oarlock._ops.slicing import *
 from oarlock._ops.sorting import *
+from oarlock._ops.special import *
 from oarlock._ops.standardizing import *
 from oarlock._ops.unary import *
 from oarlock._static.control_flow import increment

@@ -90,6 +90,8 @@ CASES |= {
         lambda x: x.cast(DType.FLOAT64) if x.dtype.itemsize < 8 else x.cast(DType.FLOAT64) * 2
     ),
     "check": Case(lambda x: PRIMITIVES["check"].of(x, x.eq(x), **REPORT), kinds="iu"),
+    "polygamma": Case(lambda x: prim.polygamma(x, order=1), positive=True, kinds="f"),
+    "erfinv": Case(lambda x: prim.erfinv(x * 0.375), kinds="f"),
     "full": Case(lambda x: x.like(x.shape[1])),
     "iota": Case(lambda x: prim.iota(x.shape, 1)),
     "broadcast": Case(

@@ -23,10 +23,41 @@ def bessel_far(order):
     return lambda t: mp.besseli(order, 1 / t) * mp.exp(-1 / t) / mp.sqrt(t)
 
 
+def stirling_rest(x):
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
+def erfinv_ratio(w):
+    """`erfinv(x) / x`, where `w` is `-log(1 - x**2)`."""
+    x = mp.sqrt(-mp.expm1(-w))
+    return mp.erfinv(x) / x
+
+
+def digamma_zero():
+    return mp.findroot(mp.digamma, 1.46)
+
+
+def gamma_fits():
+    """float32 is computed with these too."""
+    zero = digamma_zero()
+    return {
+        "sinc": (of_square(lambda r: (mp.sincpi(r) - 1) / r**2), (0, 0.25), 0, lambda z: 2 * z),
+        "lgamma": (lambda x: mp.loggamma(x) / (x - 1) / (x - 2), (0.75, 2.5), 1.5, lambda x: 2),
+        "stirling": (of_square(lambda t: stirling_rest(1 / t) / t), (0, 1 / 64), 0, mp.sqrt),
+        "digamma": (lambda x: mp.digamma(x) / (x - zero), (1, 2), 1.5, lambda x: 1),
+        "digamma_far": (
+            lambda t: (mp.digamma(1 / t) + mp.log(t) + t / 2) / t**2,
+            (0, 0.5),
+            0.25,
+            lambda t: 2 * t * t,
+        ),
+    }
+
+
 def fits(short):
     """name: (function, interval, centre, the result's relative error per unit of the fit's)."""
     half_ln2, s_squared, quarter_pi_squared = 0.3467, 0.02944, 0.6170
-    erf_end, bessel_end = (4, 93) if short == "f32" else (6, 715)
+    erf_end, erfinv_end = (4, 4) if short == "f32" else (6, 6.01)
     table = {
         "exp": (
             lambda r: (mp.expm1(r) - r) / r**2,
@@ -72,12 +103,15 @@ def fits(short):
             0,
             of_square(lambda x: x**3 / mp.besseli(1, x)),
         ),
-        "i0_far": (bessel_far(0), (1 / bessel_end, 0.25), 0.125, lambda t: 2.5),
-        "i1_far": (bessel_far(1), (1 / bessel_end, 0.25), 0.125, lambda t: 2.5),
+        "i0_far": (bessel_far(0), (0, 0.25), 0.125, lambda t: 2.5),
+        "i1_far": (bessel_far(1), (0, 0.25), 0.125, lambda t: 2.5),
+        "erfinv": (erfinv_ratio, (0, 6.25), 2.5, lambda w: 1),
+        "erfinv_far": (lambda s: erfinv_ratio(s * s), (2.5, erfinv_end), 3.5, lambda s: 1 / s),
     }
     if short == "f64":  # pow multiplies this logarithm's error by up to 745
         series = of_square(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5)
         table["long_log"] = (series, (0, s_squared), 0, lambda z: 512 * z * z)
+        table |= gamma_fits()
     return table
 
 
@@ -149,6 +183,9 @@ def main():
     print("]\nTWO_OVER_PI = [  # in words of 30 bits")
     with mp.workprec(1400):
         print_rows([int(mp.ldexp(2 / mp.pi, 30 * k)) % 2**30 for k in range(1, 41)], 4, 7)
+    print(f"]\nDIGAMMA_ZERO = {in_parts(digamma_zero(), 53, 53)}")
+    print("BERNOULLI_RATIOS = [  # B(2k) / (2k)!, from k = 1")
+    print_rows([float(mp.bernoulli(k) / mp.factorial(k)) for k in range(2, 22, 2)], 4, 3)
     print("]")
 
 

@@ -6,7 +6,7 @@ or without a fused multiply-add. `docs/numerics.md` states their accuracy.
 
 from collections.abc import Callable
 
-from oarlock.compiler.math import exponentials, logarithms, remainders, special, trigonometry
+from oarlock.compiler.math import exponentials, gamma, logarithms, remainders, special, trigonometry
 from oarlock.dialects.scalar import Scalar
 
 ROUTINES: dict[str, Callable[..., Scalar]] = {
@@ -21,6 +21,11 @@ ROUTINES: dict[str, Callable[..., Scalar]] = {
     "erf": special.erf,
     "i0": special.i0,
     "i1": special.i1,
+    "i0e": special.i0e,
+    "i1e": special.i1e,
+    "erfinv": special.erfinv,
+    "lgamma": gamma.lgamma,
+    "polygamma": gamma.polygamma,
     "round": remainders.nearest,
     "fmod": remainders.fmod,
 }

@@ -40,9 +40,10 @@ class ExpandMath(ModulePass):
 
     def _expand(self, op: Operation, x: Scalar, *others: Scalar) -> Scalar | None:
         if isinstance(op, kernel.MathOp):
-            if op.setting("routine") not in ROUTINES:
-                raise InternalError(f"there is no math routine {op.setting('routine')!r}")
-            return ROUTINES[op.setting("routine")](x, *others)
+            settings = dict(op.settings)
+            if (name := settings.pop("routine")) not in ROUTINES:
+                raise InternalError(f"there is no math routine {name!r}")
+            return ROUTINES[name](x, *others, **settings)
         pair = x.dtype, dtype_of(op.results[0].type)
         if pair not in halves.CONVERSIONS or (self.native_float16 and DType.FLOAT16 in pair):
             return None

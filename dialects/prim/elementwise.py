@@ -167,6 +167,20 @@ def sign(x: Value) -> Value:
     return where(flat > 0, 1, where(flat < 0, -x.like(1), abs(flat)))
 
 
+@primitive
+class CopySignOp(Elementwise):
+    """The one primitive that reads the sign of a NaN."""
+
+    name = "prim.copysign"
+    kinds = "f"
+    reference = np.copysign
+    scalar = Scalar.copysign
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value, model: Value) -> Gradients:
+        return g * sign(x) * sign(y), g.like(0)
+
+
 def _share_gradient(g: Value, a_wins: Value, b_wins: Value) -> Gradients:
     """A tie gives each side half."""
     return tuple(

@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.dialects.prim.base import Value, primitive, where
-from oarlock.dialects.prim.elementwise import Elementwise, Gradients
+from oarlock.dialects.prim.base import Value, primitive, rule, where
+from oarlock.dialects.prim.elementwise import Elementwise, Gradients, sign
 from oarlock.dialects.scalar import Scalar
+from oarlock.dialects.syntax import Spec
 
 
-def _special(name: str) -> Callable[..., Any]:
+def _special(name: str, reach: float = math.inf) -> Callable[..., Any]:
     """A function of `scipy.special`, which is slow to import and seldom needed."""
 
     def call(x: np.ndarray) -> Any:
         from scipy import special
 
-        # SciPy's Bessel functions are NaN at the infinities. At 1000 all three have their limits.
-        return getattr(special, name)(x.astype(np.float64).clip(-1000, 1000))
+        # SciPy has no limit at some infinities. At `reach` the function has come to it.
+        return getattr(special, name)(x.astype(np.float64).clip(-reach, reach))
 
     return staticmethod(call)
 
@@ -29,8 +30,8 @@ class Function(Elementwise):
     arity, kinds, cost = 1, "f", 20
 
     @classmethod
-    def scalar(cls, x: Scalar, *others: Scalar) -> Scalar:
-        return x.routine(cls.name.removeprefix("prim."), *others)
+    def scalar(cls, x: Scalar, *others: Scalar, **settings: Any) -> Scalar:
+        return x.routine(cls.name.removeprefix("prim."), *others, **settings)
 
 
 @primitive
@@ -145,7 +146,7 @@ class I0Op(Function):
 
     name = "prim.i0"
     cost = 50
-    reference = _special("i0")
+    reference = _special("i0", reach=1000)
 
     @staticmethod
     def vjp(g: Value, y: Value, x: Value) -> Gradients:
@@ -158,14 +159,96 @@ class I1Op(Function):
 
     name = "prim.i1"
     cost = 50
-    reference = _special("i1")
+    reference = _special("i1", reach=1000)
 
     @staticmethod
     def vjp(g: Value, y: Value, x: Value) -> Gradients:
-        # I1' = I0 - I1/x. Near zero the quotient is its series, whose derivatives do not cancel.
-        near = abs(x) < 0.25
-        small = where(near, x, 0)
-        square, series = small * small * 0.25, x.like(0)
-        for k in reversed(range(7)):
-            series = series * square + 0.5 / (math.factorial(k) * math.factorial(k + 1))
-        return (g * (I0Op.of(x) - where(near, series, y / where(near, 1, x))),)
+        return (g * (I0Op.of(x) - _i1_over_x(x, y, lambda series: series)),)
+
+
+def _i1_over_x(x: Value, y: Value, scaled: Callable[[Value], Value]) -> Value:
+    """`y / x`, where `y` is `scaled(I1)`. Near zero a series keeps derivatives from cancelling."""
+    near = abs(x) < 0.25
+    small = where(near, x, 0)
+    square, series = small * small * 0.25, x.like(0)
+    for k in reversed(range(7)):
+        series = series * square + 0.5 / (math.factorial(k) * math.factorial(k + 1))
+    return where(near, scaled(series), y / where(near, 1, x))
+
+
+@primitive
+class I0eOp(Function):
+    """`i0(x) * exp(-|x|)`."""
+
+    name = "prim.i0e"
+    cost = 50
+    reference = _special("i0e")
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value) -> Gradients:
+        return (g * (I1eOp.of(x) - sign(x) * y),)
+
+
+@primitive
+class I1eOp(Function):
+    """`i1(x) * exp(-|x|)`."""
+
+    name = "prim.i1e"
+    cost = 50
+    reference = _special("i1e")
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value) -> Gradients:
+        quotient = _i1_over_x(x, y, lambda series: series * ExpOp.of(-abs(x)))
+        return (g * (I0eOp.of(x) - sign(x) * y - quotient),)
+
+
+@primitive
+class ErfinvOp(Function):
+    name = "prim.erfinv"
+    cost = 40
+    reference = _special("erfinv")
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value) -> Gradients:
+        return (g * (math.sqrt(math.pi) / 2) * ExpOp.of(y * y),)
+
+
+@primitive
+class LgammaOp(Function):
+    """The logarithm of the gamma function's size."""
+
+    name = "prim.lgamma"
+    cost = 100
+    reference = _special("gammaln", reach=1e308)
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value) -> Gradients:
+        return (g * PolygammaOp.of(x, order=0),)
+
+
+@primitive
+class PolygammaOp(Function):
+    """That derivative of digamma, which is the derivative of `lgamma`."""
+
+    name = "prim.polygamma"
+    cost = 100
+
+    @classmethod
+    def infer(cls, *specs: Spec, order: int = -1) -> Spec:
+        rule(order >= 0, "needs an order that is not negative")
+        return super().infer(*specs)
+
+    @staticmethod
+    def reference(x: np.ndarray, order: int) -> Any:
+        from scipy import special
+
+        wide = x.astype(np.float64)
+        # SciPy misses the sign of a pole, and has a limit at minus infinity.
+        pole = 1 / (wide - np.rint(wide)) ** (order + 1) * (-1) ** (order + 1)
+        is_pole = (wide <= 0) & (wide == np.rint(wide)) & (order > 0)
+        return np.where(is_pole, pole, special.polygamma(order, wide))
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value, order: int) -> Gradients:
+        return (g * PolygammaOp.of(x, order=order + 1),)

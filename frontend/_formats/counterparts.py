@@ -40,6 +40,10 @@ def _with(name: str, operands: str = "x", dtypes: Set[DType] = FLOATS, **kinds: 
 COUNTERPARTS = [
     *_same("sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan tanh erf i0 i1"),
     *_same("asin acos atan sinh cosh asinh acosh atanh"),
+    *_same("lgamma digamma erfinv i0e i1e"),
+    *_same("copysign nextafter gammaincc", "x y"),
+    _with("polygamma", n="i32"),
+    _with("stanh", scale_a="f32", scale_b="f32"),
     *_same("floor ceil square reciprocal sign isnan isinf isfinite"),
     *_same("relu relu6 sigmoid silu softsign hardswish"),
     *_same("abs", "x", NUMBERS),

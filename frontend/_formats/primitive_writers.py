@@ -34,7 +34,7 @@ _BINARY = {
     "eq": "equal", "ne": "not_equal", "lt": "less_than", "le": "less_equal",
     "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor",
 }  # fmt: skip
-_UNARY = "abs floor sqrt exp expm1 log log1p tanh erf sin cos i0 i1"
+_UNARY = "abs floor sqrt exp expm1 log log1p tanh erf sin cos i0 i1 i0e i1e erfinv lgamma"
 _TAKE_ANY_TYPE = {"cast", "reshape", "concat"}
 _TAKE_BOOL = {"and", "or", "xor", "eq", "ne", "select", "check", "broadcast", "full"}
 _TAKE_BOOL |= {"reduce_max", "reduce_min"}
@@ -130,6 +130,12 @@ def _same(out: Emitter, size: SizeWriter, op: Primitive, y: Type, x: Emitted, **
 
 def _neg(out: Emitter, size: SizeWriter, op: Primitive, y: Type, x: Emitted) -> Emitted:
     return out.emit("multiply", [x, out.number(-1, x.dtype)], y)
+
+
+def _polygamma(
+    out: Emitter, size: SizeWriter, op: Primitive, y: Type, x: Emitted, order: int
+) -> Emitted:
+    return out.emit("polygamma", [x], y, n=order) if order else out.emit("digamma", [x], y)
 
 
 def _check(
@@ -281,6 +287,8 @@ ROWS: dict[str, Row] = {
     "select": _plain("where"),
     "matmul": _plain("matmul", transpose_x=False, transpose_y=False),
     "neg": _neg,
+    "copysign": _plain("copysign"),
+    "polygamma": _polygamma,
     "check": _check,
     "full": _full,
     "iota": _iota,

@@ -29,7 +29,7 @@ NAMES = """
     logical_not logical_or logical_xor logit masked_fill masked_scatter mod mul multiply nan_to_num
     neg not_equal pow put_along_axis reciprocal remainder reshape round rsqrt scale scatter
     scatter_add sigmoid sin sinc sinh sqrt square squeeze sub subtract t tan tanh transpose tril
-    triu trunc unsqueeze
+    triu trunc unsqueeze gammainc gammaincc gammaln multigammaln polygamma renorm
 """.split()  # noqa: SIM905
 _VIEWS = {*RESHAPES, "t", "transpose"}
 _WORTH_A_WINDOW = 4096  # elements

@@ -21,9 +21,12 @@ from oarlock._ops import (
     creation,
     cumulative,
     diagonals,
+    divisors,
+    floats,
     gathering,
     indexing,
     inplace,
+    integrals,
     joining,
     logic,
     norms,
@@ -36,6 +39,7 @@ from oarlock._ops import (
     selecting,
     slicing,
     sorting,
+    special,
     unary,
 )
 from oarlock._ops.kinds import Tensor, prim
@@ -48,6 +52,7 @@ _FAMILIES: list[Any] = [arithmetic, diagonals, indexing, joining, logic, norms, 
 _FAMILIES += [reductions, reshaping, unary]
 _FAMILIES += [contractions, cumulative, gathering, quantiles, scattering, slicing, sorting]
 _FAMILIES += [angles, selecting]
+_FAMILIES += [divisors, floats, integrals, special]
 
 # Other names for functions, and for their methods.
 ALIASES = {

@@ -12,7 +12,8 @@ from oarlock._ops import random
 from oarlock._ops.arithmetic import checked
 from oarlock._ops.creation import full_like
 from oarlock._ops.kinds import DTypeLike, Sizes, Tensor, prim
-from oarlock._ops.promotion import require_float
+from oarlock._ops.promotion import promoted, require_float
+from oarlock._ops.reshaping import broadcast_tensors
 from oarlock._ops.reshaping import shape as shape_of
 from oarlock._ops.shapes import integer, new_shape
 from oarlock.dialects import guards
@@ -20,7 +21,7 @@ from oarlock.dialects.dtypes import DType
 
 __all__ = [
     "rand_like", "randn_like", "randint_like", "log_normal", "randperm", "bernoulli",
-    "multinomial", "poisson", "standard_gamma",
+    "multinomial", "poisson", "standard_gamma", "binomial",
 ]  # fmt: skip
 
 _TRIES = 16  # of a rejection method; they all fail for fewer than one element in a billion
@@ -178,6 +179,47 @@ def _poisson(key: Tensor, x: Tensor) -> Tensor:
 def poisson(x: Any, name: str | None = None) -> Any:
     """Counts of events that come at the rates `x`."""
     return _poisson(random._key(), x, name)
+
+
+def _few_successes(u: Tensor, count: Tensor, p: Tensor) -> Tensor:
+    """Each try takes a share of the trials, and inverts its short distribution."""
+    turn = prim.iota(u.shape, u.ndim - 1).cast(u.dtype)
+    share, odds = prim.floor((count + turn) * (1 / _TRIES)), p / (1 - p)
+    events, chance = u.like(0), prim.exp(share * prim.log1p(-p))
+    for k in range(1, _MOST_EVENTS + 1):
+        u, chance = u - chance, chance * (share - (k - 1)) * (odds * (1 / k))
+        events = prim.where((u >= 0) & (chance > 0), k, events)
+    return events.sum([u.ndim - 1]).reshape(u.shape[:-1])
+
+
+def _many_successes(u: Tensor, v: Tensor, count: Tensor, p: Tensor) -> Tensor:
+    """By transformed rejection (Hörmann, 1993), for a `p` of at most a half."""
+
+    def log_chance(k: Tensor) -> Tensor:
+        return k * prim.log(p / (1 - p)) - _log_factorial(k) - _log_factorial(count - k)
+
+    spread = prim.sqrt(count * p * (1 - p))
+    b = 1.15 + 2.53 * spread
+    a, margin = -0.0873 + 0.0248 * b + 0.01 * p, 0.5 - abs(u - 0.5)
+    k = prim.floor((2 * a / margin + b) * (u - 0.5) + count * p + 0.5)
+    height = prim.log(v * (2.83 + 5.1 / b) * spread / (a / (margin * margin) + b))
+    is_under = height <= log_chance(k) - log_chance(prim.floor((count + 1) * p))
+    return _first_accepted(k, (k >= 0) & (k <= count) & is_under)
+
+
+@operation()
+def _binomial(key: Tensor, count: Tensor, prob: Tensor) -> Tensor:
+    count, prob = broadcast_tensors(promoted(count, prob, DType.FLOAT64))
+    n, p = prim.floor(count).maximum(0), prob.minimum(1 - prob).maximum(0)
+    (u, v, w, _), columns = _tries(key, n), [x.reshape([*n.shape, 1]) for x in (n, p)]
+    few, many = _few_successes(w, *columns), _many_successes(u, v, *columns)
+    rarer = prim.where(n * p >= _SMALL_RATE, many, few)
+    return prim.where(prob > 0.5, n - rarer, rarer).cast(DType.INT64)
+
+
+def binomial(count: Any, prob: Any, name: str | None = None) -> Any:
+    """How many of `count` trials succeed, each with the probability `prob`, as int64."""
+    return _binomial(random._key(), count, prob, name)
 
 
 @operation()

@@ -17,6 +17,7 @@ from operators import (
     layout,
     linear_algebra,
     losses,
+    mathematics,
     metrics,
     networks,
     orders,
@@ -32,6 +33,7 @@ ENTRIES += images.ENTRIES + selections.ENTRIES + sequences.ENTRIES + geometry.EN
 ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x in family.ENTRIES]
 ENTRIES += detection.ENTRIES
 ENTRIES += linear_algebra.ENTRIES
+ENTRIES += mathematics.ENTRIES
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 
@@ -71,7 +73,7 @@ def test_every_function_has_an_entry():
     ours -= {"array_write", "array_read", "array_length", "array_join"}  # in test_control_flow.py
     ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
     ours -= {"limit_rows", "rows_and_values", "spread_rows"}  # test_embeddings.py has these
-    ours -= {"poisson", "standard_gamma"}  # test_random.py checks their distributions
+    ours -= {"poisson", "standard_gamma", "binomial"}  # test_random.py checks their distributions
     assert ours == {entry.name for entry in ENTRIES + BRIEF}
 
 
