@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401, F403
 from oarlock._core.dtypes import is_floating_point, is_integer
+from oarlock._lazy import on_demand as _on_demand
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax
 from oarlock._ops.adaptive_pooling import *
@@ -14,8 +15,11 @@ from oarlock._ops.convolutions import *
 from oarlock._ops.creation import *
 from oarlock._ops.cumulative import *
 from oarlock._ops.diagonals import *
+from oarlock._ops.divisors import *
+from oarlock._ops.floats import *
 from oarlock._ops.gathering import *
 from oarlock._ops.indexing import *
+from oarlock._ops.integrals import *
 from oarlock._ops.joining import chunk, split, unbind, unstack
 from oarlock._ops.logic import *
 from oarlock._ops.methods import ALIASES as _ALIASES
@@ -31,6 +35,7 @@ from oarlock._ops.scattering import *
 from oarlock._ops.selecting import *
 from oarlock._ops.slicing import *
 from oarlock._ops.sorting import *
+from oarlock._ops.special import *
 from oarlock._ops.standardizing import *
 from oarlock._ops.unary import *
 from oarlock._static.control_flow import increment
@@ -39,3 +44,5 @@ cat = concatenate = concat
 globals().update(_ALIASES | _IN_PLACE)
 
 __all__ = [name for name in globals() if not name.startswith("_")]
+
+__getattr__, __dir__ = _on_demand(__name__)

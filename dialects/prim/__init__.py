@@ -10,8 +10,10 @@ from oarlock.dialects.prim import (
     elementwise,
     functions,
     gradients,
+    host,
     placement,
     program,
+    solvers,
     views,
 )
 from oarlock.dialects.prim.base import PRIMITIVES, Number, Value, where
@@ -39,6 +41,7 @@ __all__ = [
     "sign",
     "size_from",
     "sizes_from",
+    "solvers",
     "swap_last",
     "where",
     "with_gradient",
@@ -51,6 +54,7 @@ Prim = Dialect(
         *PRIMITIVES.values(),
         *(control.IfOp, control.WhileOp, control.ScanOp, control.SizeOp, control.AssertOp),
         *(gradients.GradOp, gradients.WithGradientOp, gradients.YieldOp),
+        host.HostCallOp,
         *(program.GuardOp, program.GuardValuesOp, program.UpdateOp),
     ],
     [Setting, TensorType],
@@ -60,7 +64,10 @@ sqrt, exp, expm1 = functions.SqrtOp.of, functions.ExpOp.of, functions.Expm1Op.of
 log, log1p = functions.LogOp.of, functions.Log1pOp.of
 sin, cos, tanh = functions.SinOp.of, functions.CosOp.of, functions.TanhOp.of
 erf, i0, i1 = functions.ErfOp.of, functions.I0Op.of, functions.I1Op.of
+i0e, i1e, erfinv = functions.I0eOp.of, functions.I1eOp.of, functions.ErfinvOp.of
+lgamma, polygamma = functions.LgammaOp.of, functions.PolygammaOp.of
 floor, round = elementwise.FloorOp.of, elementwise.RoundOp.of
+copysign = elementwise.CopySignOp.of
 copy, stop_gradient = elementwise.CopyOp.of, elementwise.StopGradientOp.of
 slice, pad, concat = views.SliceOp.of, placement.PadOp.of, placement.ConcatOp.of
 overwrite, scatter, argsort, search = OverwriteOp.of, ScatterOp.of, ArgsortOp.of, SearchOp.of

@@ -6,6 +6,7 @@ from helpers import Built, assert_close, run_eager
 
 import oarlock as paddle
 from oarlock._core.operations import TABLE
+from oarlock._lazy import load_all
 from operators import (
     detection,
     draws,
@@ -14,7 +15,9 @@ from operators import (
     images,
     indexed,
     layout,
+    linear_algebra,
     losses,
+    mathematics,
     metrics,
     networks,
     orders,
@@ -29,6 +32,8 @@ ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x
 ENTRIES += images.ENTRIES + selections.ENTRIES + sequences.ENTRIES + geometry.ENTRIES
 ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x in family.ENTRIES]
 ENTRIES += detection.ENTRIES
+ENTRIES += linear_algebra.ENTRIES
+ENTRIES += mathematics.ENTRIES
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 
@@ -61,13 +66,14 @@ def assert_all_close(actual, expected, tolerance=None):
 
 
 def test_every_function_has_an_entry():
+    load_all()
     homes = "oarlock._ops."  # the optimizers' updates write in place, and have tests of their own
     ours = {name for name, x in TABLE.items() if x.__self__.body.__module__.startswith(homes)}
     ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}
     ours -= {"array_write", "array_read", "array_length", "array_join"}  # in test_control_flow.py
     ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
     ours -= {"limit_rows", "rows_and_values", "spread_rows"}  # test_embeddings.py has these
-    ours -= {"poisson", "standard_gamma"}  # test_random.py checks their distributions
+    ours -= {"poisson", "standard_gamma", "binomial"}  # test_random.py checks their distributions
     assert ours == {entry.name for entry in ENTRIES + BRIEF}
 
 
