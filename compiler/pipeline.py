@@ -39,6 +39,7 @@ from oarlock.compiler.passes.lower_control import LowerControl
 from oarlock.compiler.passes.mark_launches import MarkLaunches
 from oarlock.compiler.passes.plan_memory import PlanMemory
 from oarlock.compiler.passes.simplify import Simplify
+from oarlock.compiler.passes.split_complex import SplitComplex
 from oarlock.compiler.passes.split_reductions import SplitReductions
 from oarlock.compiler.passes.vectorize import Vectorize
 from oarlock.compiler.profiling import Profile
@@ -60,6 +61,7 @@ def tensor_passes(table: Table) -> list[ModulePass]:
 def cpu_passes(target: Target) -> list[ModulePass]:
     machine = asdict(target.machine)
     return [
+        SplitComplex(),
         LowerControl(),
         Fuse(**machine),
         SplitReductions(),
@@ -78,6 +80,7 @@ def cpu_passes(target: Target) -> list[ModulePass]:
 
 def gpu_passes() -> list[ModulePass]:
     return [
+        SplitComplex(),
         LowerControl(),
         Fuse(enough_rows=256, stages=False, scores=GPU_SCORES),
         SplitReductions(enough_rows=1024, strip=32, unknown_rows_are_few=True, few_results=1 << 19),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from xdsl.dialects import func
@@ -10,9 +11,15 @@ from xdsl.ir import Block, SSAValue
 from oarlock.compiler.passes.plan_memory import ARENA, bytes_of
 from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.prim.control import AssertOp
-from oarlock.dialects.prim.program import GuardOp, GuardValuesOp
+from oarlock.dialects.prim.program import (
+    COMPLEX_ARGUMENTS,
+    COMPLEX_RESULTS,
+    GuardOp,
+    GuardValuesOp,
+    noted_positions,
+)
 from oarlock.dialects.sizes import Dim
-from oarlock.dialects.syntax import Op, Setting, spec_of
+from oarlock.dialects.syntax import Op, Setting, Spec, spec_of
 from oarlock.runtime.artifact import Formula, Signature
 
 
@@ -78,12 +85,16 @@ def _count_launches(block: Block) -> int:
     return count
 
 
+def _border(program: func.FuncOp, values: Sequence[SSAValue], key: str) -> list[Any]:
+    """The dtypes and shapes that the caller sees, to whom pairs are complex numbers."""
+    specs = list(map(spec_of, values))
+    for k in noted_positions(program, key):
+        specs[k] = Spec(specs[k].dtype.complex_type, specs[k].shape[:-1])
+    return [(x.dtype.storage.name, list(map(formula, x.shape))) for x in specs]
+
+
 def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> Signature:
     """`reports` has the settings of each check, in the order of their codes."""
-
-    def tensor(value: SSAValue) -> tuple[str, list[Formula]]:
-        return spec_of(value).dtype.storage.name, list(map(formula, spec_of(value).shape))
-
     ops, launches = list(program.walk()), launches_of(program)
     read = {x for op in ops if isinstance(op, kernel.LaunchOp | flow.HostOp) for x in op.read}
     written = {value for op in launches for value in op.written}
@@ -92,8 +103,8 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
     returned, late = map(cell_of, results_of(program)), late_symbols_of(program)
     return Signature(
         symbols=symbols_of(program),
-        arguments=list(map(tensor, program.args)),
-        results=list(map(tensor, results_of(program))),
+        arguments=_border(program, program.args, COMPLEX_ARGUMENTS),
+        results=_border(program, results_of(program), COMPLEX_RESULTS),
         read=[argument.index for argument in program.args if argument in read],
         written=[argument.index for argument in program.args if argument in written],
         guards=[

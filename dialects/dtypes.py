@@ -21,15 +21,19 @@ class DType(Enum):
     BFLOAT16 = "bfloat16", "bf16", "f"
     FLOAT32 = "float32", "f32", "f"
     FLOAT64 = "float64", "f64", "f"
+    COMPLEX64 = "complex64", "c64", "c"
+    COMPLEX128 = "complex128", "c128", "c"
 
     def __init__(self, label: str, short: str, kind: str) -> None:
         self.label = label
         self.short = short  # the spelling in IR
-        self.kind = kind  # "b", "u", "i" or "f", as in NumPy
+        self.kind = kind  # "b", "u", "i", "f" or "c", as in NumPy
         # NumPy has no bfloat16, so its bits travel as uint16, as they do in Paddle.
         self.storage: np.dtype[Any] = np.dtype("uint16" if label == "bfloat16" else label)
         self.itemsize = self.storage.itemsize
         self.is_float = kind == "f"
+        self.is_complex = kind == "c"
+        self.is_inexact = kind in "fc"  # and so can have a gradient
         self.is_half = self.is_float and self.itemsize == 2
 
     __hash__ = object.__hash__  # Enum's own is a Python call, and dtypes key every cache
@@ -45,9 +49,19 @@ class DType(Enum):
         return DType.FLOAT32 if self.is_half else self
 
     @property
+    def real_type(self) -> DType:
+        """That of a complex number's parts. Any other type is its own."""
+        return BY_LABEL[f"float{4 * self.itemsize}"] if self.is_complex else self
+
+    @property
+    def complex_type(self) -> DType:
+        """The one that it is promoted to beside a complex number."""
+        return DType.COMPLEX128 if self.real_type is DType.FLOAT64 else DType.COMPLEX64
+
+    @property
     def limits(self) -> tuple[Any, Any]:
         """The least and the greatest value."""
-        if self.is_float:
+        if self.is_inexact:
             return -np.inf, np.inf
         if self is DType.BOOL:
             return False, True
@@ -61,6 +75,8 @@ BY_STORAGE = {dtype.storage: dtype for dtype in DType}
 
 def encode(values: Any, dtype: DType) -> np.ndarray:
     """Rounds numbers to `dtype`, and returns them as that type stores them."""
+    if np.iscomplexobj(values) and dtype.kind not in "bc":
+        values = np.real(values)
     with np.errstate(over="ignore", invalid="ignore"):
         if dtype is not DType.BFLOAT16:
             return np.asarray(values).astype(dtype.storage, copy=False)

@@ -32,6 +32,9 @@ def print_value(printer: Printer, value: Any) -> None:
         printer.print_string_literal(value)
     elif isinstance(value, DType):
         printer.print_string(value.short)
+    elif isinstance(value, complex):
+        printer.print_string("complex")
+        print_value(printer, (value.real, value.imag))
     elif isinstance(value, float) and "e" in (text := repr(value)) and "." not in text:
         printer.print_string(text.replace("e", ".0e"))  # MLIR's floats need their point
     else:
@@ -75,6 +78,11 @@ def _parse_factor(parser: AttrParser) -> Any:
     word = parser.parse_optional_identifier()
     if word is None:
         return parser.parse_number()
+    if word == "complex":
+        parts = parse_value(parser)
+        if not isinstance(parts, tuple) or list(map(type, parts)) != [float, float]:
+            parser.raise_error("complex takes a list of two floats")
+        return complex(*parts)
     if word in sizes.FUNCTIONS:
         args = parser.parse_comma_separated_list(
             parser.Delimiter.PAREN, lambda: parse_formula(parser)

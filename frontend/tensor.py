@@ -1,7 +1,7 @@
 """`paddle.tensor`: the functions of tensors. All but those of arrays are in `paddle` too."""
 
 # ruff: noqa: F401, F403
-from oarlock._core.dtypes import is_floating_point, is_integer
+from oarlock._core.dtypes import is_complex, is_floating_point, is_integer
 from oarlock._lazy import on_demand as _on_demand
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax
@@ -9,6 +9,7 @@ from oarlock._ops.adaptive_pooling import *
 from oarlock._ops.angles import *
 from oarlock._ops.arithmetic import *
 from oarlock._ops.arrays import array_length, array_read, array_write, concat, create_array, stack
+from oarlock._ops.complexes import *
 from oarlock._ops.contractions import *
 from oarlock._ops.converting import view, view_as
 from oarlock._ops.convolutions import *

@@ -45,11 +45,13 @@ def _converted(feed: Tensor, value: Any) -> np.ndarray:
         raise ValueError(f"{complaint} no array: {problem}") from None
     if hasattr(value, "__array__"):
         return array
-    if array.dtype.kind not in "biuf" or feed.dtype == "bfloat16":
+    if array.dtype.kind not in "biufc" or feed.dtype == "bfloat16":
         raise ValueError(f"{complaint} {type(value).__name__}")
+    if array.dtype.kind == "c" != feed.storage.kind:
+        return array
     with np.errstate(over="ignore", invalid="ignore"):
         converted = array.astype(feed.storage)
-    return converted if feed.storage.kind == "f" or np.array_equal(converted, array) else array
+    return converted if feed.storage.kind in "fc" or np.array_equal(converted, array) else array
 
 
 def check_shape(feed: Tensor, array: Array) -> None:

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.runtime import lapack
+from oarlock.runtime import fourier, lapack
 from oarlock.runtime.artifact import UNANSWERED, FailedCheck
 
-ROUTINES: dict[str, Callable[..., None]] = {**lapack.ROUTINES}
+ROUTINES: dict[str, Callable[..., None]] = {**fourier.ROUTINES, **lapack.ROUTINES}
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_size_t)
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, _Callback)

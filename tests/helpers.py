@@ -29,6 +29,8 @@ TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "uint16": 2e-2
 def assert_close(actual, expected, tolerance=None):
     """The same dtype and shape, the same integers, NaNs and infinities, and close floats."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if actual.dtype.kind == "c":
+        return assert_close(*(np.stack([x.real, x.imag]) for x in (actual, expected)), tolerance)
     if actual.dtype.name not in TOLERANCES:
         return np.testing.assert_array_equal(actual, expected)
     tolerance = tolerance or TOLERANCES[actual.dtype.name]

@@ -19,6 +19,7 @@ from oarlock.dialects.prim.elementwise import Elementwise
 pytestmark = pytest.mark.usefixtures("device")
 
 SHAPE = (3, 37)  # leaves a masked tail at every vector width
+REAL = [dtype for dtype in DType if not dtype.is_complex]  # test_complex.py has the others
 
 
 @dataclass
@@ -78,6 +79,11 @@ def search(x):
     return prim.search(rows, x, right=x.dtype.itemsize == 8)
 
 
+def spiral(x):
+    wide = x.cast(x.dtype.computed_as)
+    return prim.complex(wide, wide * wide)
+
+
 REPORT = {"error": "ValueError", "message": "never", "limit": 0, "call": 0}
 WINDOW = {"starts": (2, 1), "steps": (-1, 3)}
 
@@ -130,6 +136,13 @@ CASES |= {
     "cummax": Case(lambda x: prim.cummax(x, axis=1), kinds="iuf"),
     "logcumsumexp": Case(lambda x: prim.logcumsumexp(x, axis=0), ((3, 4),), "f"),
     "recur": Case(lambda x: PRIMITIVES["recur"].of(prim.sin(x), x, axis=1), kinds="f"),
+    "complex": Case(lambda x: abs(spiral(x)), kinds="f"),
+    "real": Case(lambda x: spiral(x).real(), kinds="f"),
+    "imag": Case(lambda x: spiral(x).imag(), kinds="f"),
+    "conj": Case(lambda x: spiral(x).conj().imag(), kinds="f"),
+    "complex_recur": Case(
+        lambda x: PRIMITIVES["complex_recur"].of(x, x * x, -x, x, axis=0), kinds="f"
+    ),
     "reduce_sum": reduction("sum", "iuf"),
     "reduce_prod": reduction("prod", "iuf"),
     "reduce_max": reduction("max", "biuf"),
@@ -166,7 +179,7 @@ def test_every_primitive_has_a_case():
 @pytest.mark.parametrize("name", CASES)
 def test_values_in_every_dtype(name, symbolic, rng):
     case = CASES[name]
-    dtypes = [dtype for dtype in DType if dtype.kind in case.kinds]
+    dtypes = [dtype for dtype in REAL if dtype.kind in case.kinds]
     dtypes = dtypes[-2:-1] if symbolic else dtypes
     arrays = [sample(rng, case, shape, dtype) for dtype in dtypes for shape in case.shapes]
     arity = len(case.shapes)
@@ -191,8 +204,8 @@ def test_casts_between_all_dtypes():
     numbers = np.array(
         [0, -0.0, 1, -1.7, 2.5, 127, 128, 300, -300, 7e4, 3e9, -1e30, np.inf, np.nan]
     )
-    arrays = [encode(numbers if d.is_float else numbers[:11].astype("int64"), d) for d in DType]
-    assert_matches_interpreter(lambda *xs: [x.cast(to) for x in xs for to in DType], arrays)
+    arrays = [encode(numbers if d.is_float else numbers[:11].astype("int64"), d) for d in REAL]
+    assert_matches_interpreter(lambda *xs: [x.cast(to) for x in xs for to in REAL], arrays)
 
 
 @pytest.mark.parametrize("name", [name for name, op in PRIMITIVES.items() if op.vjp])

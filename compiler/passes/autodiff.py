@@ -29,6 +29,9 @@ class Autodiff(ModulePass):
     They are replaced from first to last, so a later one sees an earlier one's gradient as
     ordinary ops, and higher orders need nothing more. Needs explicit broadcasts. Leaves the
     gradients that nobody asked for, and the `with_gradient` ops, to `simplify`.
+
+    As in Paddle, the gradient of `x + iy` is that of `x` plus `i` times that of `y`. It is carried
+    by the conjugate of a derivative, which is the real rule at the conjugates of its operands.
     """
 
     name = "autodiff"
@@ -73,7 +76,7 @@ def _differentiate(grad: GradOp) -> list[SSAValue]:
         if op is grad:
             break
         if not active.isdisjoint(_sources(op)):
-            results = [x for x in op.results if spec_of(x).dtype.is_float and x not in stops]
+            results = [x for x in op.results if spec_of(x).dtype.is_inexact and x not in stops]
             active.update(results)
             path.append(op)
 
@@ -149,4 +152,6 @@ def _vjp(
     rule = type(op).vjp
     assert rule is not None
     require_legal(op)
+    if results[0].dtype.is_complex:
+        results, operands = ([x.conj() for x in group] for group in (results, operands))
     return rule(*gradients, *results, *operands, **op.settings)

@@ -52,15 +52,18 @@ class Simplify(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for program in programs(op):
-            block = program.body.block
-            if not any(isinstance(inner, GradOp) for inner in _ops(block)):
-                for inner in [x for x in _ops(block) if isinstance(x, WithGradientOp)]:
-                    for result, value in zip(inner.results, inner.operands, strict=False):
-                        result.replace_all_uses_with(value)
-                    erase(inner)
-                remove_dead(block)
-                _rewrite(block)
-                remove_dead(block)
+            if not any(isinstance(inner, GradOp) for inner in _ops(program.body.block)):
+                simplify(program.body.block)
+
+
+def simplify(block: Block) -> None:
+    for inner in [x for x in _ops(block) if isinstance(x, WithGradientOp)]:
+        for result, value in zip(inner.results, inner.operands, strict=False):
+            result.replace_all_uses_with(value)
+        erase(inner)
+    remove_dead(block)
+    _rewrite(block)
+    remove_dead(block)
 
 
 def _ops(block: Block) -> Iterator[Operation]:
@@ -118,9 +121,9 @@ def _apply_rules(op: Primitive) -> SSAValue | None:
 
 
 def _constant(x: Value) -> Any:
-    """The number that fills `x`, if one does."""
+    """The real number that fills `x`, if one does."""
     op = x.ssa.owner
-    if not isinstance(op, FullOp) or isinstance(op.setting("value"), Size):
+    if not isinstance(op, FullOp) or isinstance(op.setting("value"), Size) or x.dtype.is_complex:
         return None
     return evaluate(FullOp, [], op.settings | {"shape": ()}, x.dtype)
 

@@ -8,15 +8,18 @@ from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim import (
     control,
     elementwise,
+    fourier,
     functions,
     gradients,
     host,
     placement,
+    polar,
     program,
     solvers,
     views,
 )
 from oarlock.dialects.prim.base import PRIMITIVES, Number, Value, where
+from oarlock.dialects.prim.complexes import ComplexOp, interleaved, unpaired
 from oarlock.dialects.prim.cumulative import CumMaxOp, CumProdOp, CumSumOp, LogCumSumExpOp
 from oarlock.dialects.prim.elementwise import sign
 from oarlock.dialects.prim.gradients import with_gradient, with_gradients
@@ -33,9 +36,12 @@ __all__ = [
     "Number",
     "Value",
     "cond",
+    "fourier",
+    "interleaved",
     "loop",
     "narrow",
     "overlap_add",
+    "polar",
     "replaced",
     "scan",
     "sign",
@@ -43,6 +49,7 @@ __all__ = [
     "sizes_from",
     "solvers",
     "swap_last",
+    "unpaired",
     "where",
     "with_gradient",
     "with_gradients",
@@ -74,6 +81,7 @@ overwrite, scatter, argsort, search = OverwriteOp.of, ScatterOp.of, ArgsortOp.of
 cumsum, cumprod, cummax, logcumsumexp = CumSumOp.of, CumProdOp.of, CumMaxOp.of, LogCumSumExpOp.of
 gather, scatter_add = placement.GatherOp.of, placement.ScatterAddOp.of
 matmul = MatmulOp.of
+complex = ComplexOp.of
 conv, conv_transpose, windows_of = ConvOp.of, ConvTransposeOp.of, WindowsOp.of
 
 

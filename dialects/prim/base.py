@@ -31,6 +31,7 @@ class Primitive(PlainOp):
     # The meaning, on NumPy arrays.
     reference: ClassVar[Callable[..., Any]]
     # `vjp(g, y, *operands)`: each operand's gradient or None, given the result and its gradient.
+    # Where the result is complex, it and the operands come conjugated.
     vjp: ClassVar[Callable[..., Sequence[Value | None]] | None] = None
 
     @property
@@ -134,6 +135,15 @@ class Value:
 
     def cast(self, dtype: DType) -> Value:
         return self if dtype is self.dtype else PRIMITIVES["cast"].of(self, dtype=dtype)
+
+    def real(self) -> Value:
+        return PRIMITIVES["real"].of(self) if self.dtype.is_complex else self
+
+    def imag(self) -> Value:
+        return PRIMITIVES["imag"].of(self) if self.dtype.is_complex else self.like(0)
+
+    def conj(self) -> Value:
+        return PRIMITIVES["conj"].of(self) if self.dtype.is_complex else self
 
     def reshape(self, shape: Sequence[Dim]) -> Value:
         shape = tuple(shape)

@@ -49,7 +49,7 @@ def _if(op: IfOp, seeds: Seeds, operands: Values, wanted: list[int]) -> Found:
 
 def _scan(op: ScanOp, seeds: Seeds, operands: Values, wanted: list[int]) -> Found:
     count, end = op.carries, op.sliced.stop
-    carried = [k for k in range(count) if operands[k].dtype.is_float]
+    carried = [k for k in range(count) if operands[k].dtype.is_inexact]
     shared, sliced = [k for k in wanted if k >= end], [k for k in wanted if k in op.sliced]
     seeded = {k: seed for k, seed in enumerate(seeds) if k >= count and seed is not None}
 

@@ -24,7 +24,7 @@ Totals = Sequence[Scalar]
 class Cumulative(Primitive):
     """Keeps a running total for each operand, and gives the last one. Floats run in float64."""
 
-    kinds: ClassVar[str] = "iuf"
+    kinds: ClassVar[str] = "iufc"
     # `empty(dtype)`: the totals of nothing.
     empty: ClassVar[Callable[..., Sequence[Any]]]
     # `join(*earlier totals, *later totals)`, on `Scalar`s. It is associative.
@@ -92,6 +92,7 @@ class CumMaxOp(Cumulative):
     """NaN wins. It has no gradient, as callers pick the elements that it points to."""
 
     name = "prim.cummax"
+    kinds = "iuf"
     empty = staticmethod(lambda dtype: [dtype.limits[0]])
     join = staticmethod(lambda a, b: [a.max(b)])
     reference = staticmethod(np.maximum.accumulate)
@@ -126,7 +127,7 @@ class RecurOp(Cumulative):
     """`y[i] = factors[i]*y[i - 1] + x[i]`, from zero. The others' gradients have this form."""
 
     name = "prim.recur"
-    kinds = "f"
+    kinds = "fc"
     empty = staticmethod(lambda dtype: [1, 0])
     join = staticmethod(lambda first, y, factor, x: [first * factor, y * factor + x])
 
@@ -142,3 +143,21 @@ class RecurOp(Cumulative):
     def vjp(g: Value, y: Value, factors: Value, x: Value, axis: int) -> Gradients:
         by_x = _carried_back(factors, g, axis)
         return by_x * _delayed(y, axis), by_x
+
+
+@primitive
+class ComplexRecurOp(Cumulative):
+    """The imaginary part of a complex `recur`, from the parts of `factors` and those of `x`."""
+
+    name = "prim.complex_recur"
+    kinds = "f"
+    empty = staticmethod(lambda dtype: [1, 0, 0, 0])
+
+    @staticmethod
+    def join(*totals: Scalar) -> Totals:
+        a, b, c, d, re, im, x, y = totals
+        return [a * re - b * im, a * im + b * re, c * re - d * im + x, c * im + d * re + y]
+
+    @staticmethod
+    def reference(re: np.ndarray, im: np.ndarray, x: np.ndarray, y: np.ndarray, axis: int) -> Any:
+        return RecurOp.reference(re + 1j * im, x + 1j * y, axis).imag

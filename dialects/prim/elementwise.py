@@ -14,7 +14,7 @@ import numpy as np
 
 from oarlock.dialects import scalar, sizes
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.prim.base import Primitive, Value, primitive, rule, where
+from oarlock.dialects.prim.base import PRIMITIVES, Primitive, Value, primitive, rule, where
 from oarlock.dialects.scalar import Scalar
 from oarlock.dialects.sizes import Shape
 from oarlock.dialects.syntax import Spec
@@ -36,7 +36,7 @@ class Elementwise(Primitive):
     """Each element of the result depends on the operands' elements at the same place."""
 
     arity: ClassVar[int] = 2
-    kinds: ClassVar[str] = "iuf"  # the `DType.kind`s that it takes
+    kinds: ClassVar[str] = "iufc"  # the `DType.kind`s that it takes
     gives: ClassVar[DType | None] = None  # the result's dtype, if that is not the operands'
     cost: ClassVar[int] = 1  # roughly, in instructions; fusion repeats only cheap work
     # The form inside a kernel, on `Scalar`s. Half types reach it as float32.
@@ -87,7 +87,7 @@ class MulOp(Elementwise):
 @primitive
 class DivOp(Elementwise):
     name = "prim.div"
-    kinds, cost = "f", 6
+    kinds, cost = "fc", 6
     reference = np.divide
     scalar = Scalar.__truediv__
 
@@ -120,7 +120,7 @@ class RemOp(Elementwise):
     """The remainder with the divisor's sign. For integers, modulo zero gives zero."""
 
     name = "prim.rem"
-    cost = 40
+    kinds, cost = "iuf", 40
     reference = np.remainder
 
     @staticmethod
@@ -156,13 +156,21 @@ class AbsOp(Elementwise):
     reference = np.abs
     scalar = Scalar.__abs__
 
+    @classmethod
+    def infer(cls, *specs: Spec) -> Spec:
+        x = super().infer(*specs)
+        return Spec(x.dtype.real_type, x.shape)
+
     @staticmethod
     def vjp(g: Value, y: Value, x: Value) -> Gradients:
-        return (g * sign(x),)
+        return (g.cast(x.dtype) * sign(x),)
 
 
 def sign(x: Value) -> Value:
-    """-1, 0 or 1, and NaN for NaN. Its gradient is zero."""
+    """-1, 0 or 1, and NaN for NaN. Its gradient is zero, but that of a complex `x / |x|` is not."""
+    if x.dtype.is_complex:
+        size = abs(where(x.eq(0), 1, x))
+        return where(x.eq(0), 0, PRIMITIVES["complex"].of(x.real() / size, x.imag() / size))
     flat = StopGradientOp.of(x)
     return where(flat > 0, 1, where(flat < 0, -x.like(1), abs(flat)))
 
@@ -251,6 +259,7 @@ class Comparison(Elementwise):
 @primitive
 class EqOp(Comparison):
     name = "prim.eq"
+    kinds = "biufc"
     reference = np.equal
     scalar = Scalar.eq
 
@@ -258,6 +267,7 @@ class EqOp(Comparison):
 @primitive
 class NeOp(Comparison):
     name = "prim.ne"
+    kinds = "biufc"
     reference = np.not_equal
     scalar = Scalar.ne
 
@@ -360,7 +370,8 @@ def _truncation_type(dtype: DType) -> DType:
 class CastOp(Elementwise):
     """A float is cut to int32 or int64, whose least value stands for all that does not fit.
 
-    That is what Paddle gives on x86. Narrower integers keep the low bits.
+    That is what Paddle gives on x86. Narrower integers keep the low bits. No cast drops an
+    imaginary part, so a function that is written for real numbers refuses complex ones.
     """
 
     name = "prim.cast"
@@ -369,6 +380,8 @@ class CastOp(Elementwise):
     def infer(cls, *specs: Spec, dtype: DType | None = None) -> Spec:
         assert dtype is not None
         rule(len(specs) == 1, "takes 1 operand")
+        given = specs[0].dtype
+        rule(not given.is_complex or dtype.kind in "bc", f"{given.label} is not supported")
         return Spec(dtype, specs[0].shape)
 
     @staticmethod
@@ -389,13 +402,13 @@ class CastOp(Elementwise):
 
     @staticmethod
     def vjp(g: Value, y: Value, x: Value, dtype: DType) -> Gradients:
-        return (g.cast(x.dtype),)
+        return ((g if x.dtype.is_complex else g.real()).cast(x.dtype),)
 
 
 class Identity(Elementwise):
     """Means something to autodiff alone. `simplify` removes it."""
 
-    arity, kinds, cost = 1, "biuf", 0
+    arity, kinds, cost = 1, "biufc", 0
     reference = staticmethod(np.asarray)
 
     @staticmethod

@@ -34,10 +34,14 @@ class Function(Elementwise):
         return x.routine(cls.name.removeprefix("prim."), *others, **settings)
 
 
+class Analytic(Function):
+    kinds = "fc"
+
+
 @primitive
 class SqrtOp(Elementwise):
     name = "prim.sqrt"
-    arity, kinds, cost = 1, "f", 8
+    arity, kinds, cost = 1, "fc", 8
     reference = np.sqrt
     scalar = Scalar.sqrt
 
@@ -47,7 +51,7 @@ class SqrtOp(Elementwise):
 
 
 @primitive
-class ExpOp(Function):
+class ExpOp(Analytic):
     name = "prim.exp"
     reference = np.exp
 
@@ -57,7 +61,7 @@ class ExpOp(Function):
 
 
 @primitive
-class Expm1Op(Function):
+class Expm1Op(Analytic):
     name = "prim.expm1"
     reference = np.expm1
 
@@ -67,7 +71,7 @@ class Expm1Op(Function):
 
 
 @primitive
-class LogOp(Function):
+class LogOp(Analytic):
     name = "prim.log"
     reference = np.log
 
@@ -77,7 +81,7 @@ class LogOp(Function):
 
 
 @primitive
-class Log1pOp(Function):
+class Log1pOp(Analytic):
     name = "prim.log1p"
     reference = np.log1p
 
@@ -87,7 +91,7 @@ class Log1pOp(Function):
 
 
 @primitive
-class PowOp(Function):
+class PowOp(Analytic):
     name = "prim.pow"
     arity, cost = 2, 80
     reference = np.power
@@ -101,7 +105,7 @@ class PowOp(Function):
 
 
 @primitive
-class TanhOp(Function):
+class TanhOp(Analytic):
     name = "prim.tanh"
     reference = np.tanh
 
@@ -121,7 +125,7 @@ class ErfOp(Function):
 
 
 @primitive
-class SinOp(Function):
+class SinOp(Analytic):
     name = "prim.sin"
     reference = np.sin
 
@@ -131,7 +135,7 @@ class SinOp(Function):
 
 
 @primitive
-class CosOp(Function):
+class CosOp(Analytic):
     name = "prim.cos"
     reference = np.cos
 

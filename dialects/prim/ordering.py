@@ -29,6 +29,7 @@ class ArgsortOp(Primitive):
 
     @staticmethod
     def infer(x: Spec, count: Dim, descending: bool) -> Spec:
+        rule(not x.dtype.is_complex, "complex numbers have no order")
         rule(x.shape, "takes at least one axis")
         spare = x.shape[-1] - count  # if it is symbolic, a guard keeps it from being negative
         rule(not isinstance(spare, int) or spare >= 0, f"a row has no {count} elements")
@@ -59,6 +60,7 @@ class SearchOp(Primitive):
     @staticmethod
     def infer(rows: Spec, values: Spec, right: bool) -> Spec:
         rule(rows.dtype is values.dtype, "the dtypes differ")
+        rule(not rows.dtype.is_complex, "complex numbers have no order")
         rule(rows.dtype.itemsize >= 4, f"{rows.dtype.label} is not supported")
         alike = rows.shape and values.shape and rows.shape[:-1] == values.shape[:-1]
         rule(alike, f"{list(rows.shape)} and {list(values.shape)} differ before the last axis")

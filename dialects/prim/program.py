@@ -16,6 +16,8 @@ from oarlock.dialects.prim.control import defined_by
 from oarlock.dialects.syntax import Op, Setting, TensorType, spec_of
 
 STEADY = "steady"  # a program's attribute: the positions of its weights among its arguments
+# Two more: the positions of the complex tensors that `split-complex` has given a last axis of 2.
+COMPLEX_ARGUMENTS, COMPLEX_RESULTS = "complex_arguments", "complex_results"
 
 
 @irdl_op_definition
@@ -60,9 +62,13 @@ def programs(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp)]
 
 
+def noted_positions(program: FuncOp, key: str) -> tuple[int, ...]:
+    positions = program.attributes.get(key)
+    return positions.data if isinstance(positions, Setting) else ()
+
+
 def steady_arguments(program: FuncOp) -> list[BlockArgument]:
-    positions = program.attributes.get(STEADY)
-    return [program.args[k] for k in positions.data] if isinstance(positions, Setting) else []
+    return [program.args[k] for k in noted_positions(program, STEADY)]
 
 
 def unused_symbols(program: FuncOp) -> Iterator[sizes.Size]:

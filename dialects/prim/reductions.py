@@ -19,7 +19,7 @@ class Reduction(Primitive):
     """Combines the elements along `axes`, which stay with size 1."""
 
     combine: ClassVar[str]  # a key of `kernel.COMBINERS`
-    kinds: ClassVar[str] = "iuf"
+    kinds: ClassVar[str] = "iufc"
 
     @classmethod
     def infer(cls, x: Spec, axes: Axes) -> Spec:
@@ -29,7 +29,7 @@ class Reduction(Primitive):
 
 
 def widest(x: np.ndarray) -> np.ndarray:
-    return x.astype(np.float64 if x.dtype.kind == "f" else np.int64)
+    return x.astype({"f": np.float64, "c": np.complex128}.get(x.dtype.kind, np.int64))
 
 
 @primitive

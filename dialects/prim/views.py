@@ -33,14 +33,17 @@ class FullOp(Primitive):
 
     @staticmethod
     def infer(shape: Shape, value: Any, dtype: DType) -> Spec:
-        rule(isinstance(value, int | float | sizes.Size), f"expected a number, but got {value!r}")
-        if isinstance(value, int) and not dtype.is_float:
+        is_complex = isinstance(value, complex) and dtype.is_complex
+        is_real = isinstance(value, int | float | sizes.Size)
+        rule(is_real or is_complex, f"expected a number of type {dtype.label}, but got {value!r}")
+        if isinstance(value, int) and not dtype.is_inexact:
             rule(-(2**63) <= value < 2**63, f"{value} does not fit in int64")
         return _sized(dtype, shape)
 
     @staticmethod
     def reference(shape: Any, value: Any, dtype: DType) -> Any:
-        number = np.asarray(float(value) if dtype.is_float else value)
+        is_whole = dtype.is_inexact and isinstance(value, int)
+        number = np.asarray(float(value) if is_whole else value)
         return np.broadcast_to(CastOp.reference(number, dtype), shape)
 
 

@@ -56,6 +56,7 @@ class ScatterOp(Primitive):
         rule(index == Spec(DType.INT64, values.shape), "takes an int64 index for each value")
         rule(x.dtype is values.dtype, "the dtypes differ")
         computes = combine in _UFUNCS and x.dtype.itemsize >= 4
+        computes = combine == "sum" if x.dtype.is_complex else computes
         rule(combine == "set" or computes, f"cannot combine {x.dtype.label} by {combine}")
         agree_off_axis(x, values, axis)
         return x

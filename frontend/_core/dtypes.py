@@ -13,7 +13,7 @@ from oarlock.dialects.dtypes import BY_LABEL, BY_STORAGE, DType, decode, encode
 # Names that Paddle has beside the labels, as in `paddle.long` and `x.long()`.
 NICKNAMES = {
     "half": DType.FLOAT16, "float": DType.FLOAT32, "double": DType.FLOAT64, "short": DType.INT16,
-    "int": DType.INT32, "long": DType.INT64,
+    "int": DType.INT32, "long": DType.INT64, "cfloat": DType.COMPLEX64, "cdouble": DType.COMPLEX128,
 }  # fmt: skip
 
 
@@ -50,15 +50,15 @@ def own_array(data: Any, dtype: Any, callee: str) -> np.ndarray:
         array = np.asarray(data)
     except ValueError as problem:
         raise error(ValueError, callee, f"cannot make a tensor of this data: {problem}") from None
-    if array.dtype.kind not in "biuf":
-        kind = NotImplementedError if array.dtype.kind == "c" else TypeError
-        raise error(
-            kind, callee, f"{type(data).__name__} data of type {array.dtype} is not supported"
-        )
+    if array.dtype.kind not in "biufc":
+        text = f"{type(data).__name__} data of type {array.dtype} is not supported"
+        raise error(TypeError, callee, text)
     if dtype is not None:
         wanted = as_dtype(dtype, callee)
     elif array.dtype == np.float64 and not hasattr(data, "dtype"):
         wanted = process.default_dtype
+    elif array.dtype == np.complex128 and not hasattr(data, "dtype"):
+        wanted = process.default_dtype.complex_type
     elif (storage := array.dtype.newbyteorder("=")) in BY_STORAGE:
         wanted = BY_STORAGE[storage]
     else:
@@ -70,6 +70,10 @@ def own_array(data: Any, dtype: Any, callee: str) -> np.ndarray:
 
 def is_floating_point(x: Any) -> bool:
     return x.dtype.is_float
+
+
+def is_complex(x: Any) -> bool:
+    return x.dtype.is_complex
 
 
 def is_integer(x: Any) -> bool:

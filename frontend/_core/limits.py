@@ -38,7 +38,7 @@ class finfo:
     dtype: str
 
     def __init__(self, dtype: Any) -> None:
-        if not (dtype := as_dtype(dtype, "finfo")).is_float:
+        if not (dtype := as_dtype(dtype, "finfo").real_type).is_float:
             raise error(ValueError, "finfo", f"expected a float type, but got {dtype.label}")
         self.bits, self.dtype = 8 * dtype.itemsize, dtype.label
         fraction = _FRACTION_BITS[dtype.label]

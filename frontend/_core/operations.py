@@ -68,6 +68,10 @@ def _positions(argument: Any) -> list[int]:
     return [argument.position] if isinstance(argument, Slot) else []
 
 
+def _is_small_half(number: Any) -> bool:
+    return not isinstance(number, complex) and 2 * number in range(-8, 17)
+
+
 class Operation:
     def __init__(
         self,
@@ -301,7 +305,7 @@ class Operation:
             self._require_tensor(name, value)
         if isinstance(value, int) and not -(2**63) <= value < 2**63:
             value = float(value)
-        if not process.dynamic or (kind == "Exponent" and 2 * value in range(-8, 17)):
+        if not process.dynamic or (kind == "Exponent" and _is_small_half(value)):
             return value
         operands.append(Runtime("number", value))
         return slot(len(operands) - 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock.dialects.dtypes import DType
 
-NUMBERS = (bool, int, float)
+NUMBERS = (bool, int, float, complex)
 
 
 def described(value: Any, numeric: bool, taken: list[Any]) -> Any:
@@ -15,7 +15,7 @@ def described(value: Any, numeric: bool, taken: list[Any]) -> Any:
     Types are in the key, since to Python 1, 1.0 and True are all the same.
     """
     kind = type(value)
-    if numeric and (kind is float or kind is bool or (kind is int and abs(value) < 2**63)):
+    if numeric and (kind in NUMBERS and (kind is not int or abs(value) < 2**63)):
         taken.append(value)
         return kind
     if kind is int or kind is str or value is None:

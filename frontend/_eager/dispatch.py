@@ -147,11 +147,11 @@ class Site:
         for position, x in zip(self.places, varying):  # noqa: B905
             if self._arrays[position] is None and position not in self.writes:
                 clocks[position] = x._storage.clock
-                if not x._stop and x._storage.form.is_float:
+                if not x._stop and x._storage.form.is_inexact:
                     sources[position] = x._origin or x
         node = None
         for position, tensor in enumerate(tensors):
-            if sources and tensor._storage.form.is_float:
+            if sources and tensor._storage.form.is_inexact:
                 if node is None:
                     clocks += [x._storage.clock for x in tensors]
                     node = Taped(self.recipe, sources, arrays, results, clocks)
@@ -225,7 +225,7 @@ class Site:
         if (layouts := self.layouts(x._storage)) is None:
             return None
         views = self.link(x, layouts)
-        if not x._stop and thread.grad_enabled and x._storage.form.is_float:
+        if not x._stop and thread.grad_enabled and x._storage.form.is_inexact:
             arrays = [x._storage.form.hollow, *self._arrays[1:]]
             results: list[Array] = [layout.form.hollow for layout in layouts]
             clocks: list[Clock] = [None] * (len(arrays) + len(results))

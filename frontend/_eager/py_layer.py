@@ -85,7 +85,7 @@ class _Custom(Node):
             x = x.unpacked()
         elif isinstance(x, Tensor) and x._storage.clock[2] > self.time:
             raise overwritten(self._layer.__name__, f"a saved tensor of shape {x.shape}")
-        if place in self._made and x.dtype.is_float:
+        if place in self._made and x.dtype.is_inexact:
             x = x.detach()
             x._origin, x._stop = (self, self._made[place]), False
         return x
@@ -171,7 +171,7 @@ def _taped(layer: Any, context: PyLayerContext, inputs: list[Tensor], items: lis
         if not isinstance(x, Tensor):
             return x
         position = next(positions)
-        if not x.dtype.is_float or _position(x, context._constant) is not None:
+        if not x.dtype.is_inexact or _position(x, context._constant) is not None:
             return x.detach()
         # As in Paddle, an input that comes back counts as written in place.
         is_input = _position(x, inputs) is not None and _position(x, context._untouched) is None

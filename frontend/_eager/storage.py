@@ -32,7 +32,7 @@ class Form:
     def __init__(self, storage: np.dtype[Any], shape: tuple[int, ...], gpu: Device | None) -> None:
         self.dtype, self.shape, self.gpu = BY_STORAGE[storage], shape, gpu
         self.is_late = -1 in shape
-        self.is_float = self.dtype.is_float
+        self.is_inexact = self.dtype.is_inexact
 
     @cached_property
     def strides(self) -> tuple[int, ...]:

@@ -41,7 +41,7 @@ def sources_of(operands: Sequence[Any], start: int = 0) -> dict[int, Any]:
     return {
         position: operand._origin or operand
         for position, operand in enumerate(operands, start)
-        if isinstance(operand, Tensor) and not operand.stop_gradient and operand.dtype.is_float
+        if isinstance(operand, Tensor) and not operand.stop_gradient and operand.dtype.is_inexact
     }
 
 

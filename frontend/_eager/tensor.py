@@ -244,8 +244,11 @@ class Tensor(TensorBase):
     def __float__(self) -> float:
         return float(self.item())
 
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
     def __index__(self) -> int:
-        if self.dtype.is_float or self.size != 1:
+        if self.dtype.is_inexact or self.size != 1:
             raise TypeError(f"a {self.dtype.label} Tensor of shape {self.shape} is not an index")
         return int(self)
 

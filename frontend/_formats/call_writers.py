@@ -37,6 +37,8 @@ def write_call(
     """The results, or None if there is no row for this call."""
     operation = TABLE[call.name].__self__  # type: ignore[attr-defined]
     given = call.bound(operands)
+    if any(x.dtype.is_complex for x in (*operands, *types)):
+        return None
 
     def taken(names: Sequence[str]) -> dict[str, Any]:
         for name in given.keys() - set(names):

@@ -60,7 +60,7 @@ def _declare(model: Model, scope: _Scope, block: Block) -> None:
     for inner in block.walk():
         for name, stopped in inner.stored.items():
             stored: Any = inner.types[name]
-            frozen = stopped or name in statistics or not stored.dtype.is_float
+            frozen = stopped or name in statistics or not stored.dtype.is_inexact
             scope.values[name] = model.add_parameter(name, stored, frozen)
 
 

@@ -18,6 +18,7 @@ _HEADER = struct.Struct("<IQIi")
 _CODES = {
     DType.BOOL: 0, DType.INT16: 1, DType.INT32: 2, DType.INT64: 3, DType.FLOAT16: 4,
     DType.FLOAT32: 5, DType.FLOAT64: 6, DType.UINT8: 20, DType.INT8: 21, DType.BFLOAT16: 22,
+    DType.COMPLEX64: 23, DType.COMPLEX128: 24,
 }  # fmt: skip
 DTYPES = {code: dtype for dtype, code in _CODES.items()}
 # The description is protobuf, with these two fields of varints.

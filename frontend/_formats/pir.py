@@ -102,7 +102,7 @@ def _flowing(ops: Sequence[Op]) -> set[int]:
         is_source = is_trained or op.name == "data" or op.regions
         if is_source or (op.name != "share_data_" and not found.isdisjoint(op.operands)):
             for types in (op.results, *(region.arguments for region in op.regions)):
-                found.update(k for k, x in types.items() if type(x) is list or x.dtype.is_float)
+                found.update(k for k, x in types.items() if type(x) is list or x.dtype.is_inexact)
     return found
 
 

@@ -70,6 +70,8 @@ def _write_block(
             continue
         if (name := op.name.removeprefix("prim.")) not in ROWS or not isinstance(op, Primitive):
             raise NotImplementedError(f"needs {op.name}, which Paddle's format lacks")
+        if any(spec_of(x).dtype.is_complex for x in (op.result, *op.operands)):
+            raise NotImplementedError("cannot be saved with complex numbers")
         spec = spec_of(op.result)
         operands = [values[x] for x in op.operands]
         if name in _BINARY:

@@ -47,7 +47,7 @@ class ProgramBuilder:
 
         call, operands = as_call(function, arguments, Node)
         step = Step(call, operands, self._line)
-        flows = any(node.dtype.is_float and not node.stop_gradient for node in operands)
+        flows = any(node.dtype.is_inexact and not node.stop_gradient for node in operands)
         key = repr((call, [(x.dtype, x.shape, x.values) for x in operands]))
         try:
             if (declared := self._declared.get(key)) is None:
@@ -56,7 +56,7 @@ class ProgramBuilder:
             # Whoever reports this gives the user's line.
             raise type(problem)(str(problem).rpartition(f"{self._line}: ")[2]) from None
         step.results = [
-            self._add("result", function, *result, not (flows and result.dtype.is_float), step)
+            self._add("result", function, *result, not (flows and result.dtype.is_inexact), step)
             for result in declared
         ]
         return list(step.results)
@@ -75,7 +75,7 @@ class ProgramBuilder:
         return node
 
     def full(self, shape: Any, value: Any, dtype: DType) -> Node:
-        if not dtype.is_float and isinstance(value, float) and dtype is not DType.BOOL:
+        if not dtype.is_inexact and isinstance(value, float) and dtype is not DType.BOOL:
             # A float64 attribute rounds the greatest int64 up.
             value = min(int(value), dtype.limits[1]) if dtype is DType.INT64 else int(value)
         node = self.call("full", shape=shape, fill_value=value, dtype=dtype)

@@ -99,8 +99,8 @@ def write(
 
 
 def _stops_gradient(step: Step, result: Node) -> bool:
-    flows = any(x.dtype.is_float and not x.stop_gradient for x in step.operands)
-    return flows and result.dtype.is_float and result.stop_gradient
+    flows = any(x.dtype.is_inexact and not x.stop_gradient for x in step.operands)
+    return flows and result.dtype.is_inexact and result.stop_gradient
 
 
 def _type(node: Node) -> Type:

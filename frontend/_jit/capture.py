@@ -73,7 +73,7 @@ class Capture:
 
     def new_value(self, form: Form, is_active: bool) -> int:
         self.forms.append(form)
-        self.is_active.append(is_active and form.is_float)
+        self.is_active.append(is_active and form.is_inexact)
         return len(self.forms) - 1
 
     def _step(self, kind: Kind, operands: Sequence[int], is_active: bool) -> int:
@@ -83,7 +83,7 @@ class Capture:
         self.lines.append(user_line() if kind.may_fail or self._wants_lines else kind.line)
         self.forms += kind.forms
         for form in kind.forms:
-            self.is_active.append(is_active and form.is_float)
+            self.is_active.append(is_active and form.is_inexact)
         return first
 
     def _argument(self, array: Array, form: Form, source: Any) -> int:
@@ -119,7 +119,7 @@ class Capture:
         storage = x._storage
         if x._base is not None and taped:
             x._source()
-        if x._stop or not taped or not storage.form.is_float:
+        if x._stop or not taped or not storage.form.is_inexact:
             if x.persistable and type(storage) is Storage:
                 self._weights[self.data(storage)] = storage, storage.clock[0]
             return self.stopped(storage)

@@ -16,7 +16,7 @@ from oarlock._static.program import Variable
 from oarlock.dialects.dtypes import DType
 
 DTYPES = {bool: DType.BOOL, int: DType.INT64, float: DType.FLOAT64}
-_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2}
+_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 _ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
 _OTHERS = ["eq", "ne", "lt", "le", "gt", "ge", "and", "or", "xor", "rand", "ror", "rxor"]
 

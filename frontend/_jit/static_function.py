@@ -63,7 +63,7 @@ def _taken(tree: Any, inputs: list[Tensor]) -> tuple[Any, Any]:
     As in Paddle, an array of numbers becomes a tensor.
     """
     kind = type(tree)
-    if kind is np.ndarray and tree.dtype.kind in "biuf":
+    if kind is np.ndarray and tree.dtype.kind in "biufc":
         tree = to_tensor(tree)
     if isinstance(tree, Tensor):
         inputs.append(tree)

@@ -9,7 +9,7 @@ from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.joining import split
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
-from oarlock._ops.promotion import float_only, real, require_float
+from oarlock._ops.promotion import analytic, float_only, inexact_only, require_float
 from oarlock._ops.shapes import axis_of, conformed, reduced_axes
 from oarlock._ops.sliding import is_channels_last, per_channel
 from oarlock.dialects import guards
@@ -72,18 +72,22 @@ def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 @operation()
-@real
+@analytic
 def sigmoid(x: Tensor) -> Tensor:
     """`1 / (1 + exp(-x))`."""
-    return prim.with_gradient(1 / (1 + prim.exp(-x)), x, lambda g, y: g * y * (1 - y))
+    return prim.with_gradient(1 / (1 + prim.exp(-x)), x, lambda g, y: g * y.conj() * (1 - y.conj()))
 
 
 @operation()
-@float_only
+@inexact_only
 def log_sigmoid(x: Tensor) -> Tensor:
     """`log(sigmoid(x))`, without overflow."""
-    y = x.minimum(0) - prim.log1p(prim.exp(-abs(x)))
-    return prim.with_gradient(y, x, lambda g, y: g * sigmoid(-x))
+    if x.dtype.is_complex:
+        low = prim.where(x.real() < 0, x, 0)
+        y = low - prim.log1p(prim.exp(2 * low - x))
+    else:
+        y = x.minimum(0) - prim.log1p(prim.exp(-abs(x)))
+    return prim.with_gradient(y, x, lambda g, y: g * sigmoid(-x).conj())
 
 
 def _read_inplace(given: dict[str, Any]) -> None:
@@ -93,7 +97,7 @@ def _read_inplace(given: dict[str, Any]) -> None:
 
 
 @operation(prepare=_read_inplace)
-@float_only
+@inexact_only
 def silu(x: Tensor, inplace: bool = False) -> Tensor:
     """`x * sigmoid(x)`."""
     return x * sigmoid(x)
@@ -119,18 +123,20 @@ def hardswish(x: Tensor) -> Tensor:
 
 
 @operation()
-@float_only
+@inexact_only
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is past the threshold."""
-    linear = x * beta > threshold
+    linear = x.real() * beta > threshold
+    if x.dtype.is_complex:
+        return prim.where(linear, x, prim.log1p(prim.exp(prim.where(linear, 0, x * beta))) / beta)
     return prim.where(linear, x, (0 - log_sigmoid(x * -beta)) / beta)
 
 
 @operation()
-@float_only
+@inexact_only
 def softsign(x: Tensor) -> Tensor:
     """`x / (1 + |x|)`."""
-    return x / (1 + abs(x))
+    return x / (1 + abs(x)).cast(x.dtype)
 
 
 @operation()

@@ -35,7 +35,7 @@ def _apply(
 ) -> Tensor:
     """A number keeps float32's precision and range beside a half type. bool counts as 0 and 1."""
     dtype = result_type(x, y)
-    dtype = DType.FLOAT32 if real and not dtype.is_float else dtype
+    dtype = DType.FLOAT32 if real and not dtype.is_inexact else dtype
     working = DType.INT32 if dtype is DType.BOOL else dtype.computed_as
     return function(*promoted(x, y, working)).cast(dtype)
 
@@ -70,7 +70,7 @@ def checked(x: Tensor, ok: Tensor, kind: type[Exception], message: str, limit: A
 
 
 def _divisor(y: Tensor) -> Tensor:
-    if y.dtype.is_float:
+    if y.dtype.is_inexact:
         return y
     return checked(y, y.ne(0), ValueError, "integer division by zero")
 
@@ -108,10 +108,17 @@ def floor_divide(x: Operand, y: Scalar) -> Tensor:
     return _apply(_floor_divide, x, y)
 
 
+def _remainder(x: Tensor, y: Tensor) -> Tensor:
+    if not x.dtype.is_complex:
+        return x % _divisor(y)
+    ratio = x / y
+    return x - y * prim.complex(prim.round(ratio.real()), prim.round(ratio.imag()))
+
+
 @operation()
 def remainder(x: Operand, y: Scalar) -> Tensor:
-    """`x % y`, with the sign of `y`."""
-    return _apply(lambda x, y: x % _divisor(y), x, y)
+    """`x % y`, with the sign of `y`. Complex numbers lose the nearest multiple."""
+    return _apply(_remainder, x, y)
 
 
 mod = floor_mod = remainder
@@ -149,8 +156,10 @@ def pow(x: Operand, y: Exponent) -> Tensor:
     """`x ** y`."""
     dtype = result_type(x, y)
     if isinstance(y, prim.Value) or is_number(x):
-        return _apply(prim.Value.__pow__ if dtype.is_float else _integer_power, x, y)
-    if dtype.is_float:
+        return _apply(prim.Value.__pow__ if dtype.is_inexact else _integer_power, x, y)
+    if isinstance(y, complex):
+        return x.cast(dtype) ** y
+    if dtype.is_inexact:
         return power_by(x.cast(dtype.computed_as), y).cast(dtype)
     if not 0 <= y <= 8:
         return _apply(_integer_power, x, y)

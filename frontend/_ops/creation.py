@@ -111,6 +111,8 @@ def _read_fill_value(given: dict[str, Any]) -> None:
         raise error(ValueError, "full", f"the fill value {value!r} is not a number") from None
     if "shape" in given and given["dtype"] is None and isinstance(value, bool):
         given["dtype"] = DType.BOOL
+    if "shape" in given and given["dtype"] is None and isinstance(value, complex):
+        given["dtype"] = DType.COMPLEX128
 
 
 @operation(aliases={"size": "shape"}, creates=True, prepare=_read_fill_value)

@@ -31,7 +31,7 @@ def _running(total: Callable[..., Tensor], x: Tensor, axis: Any) -> Tensor:
 @operation()
 def cumsum(x: Tensor, axis: Any = None, dtype: DTypeLike | None = None) -> Tensor:
     """The running sum. Integers and bool are summed as int64."""
-    dtype = dtype or (x.dtype if x.dtype.is_float else DType.INT64)
+    dtype = dtype or (x.dtype if x.dtype.is_inexact else DType.INT64)
     return _running(prim.cumsum, x.cast(dtype), axis)
 
 

@@ -21,7 +21,7 @@ from oarlock._ops import slicing
 from oarlock._ops.creation import to_tensor
 from oarlock._ops.gathering import positions, select
 from oarlock._ops.kinds import Index, Scalar, Tensor, Tensors, prim
-from oarlock._ops.promotion import as_tensor, require_same_dtype
+from oarlock._ops.promotion import as_tensor, converted, require_same_dtype
 from oarlock._ops.scattering import dealt, put, slices_shape
 from oarlock._ops.selecting import where_true
 from oarlock._ops.shapes import as_index_error, broadcast_shapes, conformed, stretched
@@ -145,6 +145,7 @@ def _getitem(x: Tensor, index: Index, steps: Sequence[Any]) -> Tensor:
 
 
 def _written(x: Tensor, window: _Window, value: Any, combine: str) -> Tensor:
+    value = converted(value, x.dtype) if isinstance(value, prim.Value) else value
     part, value = window.part, as_tensor(value, x.dtype)
     if window.picks:
         new = _Picked(part, window.picks).written(value, combine)

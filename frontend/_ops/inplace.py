@@ -57,7 +57,7 @@ def _put_back(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
 def _revalued(x: Tensor, value: Tensor) -> Tensor:
     """The elements of `value`, with a gradient that goes to `x`."""
     value = prim.stop_gradient(conformed(value, x.shape, "the shapes differ"))
-    return prim.with_gradient(value, x, lambda g, y: g) if x.dtype.is_float else value
+    return prim.with_gradient(value, x, lambda g, y: g) if x.dtype.is_inexact else value
 
 
 @operation(returns=tuple, writes=("total",))

@@ -9,7 +9,7 @@ from oarlock._core.operations import aliased, operation
 from oarlock._core.state import thread
 from oarlock._ops.gathering import corner
 from oarlock._ops.kinds import Operand, Scalar, Tensor, prim
-from oarlock._ops.promotion import as_tensor, floating, is_number, promoted, result_type, widened
+from oarlock._ops.promotion import as_tensor, inexact, is_number, promoted, result_type, widened
 from oarlock._ops.selecting import nonzero
 from oarlock._ops.shapes import broadcastable, holds
 from oarlock.dialects import guards, sizes
@@ -30,6 +30,13 @@ def _comparable(x: Any, y: Any) -> list[Tensor]:
     return promoted(x, y, dtype)
 
 
+def _precedes(x: Tensor, y: Tensor, or_equal: bool = False) -> Tensor:
+    """As in Paddle, complex numbers go by their real parts, and then by the imaginary ones."""
+    if not x.dtype.is_complex:
+        return x <= y if or_equal else x < y
+    return (x.real() < y.real()) | x.real().eq(y.real()) & _precedes(x.imag(), y.imag(), or_equal)
+
+
 @operation()
 def equal(x: Operand, y: Scalar) -> Tensor:
     """`x == y`, element by element."""
@@ -48,28 +55,28 @@ def not_equal(x: Operand, y: Scalar) -> Tensor:
 def less_than(x: Operand, y: Scalar) -> Tensor:
     """`x < y`, element by element."""
     x, y = _comparable(x, y)
-    return x < y
+    return _precedes(x, y)
 
 
 @operation()
 def less_equal(x: Operand, y: Scalar) -> Tensor:
     """`x <= y`, element by element."""
     x, y = _comparable(x, y)
-    return x <= y
+    return _precedes(x, y, or_equal=True)
 
 
 @operation()
 def greater_than(x: Operand, y: Scalar) -> Tensor:
     """`x > y`, element by element."""
     x, y = _comparable(x, y)
-    return x > y
+    return _precedes(y, x)
 
 
 @operation()
 def greater_equal(x: Operand, y: Scalar) -> Tensor:
     """`x >= y`, element by element."""
     x, y = _comparable(x, y)
-    return x >= y
+    return _precedes(y, x, or_equal=True)
 
 
 less = less_than
@@ -179,8 +186,9 @@ def isclose(
     x: Tensor, y: Tensor, rtol: Scalar = 1e-05, atol: Scalar = 1e-08, equal_nan: bool = False
 ) -> Tensor:
     """Whether `|x - y| <= atol + rtol * |y|`."""
-    x, y = map(floating, promoted(x, y))
-    gap, allowed = abs(x - y), as_tensor(atol, y.dtype) + as_tensor(rtol, y.dtype) * abs(y)
+    x, y = map(inexact, promoted(x, y))
+    gap = abs(x - y)
+    allowed = as_tensor(atol, gap.dtype) + as_tensor(rtol, gap.dtype) * abs(y)
     close = x.eq(y) | (gap <= allowed) & (gap < math.inf)
     return close | x.ne(x) & y.ne(y) if equal_nan else close
 

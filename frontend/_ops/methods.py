@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from oarlock._core import dtypes
-from oarlock._core.lines import error
 from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops import (
     activations,
     angles,
     arithmetic,
+    complexes,
     contractions,
     converting,
     creation,
@@ -40,6 +40,7 @@ from oarlock._ops import (
     slicing,
     sorting,
     special,
+    spectrograms,
     unary,
 )
 from oarlock._ops.kinds import Tensor, prim
@@ -53,6 +54,7 @@ _FAMILIES += [reductions, reshaping, unary]
 _FAMILIES += [contractions, cumulative, gathering, quantiles, scattering, slicing, sorting]
 _FAMILIES += [angles, selecting]
 _FAMILIES += [divisors, floats, integrals, special]
+_FAMILIES += [complexes]
 
 # Other names for functions, and for their methods.
 ALIASES = {
@@ -63,7 +65,7 @@ ALIASES = {
     "swapdims": reshaping.swapaxes,
 }  # fmt: skip
 
-_OPERANDS = (TensorBase, float, int, np.generic)
+_OPERANDS = (TensorBase, float, int, complex, np.generic)
 
 _REFLECTABLE = {
     "add": arithmetic.add,
@@ -98,10 +100,10 @@ def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
         if isinstance(other, _OPERANDS):
             pass
         elif isinstance(other, np.ndarray | list | tuple):
-            listed = self.dtype.is_float and not isinstance(other, np.ndarray)
+            listed = not isinstance(other, np.ndarray) and (
+                self.dtype.is_complex or (self.dtype.is_float and not np.iscomplexobj(other))
+            )
             other = creation.to_tensor(other, self.dtype if listed else None)
-        elif isinstance(other, complex):
-            raise error(NotImplementedError, function.__name__, "complex numbers are not supported")
         else:
             return NotImplemented
         operands = (other, self) if reflected else (self, other)
@@ -158,6 +160,9 @@ _METHODS: dict[str, Any] = {
     "new_ones": converting.new_ones,
     "repeat": _spread(reshaping.tile),
     "is_floating_point": dtypes.is_floating_point,
+    "stft": spectrograms.stft,
+    "istft": spectrograms.istft,
+    "is_complex": dtypes.is_complex,
     "is_integer": dtypes.is_integer,
     "element_size": lambda self: self.dtype.itemsize,
     "astype": unary.cast,
@@ -170,6 +175,7 @@ _METHODS: dict[str, Any] = {
 }
 for _name in ("shape", "add_n", "concat", "stack", "broadcast_tensors", "einsum", "scatter_nd"):
     del _METHODS[_name]
+del _METHODS["complex"]
 IN_PLACE = inplace.forms_of(_METHODS)
 for _name, _method in (_METHODS | IN_PLACE).items():
     setattr(TensorBase, _name, _method)

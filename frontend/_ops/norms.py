@@ -59,6 +59,7 @@ def _norm_gradient(g: Tensor, norm: Tensor, x: Tensor, p: float) -> Tensor:
 
 
 def p_norm(x: Tensor, p: float, axes: Sequence[int]) -> Tensor:
+    x = abs(x) if x.dtype.is_complex else x
     return prim.with_gradient(_norm(x, p, axes), x, lambda g, y: _norm_gradient(g, y, x, p))
 
 

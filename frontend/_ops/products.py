@@ -5,7 +5,7 @@ from __future__ import annotations
 from oarlock._core.operations import operation
 from oarlock._ops.arithmetic import add, multiply, subtract
 from oarlock._ops.kinds import Tensor, prim
-from oarlock._ops.promotion import require_same_dtype, widened
+from oarlock._ops.promotion import common_type, require_same_dtype, widened
 from oarlock._ops.shapes import axis_of, broadcast_shapes, conformed, stretched
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
@@ -16,6 +16,8 @@ __all__ = ["matmul", "mm", "bmm", "mv", "dot", "outer", "inner", "addmm", "cross
 @operation()
 def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False) -> Tensor:
     """The matrix product over the last two axes. The others broadcast, and vectors work too."""
+    if x.dtype.is_complex or y.dtype.is_complex:
+        x, y = (side.cast(common_type(x.dtype, y.dtype)) for side in (x, y))
     require_same_dtype(x, y)
     if not x.ndim or not y.ndim:
         raise ValueError("the operands need at least one axis")

@@ -11,8 +11,8 @@ from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.shapes import broadcastable
 from oarlock.dialects.dtypes import DType
 
-_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2}
-_OF_NUMBERS = {"b": DType.BOOL, "i": DType.INT64, "f": DType.FLOAT32}
+_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
+_OF_NUMBERS = {"b": DType.BOOL, "i": DType.INT64, "f": DType.FLOAT32, "c": DType.COMPLEX64}
 
 
 def is_number(x: Any) -> bool:
@@ -23,16 +23,24 @@ def is_number(x: Any) -> bool:
 def kind_of(x: Any) -> str:
     if isinstance(x, prim.Value):
         return x.dtype.kind
-    return "b" if isinstance(x, bool) else "f" if isinstance(x, float) else "i"
+    kinds = {"b": bool, "f": float, "c": complex}
+    return next((kind for kind, type in kinds.items() if isinstance(x, type)), "i")
 
 
 def as_tensor(x: Any, dtype: DType) -> Tensor:
     return prim.Value(x.ssa).cast(dtype) if isinstance(x, prim.Value) else prim.full((), x, dtype)
 
 
+def converted(x: Tensor, dtype: DType) -> Tensor:
+    """A cast that the user asked for, which may drop the imaginary part."""
+    return (x if dtype.kind in "bc" else x.real()).cast(dtype)
+
+
 def common_type(a: DType, b: DType) -> DType:
     if a is b:
         return a
+    if a.is_complex or b.is_complex:
+        return max(a.complex_type, b.complex_type, key=lambda dtype: dtype.itemsize)
     if _RANKS[a.kind] != _RANKS[b.kind]:
         return max(a, b, key=lambda dtype: _RANKS[dtype.kind])
     if a.itemsize == b.itemsize:
@@ -41,17 +49,24 @@ def common_type(a: DType, b: DType) -> DType:
 
 
 def result_type(x: Any, y: Any) -> DType:
-    """A number, or a 0-d tensor beside a larger one, decides only if it is of a higher kind."""
+    """A number, or a 0-d tensor beside a larger one, decides only if it is of a higher kind.
+
+    But a 0-d float64 makes complex64 complex128, as in Paddle.
+    """
     weak, strong = sorted((x, y), key=lambda value: 0 if is_number(value) else 1 + bool(value.ndim))
     if is_number(strong):
         return _OF_NUMBERS[max(kind_of(x), kind_of(y), key=_RANKS.__getitem__)]
     if is_number(weak) or (strong.ndim and not weak.ndim):
-        if _RANKS[kind_of(weak)] <= _RANKS[strong.dtype.kind]:
+        widens = not is_number(weak) and weak.dtype.is_float and strong.dtype.is_complex
+        if _RANKS[kind_of(weak)] <= _RANKS[strong.dtype.kind] and not widens:
             return strong.dtype
-        return _OF_NUMBERS[kind_of(weak)] if is_number(weak) else weak.dtype
+        return common_type(
+            strong.dtype, _OF_NUMBERS[kind_of(weak)] if is_number(weak) else weak.dtype
+        )
     if x.dtype is y.dtype:
         return x.dtype
-    if strong.ndim and not (x.dtype.is_float and y.dtype.is_float):
+    kinds = {x.dtype.kind, y.dtype.kind}
+    if strong.ndim and kinds != {"f"} and "c" not in kinds:
         raise TypeError(f"cannot promote {x.dtype.label} with {y.dtype.label}; cast one of them")
     return common_type(x.dtype, y.dtype)
 
@@ -64,6 +79,11 @@ def promoted(x: Any, y: Any, dtype: DType | None = None) -> list[Tensor]:
 def floating(x: Tensor) -> Tensor:
     """Functions of real numbers take integers as float32."""
     return x if x.dtype.is_float else x.cast(DType.FLOAT32)
+
+
+def inexact(x: Tensor) -> Tensor:
+    """`floating`, for functions of complex numbers too."""
+    return x if x.dtype.is_complex else floating(x)
 
 
 def roomy(x: Tensor) -> Tensor:
@@ -111,6 +131,16 @@ def widened(body: Body) -> Body:
 def real(body: Body) -> Body:
     """`widened`, and a first argument of integers is taken as float32."""
     return _widened(body, floating)
+
+
+def analytic(body: Body) -> Body:
+    """`real`, and a first argument of complex numbers is taken as it is."""
+    return _widened(body, inexact)
+
+
+def inexact_only(body: Body) -> Body:
+    """`float_only`, and a first argument of complex numbers is taken as it is."""
+    return _widened(body, lambda x: x if x.dtype.is_complex else require_float(x))
 
 
 def float_only(body: Body) -> Body:

@@ -82,6 +82,9 @@ def unit_uniform(key: Tensor, shape: Any, dtype: DType) -> Tensor:
 
 @operation(creates=True)
 def _uniform(key: Tensor, shape: Sizes, dtype: FloatByDefault, min: Scalar, max: Scalar) -> Tensor:
+    if dtype.is_complex:
+        pairs = _uniform(key, [*new_shape(shape), 2], dtype.real_type, min, max)
+        return prim.complex(*prim.unpaired(pairs))
     unit = unit_uniform(key, shape, dtype)
     least, most = (as_tensor(bound, unit.dtype).reshape(()) for bound in (min, max))
     result = (least + unit * (most - least)).cast(dtype)
@@ -112,11 +115,14 @@ def rand(shape: Any, dtype: Any = None, name: str | None = None, **options: Any)
 def _normal(
     key: Tensor, shape: Sizes, dtype: FloatByDefault = None, mean: Scalar = 0.0, std: Scalar = 1.0
 ) -> Tensor:
-    """By the method of Box and Muller."""
-    (a, b, c, d), wide = _philox(key, shape), dtype.computed_as
+    """By the method of Box and Muller. The parts of a complex number share its variance."""
+    (a, b, c, d), wide = _philox(key, shape), dtype.computed_as.real_type
     first, second = (_unit(*pair, wide, _PRECISION.get(wide, 53)) for pair in ((a, b), (c, d)))
-    draw = prim.sqrt(-2 * prim.log(1 - first)) * prim.cos(2 * math.pi * second)
-    centre, spread = (stretched(as_tensor(x, wide), draw.shape) for x in (mean, std))
+    radius, turn = prim.sqrt(-2 * prim.log(1 - first)), 2 * math.pi * second
+    draw = radius * prim.cos(turn)
+    if dtype.is_complex:
+        draw = prim.complex(draw, radius * prim.sin(turn)) * math.sqrt(0.5)
+    centre, spread = (stretched(as_tensor(x, draw.dtype), draw.shape) for x in (mean, std))
     return (centre + spread * draw).cast(dtype)
 
 
@@ -142,12 +148,14 @@ def normal(
     if model is None and shape is None:
         raise error(TypeError, "normal", "needs a shape, or a tensor as the mean or the deviation")
     if model is None:
-        return gaussian(shape, None, mean, std, name=name, out=out)
+        dtype = DType.COMPLEX64 if isinstance(mean, complex) else None
+        return gaussian(shape, dtype, mean, std, name=name, out=out)
     if shape is not None and list(shape) != model.shape:
         raise error(ValueError, "normal", f"got the shape {shape} and a tensor of {model.shape}")
     shape = shape_of(model) if -1 in model.shape else model.shape
     std = std.reshape(shape).cast(model.dtype) if isinstance(std, TensorBase) else std
-    result = mean + std * gaussian(shape, model.dtype, 0.0, 1.0, name=name)
+    dtype = model.dtype.complex_type if isinstance(mean, complex) else model.dtype
+    result = mean + std * gaussian(shape, dtype, 0.0, 1.0, name=name)
     return result if out is None else assign(result, out)
 
 

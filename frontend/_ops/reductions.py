@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
-from oarlock._ops.promotion import real
+from oarlock._ops.promotion import analytic, converted, real
 from oarlock._ops.shapes import axis_of, count_of, dropped, index_type, reduced_axes, unsized_for
 from oarlock.dialects import guards
 from oarlock.dialects.dtypes import DType
@@ -37,7 +37,7 @@ def sum(
 ) -> Tensor:
     """The sum. bool and int32 are summed as int64."""
     dtype = dtype or (DType.INT64 if x.dtype in (DType.BOOL, DType.INT32) else x.dtype)
-    return _reduce("sum", x.cast(dtype), axis, keepdim)
+    return _reduce("sum", converted(x, dtype), axis, keepdim)
 
 
 @operation()
@@ -46,7 +46,7 @@ def mean(
 ) -> Tensor:
     """The mean, in the dtype of `x`. That of nothing is NaN."""
     x, axes = x.cast(dtype or x.dtype), reduced_axes(axis, x.ndim)
-    wide = x.cast(x.dtype.computed_as if x.dtype.is_float else DType.FLOAT64)
+    wide = x.cast(x.dtype.computed_as if x.dtype.is_inexact else DType.FLOAT64)
     return dropped((wide.sum(axes) / count_of(x, axes)).cast(x.dtype), axes, keepdim)
 
 
@@ -65,7 +65,7 @@ def nansum(
 
 
 @operation()
-@real
+@analytic
 def nanmean(x: Tensor, axis: Any = None, keepdim: bool = False) -> Tensor:
     """The mean of the elements that are not NaN."""
     return nansum(x, axis, None, keepdim) / sum(x.eq(x), axis, x.dtype, keepdim)

@@ -171,7 +171,7 @@ def _reduced(
     total = _scattered(roomy(x), places, roomy(values), axis, "sum")
     arrivals = prim.scatter_add(places.like(1), places, axis=axis, size=x.shape[axis])
     count = (arrivals + int(include_self)).maximum(1).cast(total.dtype)
-    return (total / count if x.dtype.is_float else total // count).cast(x.dtype)
+    return (total / count if x.dtype.is_inexact else total // count).cast(x.dtype)
 
 
 def dealt(mask: Tensor, values: Tensor, axis: int, exactly: bool) -> Tensor:

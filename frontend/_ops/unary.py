@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 from oarlock._core.limits import finfo
 from oarlock._core.operations import operation
+from oarlock._ops.complexes import mirrored
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
-from oarlock._ops.promotion import floating, real, widened
+from oarlock._ops.promotion import analytic, converted, floating, real, widened
 
 __all__ = [
     "cast", "abs", "neg", "negative", "sign", "floor", "ceil", "trunc", "round", "square",
@@ -22,7 +23,7 @@ __all__ = [
 @operation()
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """Converts to another dtype. Floats are cut towards zero to make integers."""
-    return x.cast(dtype)
+    return converted(x, dtype)
 
 
 @operation()
@@ -48,12 +49,12 @@ def positive(x: Tensor) -> Tensor:
 
 @operation()
 def sign(x: Tensor) -> Tensor:
-    """-1, 0 or 1."""
-    return prim.sign(x)
+    """-1, 0 or 1, or `x / |x|` of a complex number. The gradient is zero."""
+    return prim.sign(prim.stop_gradient(x))
 
 
 def _rounded(x: Tensor, rounding: Callable[[Tensor], Tensor]) -> Tensor:
-    return rounding(x) if x.dtype.is_float else x
+    return rounding(x) if x.dtype.is_inexact else x
 
 
 @operation()
@@ -84,6 +85,8 @@ def frac(x: Tensor) -> Tensor:
 @widened
 def round(x: Tensor, decimals: int = 0) -> Tensor:
     """Rounds to so many decimal places, and halves to the even neighbour."""
+    if x.dtype.is_complex:
+        return prim.complex(round(x.real(), decimals), round(x.imag(), decimals))
     unit = 10.0 ** builtins.abs(decimals)
     if decimals < 0:
         return (prim.round(floating(x) / unit) * unit).cast(x.dtype)
@@ -100,77 +103,77 @@ def square(x: Tensor) -> Tensor:
 
 
 @operation()
-@real
+@analytic
 def reciprocal(x: Tensor) -> Tensor:
     """`1 / x`."""
     return 1 / x
 
 
 @operation()
-@real
+@analytic
 def sqrt(x: Tensor) -> Tensor:
     """The square root."""
     return prim.sqrt(x)
 
 
 @operation()
-@real
+@analytic
 def rsqrt(x: Tensor) -> Tensor:
     """`1 / sqrt(x)`."""
     return 1 / prim.sqrt(x)
 
 
 @operation()
-@real
+@analytic
 def exp(x: Tensor) -> Tensor:
     """e to the power `x`."""
     return prim.exp(x)
 
 
 @operation()
-@real
+@analytic
 def expm1(x: Tensor) -> Tensor:
     """`exp(x) - 1`, accurate near zero."""
     return prim.expm1(x)
 
 
 @operation()
-@real
+@analytic
 def log(x: Tensor) -> Tensor:
     """The natural logarithm."""
     return prim.log(x)
 
 
 @operation()
-@real
+@analytic
 def log1p(x: Tensor) -> Tensor:
     """`log(1 + x)`, accurate near zero."""
     return prim.log1p(x)
 
 
 @operation()
-@real
+@analytic
 def sin(x: Tensor) -> Tensor:
     """The sine."""
     return prim.sin(x)
 
 
 @operation()
-@real
+@analytic
 def cos(x: Tensor) -> Tensor:
     """The cosine."""
     return prim.cos(x)
 
 
 @operation()
-@real
+@analytic
 def tan(x: Tensor) -> Tensor:
     """The tangent."""
-    return prim.sin(x) / prim.cos(x)
+    return mirrored(prim.tanh, x) if x.dtype.is_complex else prim.sin(x) / prim.cos(x)
 
 
 @operation()
-@real
+@analytic
 def tanh(x: Tensor) -> Tensor:
     """The hyperbolic tangent."""
     return prim.tanh(x)
@@ -204,9 +207,11 @@ def _half_exp(x: Tensor) -> Tensor:
 
 
 @operation()
-@real
+@analytic
 def sinh(x: Tensor) -> Tensor:
     """The hyperbolic sine."""
+    if x.dtype.is_complex:
+        return mirrored(prim.sin, x)
     near = builtins.abs(x) < 1
     small = prim.where(near, x, 0)
     close = (prim.expm1(small) - prim.expm1(-small)) * 0.5
@@ -214,9 +219,11 @@ def sinh(x: Tensor) -> Tensor:
 
 
 @operation()
-@real
+@analytic
 def cosh(x: Tensor) -> Tensor:
     """The hyperbolic cosine."""
+    if x.dtype.is_complex:
+        return prim.cos(prim.complex(-x.imag(), x.real()))
     return prim.with_gradient(_half_exp(x) + _half_exp(-x), x, lambda g, y: g * sinh(x))
 
 
@@ -232,20 +239,22 @@ def logit(x: Tensor, eps: float | None = None) -> Tensor:
 def _log_to(base: int, x: Tensor) -> Tensor:
     """Exact for whole powers of the base, since people take the floor or the ceiling of it."""
     rough = prim.log(x) / math.log(base)
+    if x.dtype.is_complex:
+        return rough
     whole = prim.round(rough)
     exact = prim.where((x.like(base) ** whole).eq(x), whole, rough)
     return prim.with_gradient(exact, x, lambda g, y: g / (x * math.log(base)))
 
 
 @operation()
-@real
+@analytic
 def log2(x: Tensor) -> Tensor:
     """The logarithm to base 2."""
     return _log_to(2, x)
 
 
 @operation()
-@real
+@analytic
 def log10(x: Tensor) -> Tensor:
     """The logarithm to base 10."""
     return _log_to(10, x)
@@ -260,12 +269,16 @@ def isnan(x: Tensor) -> Tensor:
 @operation()
 def isinf(x: Tensor) -> Tensor:
     """Whether each element is infinite."""
+    if x.dtype.is_complex:
+        return isinf(x.real()) | isinf(x.imag())
     return builtins.abs(floating(x)).eq(math.inf)
 
 
 @operation()
 def isfinite(x: Tensor) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
+    if x.dtype.is_complex:
+        return isfinite(x.real()) & isfinite(x.imag())
     return builtins.abs(floating(x)) < math.inf
 
 
@@ -286,6 +299,8 @@ def nan_to_num(
     x: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
     """Replaces NaN and the infinities, the latter by the type's largest numbers by default."""
+    if x.dtype.is_complex:
+        return prim.complex(*(nan_to_num(y, nan, posinf, neginf) for y in (x.real(), x.imag())))
     if not x.dtype.is_float:
         return x
     high = finfo(x.dtype).max if posinf is None else posinf

@@ -48,7 +48,7 @@ def gradients(
         raise error(ValueError, "gradients", f"got {len(given)} gradients for {len(ends)} targets")
 
     def passes(node: Node) -> bool:
-        return node.dtype.is_float and not node.stop_gradient and node not in frozen
+        return node.dtype.is_inexact and not node.stop_gradient and node not in frozen
 
     # A variable that was written counts as the latest of its values that the targets read.
     steps = steps_behind(ends)
@@ -63,7 +63,7 @@ def gradients(
         return [None] * len(starts)
     pairs = [(end, seed) for end, seed in zip(ends, given, strict=True) if passes(end)]
     seeds = nodes([_ones_like(end) if seed is None else seed for end, seed in pairs])
-    made = (x for step in steps for x in step.results if x.dtype.is_float and x in program._nodes)
+    made = (x for step in steps for x in step.results if x.dtype.is_inexact and x in program._nodes)
     stops = [x for x in made if x.trained or not passes(x)]
     groups = [[end for end, _ in pairs], seeds, wanted, stops, []]
     step = Step(None, [x for group in groups for x in group], user_line(), tuple(map(len, groups)))

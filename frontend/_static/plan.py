@@ -198,10 +198,12 @@ def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> Array:
         array = np.asarray(value)
     except ValueError as problem:
         raise error(ValueError, "run", f"the feed {node.name!r} is no array: {problem}") from None
-    if hasattr(value, "__array__") or array.dtype.kind not in "biuf":
+    if hasattr(value, "__array__") or array.dtype.kind not in "biufc":
+        return array
+    if array.dtype.kind == "c" and not node.dtype.is_complex:
         return array
     converted = encode(array, node.dtype)
-    return converted if node.dtype.is_float or np.array_equal(converted, array) else array
+    return converted if node.dtype.is_inexact or np.array_equal(converted, array) else array
 
 
 def _stored(node: Node, scope: Scope, gpu: Device | None) -> Array:

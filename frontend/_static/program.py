@@ -260,10 +260,12 @@ def record_call(call: Call, operands: list[Any], place: object = None) -> list[V
     program = default_main_program()
     step = Step(call, [program._read(operand, call.name) for operand in operands], user_line())
     flows = thread.grad_enabled and any(
-        node.dtype.is_float and not node.stop_gradient for node in step.operands
+        node.dtype.is_inexact and not node.stop_gradient for node in step.operands
     )
     step.results = [
-        Node("result", result_name(call.name), *result, not (flows and result.dtype.is_float), step)
+        Node(
+            "result", result_name(call.name), *result, not (flows and result.dtype.is_inexact), step
+        )
         for result in declare_results(call, step.operands, step.line)
     ]
     return list(map(program._add, step.results))

@@ -49,10 +49,10 @@ def _stopping(region: Region, ends: Sequence[Node]) -> list[Node]:
     """A gradient from outside cannot name what is inside, so there a stop becomes a `detach`."""
     detached: dict[Node, Node] = {}
     for step in (step for step in steps_behind(ends) if step.time > region.time):
-        flows = any(x.dtype.is_float and not x.stop_gradient for x in step.operands)
+        flows = any(x.dtype.is_inexact and not x.stop_gradient for x in step.operands)
         step.operands = [detached.get(x, x) for x in step.operands]
         for position, x in enumerate(step.results, 2):
-            if step.region is region and flows and x.stop_gradient and x.dtype.is_float:
+            if step.region is region and flows and x.stop_gradient and x.dtype.is_inexact:
                 call, time = Call("detach", (("x", slot(0)),)), step.time + 1 / position
                 stop = Step(call, [x], step.line, time=time, region=region)
                 stop.results = [detached.setdefault(x, replace(x, step=stop))]
@@ -153,4 +153,4 @@ def loop(
 
 def _carry(first: Node, shape: tuple[int, ...]) -> Node:
     """It may come to have a gradient in any turn, and its elements are never known."""
-    return Node("carry", unique_name("carry"), first.dtype, shape, None, not first.dtype.is_float)
+    return Node("carry", unique_name("carry"), first.dtype, shape, None, not first.dtype.is_inexact)

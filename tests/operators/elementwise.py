@@ -142,7 +142,7 @@ ENTRIES = [
         [Call(reals(5), "float64", gives="float64")],
         [Call(reals(9), to, gives=to) for to in ("bool", "int8", "int64", "float16", "bfloat16")]
         + [Call(i64([257, -1]), "uint8"), Call(SPECIALS, "bool")],
-        [(TypeError, "'complex64' is not supported", Call(reals(2), "complex64"))],
+        [(TypeError, "'uint64' is not supported", Call(reals(2), "uint64"))],
     ),
     unary(F.relu, lambda x: np.maximum(x, 0)),
     unary(F.relu6, lambda x: np.clip(x, 0, 6), reals(3, 7) * 4),

@@ -67,7 +67,7 @@ def test_other_spellings(function, expected):
         (TypeError, "'name' must be str", lambda x: F.relu(x, True)),
         (TypeError, "'keepdim' must be bool", lambda x: paddle.min(x, 0, "yes")),
         (ValueError, "one integer", lambda x: paddle.zeros([2, paddle.shape(x)])),
-        (NotImplementedError, "complex", lambda x: x * 1j),
+        (ValueError, "complex128 is not supported", lambda x: (x * 1j).max()),
     ],
 )
 def test_bad_arguments(run, kind, pattern, function):

@@ -8,9 +8,11 @@ import oarlock as paddle
 from oarlock._core.operations import TABLE
 from oarlock._lazy import load_all
 from operators import (
+    complexes,
     detection,
     draws,
     elementwise,
+    fourier,
     geometry,
     images,
     indexed,
@@ -34,6 +36,7 @@ ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x i
 ENTRIES += detection.ENTRIES
 ENTRIES += linear_algebra.ENTRIES
 ENTRIES += mathematics.ENTRIES
+ENTRIES += complexes.ENTRIES + fourier.ENTRIES
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
 

@@ -1,0 +1,119 @@
+"""Complex dtypes: their arithmetic against NumPy's, their gradients, and every way to run them."""
+
+import numpy as np
+import pytest
+from helpers import Built, assert_close, compiles
+
+import oarlock as paddle
+
+RNG = np.random.default_rng(0)
+Z, W = (RNG.uniform(-2, 2, (2, 3, 2)) @ [1, 1j] for _ in range(2))
+
+# Each is a function of the namespace, NumPy's or ours, and of two tensors.
+ANALYTIC = (
+    "exp expm1 log log1p log10 sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
+)
+FUNCTIONS = {name: lambda m, z, w, name=name: getattr(m, name)(z) for name in ANALYTIC.split()}
+STRUCTURE = {
+    "arithmetic": lambda m, z, w: (z * w - 2j) / (w + z) + z**2,
+    "pow": lambda m, z, w: z**w,
+    "abs": lambda m, z, w: abs(z) * w,
+    "matmul": lambda m, z, w: z @ w.T + z @ m.real(w).T,
+    "mean": lambda m, z, w: z.mean(0) + w.sum(),
+    "prod": lambda m, z, w: z.prod(1),
+    "running": lambda m, z, w: m.cumprod(z, 1) + m.cumsum(w, 0),
+    "choices": lambda m, z, w: m.where(z == w, 1j, m.concatenate([z, w.conj()])[::-2, ::-1]),
+}
+FUNCTIONS |= STRUCTURE
+
+
+def applying(functions):
+    return lambda *tensors: [function(paddle, *tensors) for function in functions.values()]
+
+
+def test_values_agree_with_numpy():
+    results = Built(applying(FUNCTIONS), [Z, W]).run()
+    for function, result in zip(FUNCTIONS.values(), results, strict=True):
+        assert_close(result, function(np, Z, W))
+
+
+def test_single_precision_on_a_gpu(gpu):
+    results = Built(applying(STRUCTURE), np.complex64([Z, W])).run()
+    for function, result in zip(STRUCTURE.values(), results, strict=True):
+        assert_close(result, np.complex64(function(np, Z, W)))
+
+
+def test_zeros_pick_the_side_of_a_cut_and_sizes_do_not_overflow():
+    cuts = [complex(x, y) for x in (-2, 2) for y in (0.0, -0.0)]
+    z = np.complex64([*cuts, 3e37 + 4e37j, 3e-30 - 4e-30j])
+    names = "abs", "sqrt", "log", "reciprocal"
+    results = Built(lambda z: [getattr(z, name)() for name in names], [z]).run()
+    for name, result in zip(names, results, strict=True):
+        np.testing.assert_allclose(result, getattr(np, name)(np.complex128(z)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_gradients_are_conjugate(name):
+    """Each order predicts how the one below moves, as `Re(conj(gradient) * move)`. No compile."""
+
+    def orders(z, w):
+        y, results = [z.sum() * w.sum() + FUNCTIONS[name](paddle, z, w)], []
+        for _ in range(2):
+            loss = sum((part * (1 + 2j)).real().square().sum() for part in y)
+            y = paddle.static.gradients(loss, [z, w])
+            results += [loss, *y]
+        return results
+
+    run, moves, step = Built(orders, [Z, W]).interpreter(), (W * 1j, Z - 1), 1e-6
+    here, ahead, behind = (run([Z + s * moves[0], W + s * moves[1]]) for s in (0, step, -step))
+    for k in (0, 3):
+        predicted = sum(map(np.vdot, here[k + 1 : k + 3], moves)).real
+        assert predicted == pytest.approx((ahead[k] - behind[k]) / (2 * step), rel=1e-6)
+
+
+def test_dygraph_tapes_views_and_takes_numbers_at_run_time():
+    z = paddle.to_tensor(Z, stop_gradient=False)
+    (z[1] * 2j).real().sum().backward()
+    assert_close(z.grad.numpy(), np.array([[0], [-2j]]).repeat(3, 1))
+    with compiles() as count:
+        assert_close((z[1] * (1 - 3j)).numpy(), Z[1] * (1 - 3j))
+    assert count() == 0
+
+
+def test_to_static_carries_complex_numbers_through_a_loop():
+    @paddle.jit.to_static
+    def escape(z):
+        while z.abs() < 10:
+            z = z * (1 + 1j)
+        return z
+
+    z = paddle.to_tensor(1 + 2j, stop_gradient=False)
+    (y := escape(z)).backward()
+    assert (complex(y), z.grad.item()) == ((1 + 2j) * (1 + 1j) ** 5, (1 - 1j) ** 5)
+
+
+def test_dtypes(program):
+    def of(dtype, shape=(2,)):
+        return paddle.zeros(shape, dtype)
+
+    single, double = paddle.complex64, paddle.complex128
+    assert (of("int8") * 1j).dtype is (of("int64") + of(single)).dtype is single
+    assert (of("float64") * 1j).dtype is (of("float64") / of(single)).dtype is double
+    assert (of(single) * of(double, ())).dtype is paddle.to_tensor([1, 2j]).dtype is single
+    assert of(single).abs().dtype is of(single).angle().dtype is paddle.float32
+    assert paddle.is_complex(of(single)) and not of(single).is_floating_point()
+
+
+def test_only_a_cast_drops_the_imaginary_part():
+    z = paddle.to_tensor(Z.astype(">c16")[:, ::2])
+    assert_close(z.astype("float64").numpy(), Z.real[:, ::2])
+    for function in (paddle.erf, paddle.var, paddle.sort, paddle.floor, paddle.nn.functional.relu):
+        with pytest.raises(ValueError, match=r"test_complex\.py:\d+: .*complex"):
+            function(z)
+
+
+def test_the_parts_of_a_normal_number_share_its_variance():
+    paddle.seed(0)
+    draws = paddle.normal(1 + 1j, 2.0, [4000]).numpy()
+    assert draws.mean() == pytest.approx(1 + 1j, abs=0.1)
+    np.testing.assert_allclose(np.cov(draws.real, draws.imag), 2 * np.eye(2), atol=0.2)
