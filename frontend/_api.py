@@ -47,6 +47,7 @@ def is_tensor(x: _Any) -> bool:
 
 # Names that load on first use, and the module of each.
 _HOMES = {
+    "DataParallel": "oarlock.distributed._parallel",
     "Model": "oarlock.hapi",
     "compile_artifact": "oarlock._formats.compiling",
     "load": "oarlock._formats.checkpoints",

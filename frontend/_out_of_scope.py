@@ -18,10 +18,7 @@ from oarlock._lazy import as_paddle, unsupported
 
 
 def refusal(name: str) -> Exception:
-    text = (
-        "this is out of scope for Oarlock, which runs dense tensors in one process, "
-        "on a CPU or an NVIDIA GPU"
-    )
+    text = "this is out of scope for Oarlock; `oarlock check` lists all such names in a script"
     return error(NotImplementedError, as_paddle(name), text)
 
 

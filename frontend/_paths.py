@@ -23,7 +23,8 @@ _ROWS = [
     ("base", "initializer", "nn.initializer"),
     ("base", "libpaddle", "base.core"),
     ("base.dygraph", "base", "base.dygraph autograd base.framework"),
-    ("distributed", "collective communication parallel", "distributed"),
+    ("distributed", "collective communication", "distributed"),
+    ("distributed", "parallel", "distributed._parallel distributed"),
     (
         "distribution",
         "bernoulli beta binomial categorical cauchy chi2 continuous_bernoulli dirichlet "
@@ -94,6 +95,7 @@ OUT_OF_SCOPE = tuple(
     f"oarlock.{name}."
     for name in ("audio", "device.xpu", "distributed", "geometric", "incubate", "nn.quant")
     + ("quantization", "sparse", "static.quantization", "text")
+    + ("hub", "onnx", "profiler", "sysconfig", "utils.cpp_extension")
 )
 
 

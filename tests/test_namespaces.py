@@ -69,3 +69,20 @@ def test_what_is_out_of_scope_imports_and_refuses_to_run(name):
     for use in (module.functional.thing, module.Thing, module.Thing.make, Mine):
         with pytest.raises(NotImplementedError, match=rf"paddle.{name}.nn.* out of scope"):
             use()
+
+
+def test_one_process_has_its_answers(monkeypatch):
+    from oarlock.distributed import ParallelEnv, fleet, get_rank, get_world_size, init_parallel_env
+
+    init_parallel_env()
+    assert (get_rank(), get_world_size(), ParallelEnv().nranks) == (0, 1, 1)
+    assert fleet.is_first_worker() and not paddle.distributed.is_initialized()
+    inner = paddle.nn.Linear(1, 1)
+    wrapped, x = paddle.DataParallel(inner), paddle.ones([1, 1])
+    assert list(wrapped.state_dict()) == ["weight", "bias"] and wrapped(x) == inner(x)
+    for use in (fleet.init, paddle.distributed.all_reduce):
+        with pytest.raises(NotImplementedError, match="out of scope"):
+            use()
+    monkeypatch.setenv("PADDLE_TRAINERS_NUM", "2")
+    with pytest.raises(NotImplementedError, match="several processes"):
+        init_parallel_env()

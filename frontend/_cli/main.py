@@ -36,6 +36,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("-m", dest="module", action="store_true", help="run a module, not a script")
     run.add_argument("program", nargs=argparse.REMAINDER, help="what to run, and its arguments")
+    check = commands.add_parser(
+        "check",
+        help="list the names of Paddle that some code uses and Oarlock lacks",
+        description="Lists the names of Paddle that some code uses and Oarlock lacks. "
+        "It reads the code, and runs none of it.",
+    )
+    check.add_argument(
+        "paths", metavar="PATH", type=Path, nargs="+", help="a script, a notebook or a folder"
+    )
+    check.set_defaults(action="check.check")
     models.add_commands(commands.add_parser)
     return parser
 
