@@ -72,13 +72,6 @@ _ROWS = [
     ),
     ("tensor", "linalg", "linalg tensor"),
     ("utils", "install_check layers_utils lazy_import", "utils"),
-    ("vision.datasets", "cifar folder mnist", "vision.datasets"),
-    (
-        "vision.models",
-        "densenet mobilenetv1 mobilenetv2 mobilenetv3 lenet resnet shufflenetv2 squeezenet vgg",
-        "vision.models",
-    ),
-    ("vision.transforms", "functional transforms", "vision.transforms"),
 ]
 
 

@@ -223,7 +223,50 @@ SQUARES = f32([[0, 0, side, side] for side in (224, 10, 900, 112, 111.9)])
 TALLIES = i32([[1, 1], [0, 1], [1, 1]])
 RPN = uniform(0, 1, 2, 2, 3, 4), reals(2, 8, 3, 4), np.array([[9.0, 12], [1, 1]])
 
+
+def yolo_loss(x, truth, labels, anchors, mask, classes, least, stride, scores):
+    def entropy(logit, target):
+        return np.sum(np.logaddexp(0, logit) - logit * target)
+
+    def corners(centre, sides):
+        return np.concatenate([centre - sides / 2, centre + sides / 2])
+
+    side, losses = x.shape[2], np.zeros(len(x))
+    shapes, doubt = np.reshape(anchors, (-1, 2)) / (side * stride), 1 / 40
+    heads = x.reshape(len(x), len(mask), -1, side, side).transpose(0, 1, 4, 3, 2)
+    for n, head in enumerate(heads):
+        real, full = [k for k, box in enumerate(truth[n]) if box[2:].all()], {}
+        for k in real:
+            centre, sides = np.split(truth[n, k], 2)
+            best = np.argmax([overlap(corners(0, sides), corners(0, y)) for y in shapes])
+            if best in mask:
+                cell = mask.index(best), *(centre * side).astype(int)
+                raw, full[cell] = head[cell], scores[n, k]
+                miss = entropy(raw[:2], centre * side % 1)
+                miss += abs(raw[2:4] - np.log(sides / shapes[best])).sum()
+                wanted = abs((np.arange(classes) == labels[n, k]) - doubt)
+                losses[n] += scores[n, k] * (miss * (2 - sides.prod()) + entropy(raw[5:], wanted))
+        for cell in np.ndindex(head.shape[:3]):
+            raw = head[cell]
+            centre = (cell[1:] + 1 / (1 + np.exp(-raw[:2]))) / side
+            box = corners(centre, np.exp(raw[2:4]) * shapes[mask[cell[0]]])
+            if cell in full:
+                losses[n] += full[cell] * entropy(raw[4], 1)
+            elif all(overlap(box, corners(*np.split(truth[n, k], 2))) <= least for k in real):
+                losses[n] += entropy(raw[4], 0)
+    return losses
+
+
+TRUTH = uniform(0.1, 0.9, 2, 3, 4) * [[1], [1], [0]], i32([[0, 1, 0], [1, 1, 0]])
+
 ENTRIES = [
+    edge(
+        ops.yolo_loss,
+        yolo_loss,
+        Call(
+            reals(2, 14, 2, 2), *TRUTH, [2, 3, 9, 5, 8, 12], [2, 1], 2, 0.2, 8, uniform(0, 1, 2, 3)
+        ),
+    ),
     edge(
         ops.nms,
         nms,
