@@ -17,12 +17,15 @@ from oarlock._ops.creation import *
 from oarlock._ops.cumulative import *
 from oarlock._ops.diagonals import *
 from oarlock._ops.divisors import *
+from oarlock._ops.factorizing import cholesky
 from oarlock._ops.floats import *
 from oarlock._ops.gathering import *
 from oarlock._ops.indexing import *
 from oarlock._ops.integrals import *
 from oarlock._ops.joining import chunk, split, unbind, unstack
 from oarlock._ops.logic import *
+from oarlock._ops.matrix_functions import vecdot
+from oarlock._ops.matrix_norms import norm
 from oarlock._ops.methods import ALIASES as _ALIASES
 from oarlock._ops.methods import IN_PLACE as _IN_PLACE
 from oarlock._ops.norms import *
@@ -35,8 +38,10 @@ from oarlock._ops.sampling import *
 from oarlock._ops.scattering import *
 from oarlock._ops.selecting import *
 from oarlock._ops.slicing import *
+from oarlock._ops.solving import inverse
 from oarlock._ops.sorting import *
 from oarlock._ops.special import *
+from oarlock._ops.spectra import eigvalsh
 from oarlock._ops.standardizing import *
 from oarlock._ops.unary import *
 from oarlock._static.control_flow import increment
@@ -46,4 +51,10 @@ globals().update(_ALIASES | _IN_PLACE)
 
 __all__ = [name for name in globals() if not name.startswith("_")]
 
-__getattr__, __dir__ = _on_demand(__name__)
+# These are not in `paddle`.
+_OF_LINALG = (
+    "cholesky_inverse cholesky_solve cond corrcoef cov eig eigh eigvals householder_product lstsq "
+    "lu lu_solve lu_unpack matrix_power multi_dot ormqr pca_lowrank pinv qr slogdet solve svd "
+    "svd_lowrank svdvals"
+)
+__getattr__, __dir__ = _on_demand(__name__, **dict.fromkeys(_OF_LINALG.split(), "oarlock.linalg"))

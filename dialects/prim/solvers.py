@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from oarlock.dialects.prim.base import Value, rule
 from oarlock.dialects.prim.host import Routine, routine
-from oarlock.dialects.prim.matrices import adjoint, product, sizes_of
+from oarlock.dialects.prim.matrices import adjoint, product, sizes_of, triangle
 from oarlock.dialects.syntax import Spec
 
 Values: TypeAlias = Sequence[Value]
@@ -36,6 +36,32 @@ class Solve(Routine):
 
 
 @routine
+class TriangularSolve(Routine):
+    """`Solve` with one triangle of `a`, and for `unit` with ones on its diagonal."""
+
+    name = "triangular_solve"
+
+    @staticmethod
+    def infer(a: Spec, b: Spec, lower: bool, unit: bool) -> list[Spec]:
+        return _solution(a, b)
+
+    @staticmethod
+    def vjp(g: Values, y: Values, a: Value, b: Value, lower: bool, unit: bool) -> Values:
+        of_b = under(adjoint(a), g[0], not lower, unit)
+        return triangle(-product(of_b, adjoint(y[0])), lower, unit), of_b
+
+
+def under(a: Value, b: Value, lower: bool, unit: bool = False) -> Value:
+    """`inverse(a) @ b`, for a triangle."""
+    return TriangularSolve.of(a, b, lower=lower, unit=unit)
+
+
+def over_adjoint(b: Value, a: Value, lower: bool) -> Value:
+    """`b @ inverse(adjoint(a))`, for a triangle."""
+    return adjoint(under(a, adjoint(b), lower))
+
+
+@routine
 class Inverse(Routine):
     """A singular matrix fails the run if it is `strict`, and else gives NaN."""
 
@@ -48,3 +74,20 @@ class Inverse(Routine):
     @staticmethod
     def vjp(g: Values, y: Values, a: Value, strict: bool) -> Values:
         return [-product(adjoint(y[0]), g[0], adjoint(y[0]))]
+
+
+@routine
+class Adjugate(Routine):
+    """The transposed cofactors, which give a determinant's gradient even where it is zero."""
+
+    name = "adjugate"
+
+    @staticmethod
+    def infer(a: Spec) -> list[Spec]:
+        return _solution(a, a)
+
+    @staticmethod
+    def vjp(g: Values, y: Values, a: Value) -> Values:
+        inverted = adjoint(Inverse.of(a, strict=False))
+        trace = (g[0] * y[0].conj()).sum([a.ndim - 2, a.ndim - 1]).broadcast(a.shape)
+        return [inverted * trace - product(inverted, g[0], adjoint(y[0]))]

@@ -18,10 +18,12 @@ from oarlock._ops import (
     complexes,
     contractions,
     converting,
+    covariances,
     creation,
     cumulative,
     diagonals,
     divisors,
+    factorizing,
     floats,
     gathering,
     indexing,
@@ -29,6 +31,8 @@ from oarlock._ops import (
     integrals,
     joining,
     logic,
+    matrix_functions,
+    matrix_norms,
     norms,
     products,
     quantiles,
@@ -38,8 +42,10 @@ from oarlock._ops import (
     scattering,
     selecting,
     slicing,
+    solving,
     sorting,
     special,
+    spectra,
     spectrograms,
     unary,
 )
@@ -55,6 +61,7 @@ _FAMILIES += [contractions, cumulative, gathering, quantiles, scattering, slicin
 _FAMILIES += [angles, selecting]
 _FAMILIES += [divisors, floats, integrals, special]
 _FAMILIES += [complexes]
+_FAMILIES += [covariances, factorizing, matrix_functions, matrix_norms, solving, spectra]
 
 # Other names for functions, and for their methods.
 ALIASES = {

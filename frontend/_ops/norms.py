@@ -22,7 +22,7 @@ from oarlock._ops.shapes import axis_of, conformed, count_of, dropped, integers,
 from oarlock._ops.standardizing import standardized
 from oarlock.dialects import guards
 
-__all__ = ["norm", "dist", "cdist"]
+__all__ = ["dist", "cdist"]
 
 
 def _norm(x: Tensor, p: float, axes: Sequence[int]) -> Tensor:
@@ -76,29 +76,6 @@ def vector_norm(
     """The p-norm of the elements along the axes."""
     axes = reduced_axes(axis, x.ndim)
     return dropped(p_norm(x.cast(dtype or x.dtype), p, axes), axes, keepdim)
-
-
-@operation(aliases={"ord": "p"}, tail=("out", "name"))
-def norm(
-    x: Tensor,
-    p: Any = None,
-    axis: Any = None,
-    keepdim: bool = False,
-    *,
-    dtype: DTypeLike | None = None,
-) -> Tensor:
-    """A vector norm, or along two axes a matrix norm: "fro", 1, -1 or an infinity."""
-    x = x.cast(dtype or x.dtype)
-    if not (isinstance(p, int | float | None) or p in ("fro", "nuc")):
-        raise ValueError(f"p must be a number or 'fro', but is {p!r}")
-    pair = [] if axis is None else integers(axis, "the axis")
-    if p in (None, "fro") or (len(pair) != 2 and p != "nuc"):
-        return vector_norm(x, 2 if p in (None, "fro") else p, axis, keepdim)
-    if p not in (1, -1, math.inf, -math.inf):
-        raise NotImplementedError(f"the matrix norm with p={p!r} is not supported")
-    summed, compared = (axis_of(k, x.ndim) for k in (pair if p in (1, -1) else pair[::-1]))
-    result = abs(x).sum([summed]).reduce("max" if p > 0 else "min", [compared])
-    return dropped(result, [summed, compared], keepdim)
 
 
 @operation()

@@ -104,7 +104,7 @@ def require_same_dtype(*tensors: Tensor) -> None:
         raise ValueError("the dtypes differ; cast one of them")
 
 
-Body = Callable[..., Tensor]
+Body = Callable[..., Any]
 
 
 def _widened(body: Body, admit: Callable[[Tensor], Tensor]) -> Body:
@@ -114,11 +114,14 @@ def _widened(body: Body, admit: Callable[[Tensor], Tensor]) -> Body:
     first_name = next(iter(inspect.signature(body).parameters))
 
     @functools.wraps(body)
-    def function(*args: Any, **keywords: Any) -> Tensor:
+    def function(*args: Any, **keywords: Any) -> Any:
         first = admit(args[0] if args else keywords.pop(first_name))
         result = body(*map(wide, (first, *args[1:])), **{k: wide(x) for k, x in keywords.items()})
-        narrow = first.dtype.is_half and result.dtype is DType.FLOAT32
-        return result.cast(first.dtype) if narrow else result
+
+        def narrow(y: Tensor) -> Tensor:
+            return y.cast(first.dtype) if first.dtype.is_half and y.dtype is DType.FLOAT32 else y
+
+        return tuple(map(narrow, result)) if isinstance(result, tuple) else narrow(result)
 
     return function
 

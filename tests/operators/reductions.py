@@ -171,8 +171,7 @@ ENTRIES = [
         norm,
         [Call(reals(3, 5)), Call(reals(3, 5), 1, 0)]
         + [Call(reals(2, 3, 4), p, [2, 1]) for p in ("fro", 1, -INF)],
-        bad=[(NotImplementedError, "matrix norm", Call(reals(2, 2), p, [0, 1])) for p in (2, "nuc")]
-        + [(ValueError, "p must be", Call(reals(2), "max"))],
+        bad=[(ValueError, "p must be", Call(reals(2), "max"))],
     ),
     Entry(paddle.dist, lambda x, y, p=2: vector_norm(x - y, p), [Call(reals(2, 3), others(3))]),
     Entry(
