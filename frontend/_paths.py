@@ -55,6 +55,9 @@ _ROWS = [
         "assign bilinear constant dirac initializer kaiming normal orthogonal uniform xavier",
         "nn.initializer",
     ),
+    ("nn", "loss modules", "nn"),
+    ("nn.modules", "container module", "nn"),
+    ("nn.functional", "flash_attention sdpa", "nn.functional nn.attention _ops.masked_attention"),
     ("nn.initializer", "lazy_init", "."),
     ("nn.utils", "spectral_norm_hook transform_parameters weight_norm_hook", "nn.utils"),
     (

@@ -26,6 +26,7 @@ MultiLabelSoftMarginLoss = layer_of(
 MultiMarginLoss = layer_of("MultiMarginLoss", losses.multi_margin_loss, 2)
 NLLLoss = layer_of("NLLLoss", entropies.nll_loss, 2)
 PoissonNLLLoss = layer_of("PoissonNLLLoss", losses.poisson_nll_loss, 2)
+RNNTLoss = layer_of("RNNTLoss", alignment.rnnt_loss, 4)
 SmoothL1Loss = HuberLoss = layer_of("SmoothL1Loss", losses.smooth_l1_loss, 2)
 SoftMarginLoss = layer_of("SoftMarginLoss", losses.soft_margin_loss, 2)
 TripletMarginLoss = layer_of("TripletMarginLoss", losses.triplet_margin_loss, 3)

@@ -15,6 +15,7 @@ from oarlock._ops.recurrent import within
 from oarlock._ops.shapes import conformed
 from oarlock.dialects import guards
 from oarlock.dialects.dtypes import DType
+from oarlock.dialects.sizes import Dim
 
 _NEVER = -1e30  # the logarithm of zero, but finite, so that gradients are
 
@@ -103,3 +104,67 @@ def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
 
     last = prim.iota(ids.shape[1:], 1)
     return prim.scan(step, [last], [ids, parents], ids.shape[0], reverse=True)[1][0]
+
+
+def _along_diagonals(x: Tensor, usable: Tensor, count: Dim) -> Tensor:
+    """From [batch, step, place] to [step + place, batch, place], with no way where not `usable`."""
+    batch, steps, places = x.shape
+    shape = count, batch, places
+    step = prim.iota(shape, 0) - prim.iota(shape, 2)
+    x = prim.where(usable, x.maximum(_NEVER), _NEVER).transpose([1, 0, 2])
+    found = prim.gather(x, step.maximum(0).minimum(steps - 1), axis=0)
+    return prim.where((step >= 0) & (step < steps), found, _NEVER)
+
+
+@operation()
+@float_only
+def rnnt_loss(
+    input: Tensor,
+    label: Tensor,
+    input_lengths: Tensor,
+    label_lengths: Tensor,
+    blank: int = 0,
+    fastemit_lambda: float = 0.001,
+    reduction: str = "mean",
+) -> Tensor:
+    """The loss of a transducer (Graves, 2012), of log-probabilities [batch, step, place, class].
+
+    There is one place more than there are labels. `fastemit_lambda` adds that share to the
+    gradient of the labels (Yu and others, 2021).
+    """
+    if input.ndim != 4 or label.ndim != 2:
+        raise ValueError("takes scores of four axes, and a row of labels for each sequence")
+    batch, steps, places, classes = input.shape
+    guards.require_at_least(steps, 1, "there are no steps")
+    guards.require_at_least(classes, max(blank + 1, 1), f"there is no class {blank} for the blank")
+    guards.require_at_least(blank, 0, f"there is no class {blank} for the blank")
+    label = conformed(label, [batch, places - 1], "needs a label for each place but the last")
+    listed = within(label_lengths, places - 1, batch).transpose([1, 0, 2]).reshape(label.shape)
+    label = class_indices(prim.where(listed, label, blank), classes)
+    label = prim.concat(label, prim.full([batch, 1], blank, DType.INT64), axis=1)
+    lattice = batch, steps, places
+    spread = label.reshape([batch, 1, places, 1]).broadcast([*lattice, 1])
+    emits = prim.gather(input, spread, axis=3).reshape(lattice)
+    emits = prim.with_gradient(emits, emits, lambda g, y: g * (1 + fastemit_lambda))
+    waits = prim.narrow(input, 3, blank, 1).reshape(lattice)
+
+    # A node depends on the diagonal before its own alone.
+    real = within(input_lengths, steps, batch).transpose([1, 0, 2]).broadcast(lattice)
+    times, length = (
+        x.cast(DType.INT64).reshape([batch, 1]) for x in (input_lengths, label_lengths)
+    )
+    spare = length.reshape([batch, 1, 1]) - prim.iota(lattice, 2)
+    count = steps + places - 1
+    moves = [_along_diagonals(x, real & (spare >= k), count) for k, x in enumerate((waits, emits))]
+    running = prim.iota([count, batch, 1], 0) < (times + length).reshape([1, batch, 1])
+
+    def step(carries: Sequence[Tensor], now: Sequence[Tensor]) -> Any:
+        (reached,), (wait, emit, runs) = carries, now
+        arriving = _log_sum(reached + wait, _shifted(reached + emit, 1, _NEVER))
+        return [prim.where(runs, arriving.maximum(_NEVER), reached)], []
+
+    place = prim.iota([batch, places], 1)
+    start = prim.where(place.eq(0), prim.full(place.shape, 0, input.dtype), _NEVER)
+    (reached,), _ = prim.scan(step, [start], [*moves, running], count)
+    losses = 0 - prim.where(place.eq(length), reached, 0).sum([1]).reshape([batch])
+    return reduced(prim.where(losses > -_NEVER / 2, float("inf"), losses), reduction)

@@ -135,6 +135,13 @@ def _limit_rows(x: Tensor, weight: Tensor, max_norm: float, norm_type: float) ->
     return (prim.where(used & (norms > max_norm), shrunk, weight),)
 
 
+def embedding_renorm_(x: Any, weight: Any, max_norm: float, norm_type: float = 2.0) -> Any:
+    """Shrinks the rows that `x` names to `max_norm`, in place."""
+    with no_grad():
+        _limit_rows(x, weight, max_norm, norm_type)
+    return weight
+
+
 @aliased(input="x")
 def embedding(
     x: Any,
@@ -151,8 +158,7 @@ def embedding(
     With `max_norm`, the rows that are read are first shrunk to that norm, in place.
     """
     if max_norm:
-        with no_grad():
-            _limit_rows(x, weight, max_norm, norm_type)
+        embedding_renorm_(x, weight, max_norm, norm_type)
     if sparse and not scale_grad_by_freq and _is_trained_eagerly(weight):
         found = _taped_by_rows(x, weight, padding_idx)
     else:

@@ -1,6 +1,7 @@
 """`paddle.nn`."""
 
 from oarlock._eager.tensor import Parameter
+from oarlock._layers.adaptive_softmax import AdaptiveLogSoftmaxWithLoss
 from oarlock._layers.attention import MultiHeadAttention
 from oarlock._layers.cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
 from oarlock._layers.common import (
@@ -86,6 +87,7 @@ from oarlock._layers.losses import (
     MultiMarginLoss,
     NLLLoss,
     PoissonNLLLoss,
+    RNNTLoss,
     SmoothL1Loss,
     SoftMarginLoss,
     TripletMarginLoss,
@@ -231,7 +233,7 @@ __all__ = [
     "CircularPad1d", "CircularPad2d", "CircularPad3d", "ReflectionPad1d", "ReflectionPad2d",
     "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "LPPool1d",
     "LPPool2d", "UpsamplingNearest2d", "UpsamplingBilinear2d", "SiLU",
-    "SpectralNorm",
+    "SpectralNorm", "AdaptiveLogSoftmaxWithLoss", "RNNTLoss",
 ]  # fmt: skip
 
 __getattr__, __dir__ = _on_demand(__name__)

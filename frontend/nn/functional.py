@@ -40,7 +40,7 @@ from oarlock._ops.adaptive_pooling import (
     fractional_max_pool2d,
     fractional_max_pool3d,
 )
-from oarlock._ops.alignment import ctc_loss, gather_tree
+from oarlock._ops.alignment import ctc_loss, gather_tree, rnnt_loss
 from oarlock._ops.attention import scaled_dot_product_attention
 from oarlock._ops.convolutions import (
     conv1d,
@@ -50,6 +50,7 @@ from oarlock._ops.convolutions import (
     conv3d,
     conv3d_transpose,
 )
+from oarlock._ops.diagonals import diag_embed
 from oarlock._ops.dropout import (
     alpha_dropout,
     dropout,
@@ -60,7 +61,7 @@ from oarlock._ops.dropout import (
     gumbel_softmax,
     rrelu,
 )
-from oarlock._ops.embedding import embedding
+from oarlock._ops.embedding import embedding, embedding_renorm_
 from oarlock._ops.entropies import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
@@ -74,6 +75,7 @@ from oarlock._ops.entropies import (
     sigmoid_focal_loss,
     softmax_with_cross_entropy,
 )
+from oarlock._ops.experts import moe_permute, moe_unpermute
 from oarlock._ops.hierarchy import hsigmoid_loss
 from oarlock._ops.inplace import in_place as _in_place
 from oarlock._ops.labels import label_smooth, one_hot, sequence_mask
@@ -92,6 +94,17 @@ from oarlock._ops.losses import (
     square_error_cost,
     triplet_margin_loss,
     triplet_margin_with_distance_loss,
+)
+from oarlock._ops.many_classes import (
+    adaptive_log_softmax_with_loss,
+    class_center_sample,
+    margin_cross_entropy,
+)
+from oarlock._ops.masked_attention import (
+    flash_attention_v3_varlen,
+    flash_attn_qkvpacked,
+    flash_attn_varlen_qkvpacked,
+    flashmask_attention,
 )
 from oarlock._ops.norms import cosine_similarity, layer_norm, normalize, pairwise_distance
 from oarlock._ops.padding import pad, zeropad2d
@@ -118,6 +131,7 @@ from oarlock._ops.pooling import (
 )
 from oarlock._ops.products import bilinear, linear
 from oarlock._ops.resizing import interpolate, upsample
+from oarlock._ops.sparse_attention import sparse_attention
 from oarlock._ops.standardizing import (
     batch_norm,
     group_norm,
@@ -127,6 +141,7 @@ from oarlock._ops.standardizing import (
 )
 from oarlock._ops.unary import tanh
 from oarlock._ops.warping import affine_grid, grid_sample
+from oarlock.nn.attention import sdp_kernel
 
 elu_, hardtanh_, leaky_relu_, relu_, softmax_, tanh_, thresholded_relu_ = (
     _in_place(function, f"{function.__name__}_")
@@ -158,7 +173,10 @@ __all__ = [
     "temporal_shift", "max_pool1d", "max_pool2d", "max_pool3d", "avg_pool1d", "avg_pool2d",
     "avg_pool3d", "max_unpool1d", "max_unpool2d", "max_unpool3d", "lp_pool1d", "lp_pool2d",
     "interpolate", "upsample", "batch_norm", "instance_norm", "group_norm", "local_response_norm",
-    "rms_norm", "affine_grid", "grid_sample",
+    "rms_norm", "affine_grid", "grid_sample", "rnnt_loss", "adaptive_log_softmax_with_loss",
+    "class_center_sample", "margin_cross_entropy", "flash_attention_v3_varlen", "diag_embed",
+    "flash_attn_qkvpacked", "flash_attn_varlen_qkvpacked", "flashmask_attention",
+    "sparse_attention", "moe_permute", "moe_unpermute", "sdp_kernel", "embedding_renorm_",
 ]  # fmt: skip
 
 __getattr__, __dir__ = _on_demand(__name__)

@@ -66,7 +66,23 @@ def ctc(x, labels, steps, lengths, reduction):
     return reduced(losses / lengths if reduction == "mean" else losses, reduction)
 
 
+def transducer(logs, labels, steps, lengths, fastemit_lambda):
+    def chance(k, t, u):
+        """Of the rest of the path, from that step and place."""
+        if t == steps[k]:
+            return float(u == lengths[k])
+        emit = np.exp(logs[k, t, u, labels[k, u]]) * chance(k, t, u + 1) if u < lengths[k] else 0
+        return emit + np.exp(logs[k, t, u, 0]) * chance(k, t + 1, u)
+
+    return -np.log([chance(k, 0, 0) for k in range(len(logs))]).mean()
+
+
 ENTRIES = [
+    entry(
+        F.rnnt_loss,
+        transducer,
+        Call(reals(2, 3, 3, 3), i64([[1, 2], [2, 9]]), i64([3, 2]), i64([2, 1]), fastemit_lambda=0),
+    ),
     entry(
         F.ctc_loss,
         ctc,

@@ -19,11 +19,13 @@ from operators import (
     layout,
     linear_algebra,
     losses,
+    many_classes,
     mathematics,
     metrics,
     networks,
     orders,
     pairs,
+    partial_attention,
     reductions,
     selections,
     sequences,
@@ -33,7 +35,7 @@ from operators.spec import is_float, uniform
 ENTRIES = [x for family in (elementwise, pairs, reductions, layout, draws) for x in family.ENTRIES]
 ENTRIES += images.ENTRIES + selections.ENTRIES + sequences.ENTRIES + geometry.ENTRIES
 ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x in family.ENTRIES]
-ENTRIES += detection.ENTRIES
+ENTRIES += detection.ENTRIES + many_classes.ENTRIES + partial_attention.ENTRIES
 ENTRIES += linear_algebra.ENTRIES
 ENTRIES += mathematics.ENTRIES
 ENTRIES += complexes.ENTRIES + fourier.ENTRIES
@@ -196,7 +198,7 @@ def test_bad_calls_name_the_line(entry, device):
         def function(*tensors, call=call):
             return call.apply(entry.function, tensors)
 
-        message = rf"(spec|layout|indexed)\.py:\d+: \w+: .*{pattern}"
+        message = rf"(spec|layout|indexed|many_classes|partial_attention)\.py:\d+: \w+: .*{pattern}"
         with pytest.raises(kind, match=message):
             run_eager(function, call.arrays)
         with pytest.raises(kind, match=message):
