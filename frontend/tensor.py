@@ -14,27 +14,35 @@ from oarlock._ops.contractions import *
 from oarlock._ops.converting import view, view_as
 from oarlock._ops.convolutions import *
 from oarlock._ops.creation import *
+from oarlock._ops.creation import fill_constant
 from oarlock._ops.cumulative import *
 from oarlock._ops.diagonals import *
 from oarlock._ops.divisors import *
 from oarlock._ops.factorizing import cholesky
 from oarlock._ops.floats import *
 from oarlock._ops.gathering import *
+from oarlock._ops.histograms import *
 from oarlock._ops.indexing import *
 from oarlock._ops.integrals import *
 from oarlock._ops.joining import chunk, split, unbind, unstack
+from oarlock._ops.labels import shard_index
+from oarlock._ops.lengths import *
 from oarlock._ops.logic import *
 from oarlock._ops.matrix_functions import vecdot
 from oarlock._ops.matrix_norms import norm
 from oarlock._ops.methods import ALIASES as _ALIASES
 from oarlock._ops.methods import IN_PLACE as _IN_PLACE
 from oarlock._ops.norms import *
+from oarlock._ops.norms import layer_norm
+from oarlock._ops.patterns import *
 from oarlock._ops.products import *
 from oarlock._ops.quantiles import *
 from oarlock._ops.random import *
+from oarlock._ops.rearranging import *
 from oarlock._ops.reductions import *
 from oarlock._ops.reshaping import *
 from oarlock._ops.sampling import *
+from oarlock._ops.sampling import top_p_sampling
 from oarlock._ops.scattering import *
 from oarlock._ops.selecting import *
 from oarlock._ops.slicing import *
@@ -42,7 +50,10 @@ from oarlock._ops.solving import inverse
 from oarlock._ops.sorting import *
 from oarlock._ops.special import *
 from oarlock._ops.spectra import eigvalsh
+from oarlock._ops.stacking import *
 from oarlock._ops.standardizing import *
+from oarlock._ops.strides import *
+from oarlock._ops.strides import resize_, set_
 from oarlock._ops.unary import *
 from oarlock._static.control_flow import increment
 

@@ -49,6 +49,18 @@ def _getitem(x: np.ndarray, index: Any, steps: Any) -> Any:
     return x[tuple(items if ... in items else [*items, ...])]  # which keeps a 0-d result an array
 
 
+def _as_strided(x: np.ndarray, shape: Any, stride: Any, start: int) -> Any:
+    """`x` is dense."""
+    return as_strided(x.reshape(-1)[start:], _listed(shape), _listed(stride))
+
+
+def _sliding_windows(x: np.ndarray, axis: int, size: int, step: int) -> Any:
+    shape, strides = [*x.shape, size], [*x.strides, x.strides[axis]]
+    axis %= x.ndim
+    shape[axis], strides[axis] = (shape[axis] - size) // step + 1, strides[axis] * step
+    return as_strided(x, shape, strides)
+
+
 _RULES: dict[str, Callable[..., Any]] = {
     "transpose": lambda x, perm: x.transpose(_listed(perm)) if x.ndim else x,
     "swapaxes": lambda x, first, second: x.swapaxes(first, second) if x.ndim else x,
@@ -64,6 +76,8 @@ _RULES: dict[str, Callable[..., Any]] = {
         input, axes, starts, ends, (1,) * len(axes)
     ),
     "narrow": _narrow,
+    "as_strided": _as_strided,
+    "sliding_windows": _sliding_windows,
     "getitem": _getitem,
 }
 

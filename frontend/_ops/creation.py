@@ -166,6 +166,19 @@ def ones_like(x: Any, dtype: Any = None, name: str | None = None, **options: Any
     return full_like(x, 1, dtype, name, **options)
 
 
+def fill_constant(
+    shape: Any,
+    dtype: Any,
+    value: Any,
+    force_cpu: bool = False,
+    out: Any = None,
+    place: Any = None,
+    name: str | None = None,
+) -> Any:
+    """`full`, with its arguments in an older order."""
+    return full(shape, value, dtype, name, out=out, device="cpu" if force_cpu else place)
+
+
 empty, empty_like = zeros, zeros_like
 
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor
-from oarlock._ops.shapes import axes_of, greater, lesser
+from oarlock._ops.shapes import axes_of, conformed, greater, lesser
 
-__all__ = ["diagflat", "diag_embed", "diag", "diagonal", "trace", "tril", "triu"]
+__all__ = [
+    "diagflat", "diag_embed", "diag", "diagonal", "diagonal_scatter", "trace", "tril", "triu",
+]  # fmt: skip
 
 
 def _corner(offset: int) -> tuple[int, int]:
@@ -61,6 +65,29 @@ def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tens
     length = greater(lesser(height - row, width - column), 0)
     flat = x.reshape([*others, height * width])
     return prim.narrow(flat, len(others), row * width + column, length, width + 1)
+
+
+@operation(aliases={"src": "y", "dim1": "axis1", "dim2": "axis2"})
+def diagonal_scatter(
+    x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1
+) -> Tensor:
+    """`x`, with `y` where `diagonal` would read."""
+    shape, (row, column) = diagonal(x, offset, axis1, axis2).shape, _corner(offset)
+    y = conformed(y, shape, f"y must have the shape {list(shape)}").cast(x.dtype)
+    plane, count = axes_of([axis1, axis2], x.ndim), x.ndim - 2
+    order = [*(k for k in range(x.ndim) if k not in plane), *plane]
+    x = x.transpose(order)
+    *others, height, width = x.shape
+    starts, steps = (*[0] * count, row * width + column), (*[1] * count, width + 1)
+    flat = prim.overwrite(x.reshape([*others, height * width]), y, starts=starts, steps=steps)
+    return flat.reshape(x.shape).transpose([order.index(k) for k in range(x.ndim)])
+
+
+def fill_diagonal_tensor(
+    x: Any, y: Any, offset: int = 0, dim1: int = 0, dim2: int = 1, name: str | None = None
+) -> Any:
+    """`diagonal_scatter`, with other names for the axes."""
+    return diagonal_scatter(x, y, offset, dim1, dim2, name)
 
 
 @operation()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from oarlock._core.limits import finfo, iinfo
 from oarlock._core.lines import error
 from oarlock._core.operations import HOOKS, operation
 from oarlock._core.state import process, thread
@@ -30,6 +32,7 @@ NAMES = """
     neg not_equal pow put_along_axis reciprocal remainder reshape round rsqrt scale scatter
     scatter_add sigmoid sin sinc sinh sqrt square squeeze sub subtract t tan tanh transpose tril
     triu trunc unsqueeze gammainc gammaincc gammaln multigammaln polygamma renorm
+    apply fill_diagonal_tensor
 """.split()  # noqa: SIM905
 _VIEWS = {*RESHAPES, "t", "transpose"}
 _WORTH_A_WINDOW = 4096  # elements
@@ -188,6 +191,38 @@ def exponential_(x: Any, lam: float = 1.0, name: Any = None) -> Any:
     return _cut_off(x, "exponential_", draws.cast(x.dtype))
 
 
+def cauchy_(x: Any, loc: Any = 0, scale: Any = 1, name: Any = None) -> Any:
+    """Fills it with Cauchy numbers of median `loc`, half of which lie within `scale` of that."""
+    angles = (random.rand(_sizes(x), x.dtype.computed_as) - 0.5) * math.pi
+    return _cut_off(x, "cauchy_", (angles.tan() * scale + loc).cast(x.dtype))
+
+
+def geometric_(x: Any, probs: Any, name: Any = None) -> Any:
+    """Fills it with waiting times whose ceilings are geometric. Paddle does not round either."""
+    if isinstance(probs, int | float) and not 0 < probs <= 1:
+        raise error(ValueError, "geometric_", f"probs must be in (0, 1], but is {probs}")
+    wide = x.dtype.computed_as
+    probs = probs.cast(wide) if isinstance(probs, TensorBase) else creation.full([], probs, wide)
+    draws = (-random.rand(_sizes(x), wide)).log1p() / (-probs).log1p()
+    return _cut_off(x, "geometric_", draws.cast(x.dtype))
+
+
+def random_(x: Any, from_: int = 0, to: int | None = None, *, generator: Any = None) -> Any:
+    """Fills it with integers from [from_, to), [0, from_), or from 0 as far as all are exact."""
+    if generator is not None:
+        raise error(NotImplementedError, "random_", "generator is not supported; use paddle.seed")
+    if not from_ and to is None:
+        to = round(2 / finfo(x.dtype).eps) if x.dtype.is_float else iinfo(x.dtype).max
+    return _cut_off(x, "random_", random.randint(from_, to, _sizes(x)).cast(x.dtype))
+
+
+def apply(x: Any, func: Callable[[Any], Any]) -> Any:
+    """`func` of the whole tensor, which must not need a gradient."""
+    if not x.stop_gradient:
+        raise error(RuntimeError, "apply", "cannot apply a function where a gradient is required")
+    return func(x)
+
+
 def copy_(x: Any, src: Any, blocking: bool = True) -> Any:
     """Takes the elements of `src`, broadcast to its shape. No gradient passes, as in Paddle."""
     value = _copied(x.detach(), src.detach() if isinstance(src, TensorBase) else src)
@@ -218,6 +253,7 @@ def forms_of(functions: Mapping[str, Any]) -> dict[str, Any]:
     pure = {name: functions[name] for name in NAMES if name in functions}
     pure["fill_diagonal"] = _fill_diagonal
     own = [fill_, zero_, uniform_, normal_, log_normal_, bernoulli_, exponential_, copy_]
+    own += [cauchy_, geometric_, random_]
     return {
         **{f"{name}_": in_place(function, f"{name}_") for name, function in pure.items()},
         **{function.__name__: function for function in own},

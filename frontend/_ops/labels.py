@@ -6,9 +6,11 @@ from typing import Any
 
 from oarlock._core.operations import operation
 from oarlock._ops.arithmetic import checked
+from oarlock._ops.gathering import positions
 from oarlock._ops.kinds import DTypeLike, Sizes, Tensor, prim
 from oarlock._ops.promotion import float_only
 from oarlock._ops.shapes import conformed, new_shape
+from oarlock.dialects import guards
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Dim
 
@@ -94,3 +96,19 @@ def sequence_mask(x: Tensor, maxlen: Sizes = None, dtype: DTypeLike = DType.INT6
         x.dtype.computed_as if x.dtype.is_float else DType.INT64
     )
     return (prim.iota(shape, x.ndim).cast(lengths.dtype) < lengths).cast(dtype)
+
+
+@operation(aliases={"x": "input"})
+def shard_index(
+    input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
+) -> Tensor:
+    """Each index counted from the start of one shard, or `ignore_value` if it lies in another."""
+    complaint = "takes at least two axes, of which the last has size 1"
+    if input.ndim < 2:
+        raise ValueError(complaint)
+    guards.require_equal(input.shape[-1], 1, complaint)
+    if index_num < 1 or not 0 <= shard_id < nshards:
+        raise ValueError(f"{index_num} indices in {nshards} shards have no shard {shard_id}")
+    size = -(-index_num // nshards)
+    local = positions(input, index_num, ValueError, negative=False) - shard_id * size
+    return prim.where((local >= 0) & (local < size), local, ignore_value).cast(input.dtype)

@@ -26,16 +26,21 @@ from oarlock._ops import (
     factorizing,
     floats,
     gathering,
+    histograms,
     indexing,
     inplace,
     integrals,
     joining,
+    labels,
+    lengths,
     logic,
     matrix_functions,
     matrix_norms,
     norms,
+    patterns,
     products,
     quantiles,
+    rearranging,
     reductions,
     reshaping,
     sampling,
@@ -47,10 +52,13 @@ from oarlock._ops import (
     special,
     spectra,
     spectrograms,
+    stacking,
+    strides,
     unary,
 )
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._static import views  # noqa: F401
+from oarlock._static.control_flow import increment
 from oarlock._static.program import Variable
 from oarlock.dialects.dtypes import BY_LABEL
 
@@ -62,6 +70,7 @@ _FAMILIES += [angles, selecting]
 _FAMILIES += [divisors, floats, integrals, special]
 _FAMILIES += [complexes]
 _FAMILIES += [covariances, factorizing, matrix_functions, matrix_norms, solving, spectra]
+_FAMILIES += [histograms, lengths, patterns, rearranging, stacking, strides]
 
 # Other names for functions, and for their methods.
 ALIASES = {
@@ -175,14 +184,22 @@ _METHODS: dict[str, Any] = {
     "astype": unary.cast,
     "multinomial": sampling.multinomial,
     "clone": creation.clone,
+    "top_p_sampling": sampling.top_p_sampling,
+    "shard_index": labels.shard_index,
+    "fill_diagonal_tensor": diagonals.fill_diagonal_tensor,
+    "apply": inplace.apply,
+    "increment": increment,
+    "set_": strides.set_,
+    "resize_": strides.resize_,
+    "byte": partialmethod(converting.to, "uint8"),
+    "char": partialmethod(converting.to, "int8"),
     "sigmoid": activations.sigmoid,
     "softmax": activations.softmax_by_rank,
     "T": property(lambda self: reshaping.transpose(self, range(self.ndim)[::-1])),
     "mT": property(reshaping.matrix_transpose),
 }
-for _name in ("shape", "add_n", "concat", "stack", "broadcast_tensors", "einsum", "scatter_nd"):
+for _name in ("shape", "einsum", "range", "logspace", "tril_indices", "triu_indices"):
     del _METHODS[_name]
-del _METHODS["complex"]
 IN_PLACE = inplace.forms_of(_METHODS)
 for _name, _method in (_METHODS | IN_PLACE).items():
     setattr(TensorBase, _name, _method)

@@ -10,7 +10,10 @@ from oarlock._ops.shapes import axis_of, broadcast_shapes, conformed, stretched
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
 
-__all__ = ["matmul", "mm", "bmm", "mv", "dot", "outer", "inner", "addmm", "cross", "kron"]
+__all__ = [
+    "matmul", "mm", "bmm", "mv", "dot", "outer", "ger", "inner", "addmm", "baddbmm", "cross",
+    "kron",
+]  # fmt: skip
 
 
 @operation()
@@ -77,6 +80,9 @@ def outer(x: Tensor, y: Tensor) -> Tensor:
     return multiply(x.reshape([x.numel, 1]), y.reshape([1, y.numel]))
 
 
+ger = outer
+
+
 @operation()
 def inner(x: Tensor, y: Tensor) -> Tensor:
     """The inner product of each row of `x` with each row of `y`. A 0-d tensor multiplies."""
@@ -119,11 +125,23 @@ def addmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float =
     """`beta * input + alpha * (x @ y)`. With a `beta` of 0, not even a NaN of `input` is kept."""
     if (x.ndim, y.ndim) != (2, 2):
         raise ValueError("x and y must be matrices")
-    require_same_dtype(input, x, y)
-    product = matmul(x, y)
+    return _blended(input, matmul(x, y), beta, alpha)
+
+
+@operation(aliases={"batch1": "x", "batch2": "y"})
+@widened
+def baddbmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0) -> Tensor:
+    """`addmm` for stacks of matrices."""
+    if input.ndim not in (2, 3):
+        raise ValueError("the input must have two or three axes")
+    return _blended(input, bmm(x, y), beta, alpha)
+
+
+def _blended(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    require_same_dtype(input, product)
     addend = stretched(input, product.shape)
     kept = prim.where(prim.full((), beta != 0, DType.BOOL), addend, 0)
-    return add(multiply(product, alpha), kept, alpha=beta).cast(x.dtype)
+    return add(multiply(product, alpha), kept, alpha=beta).cast(input.dtype)
 
 
 @operation()

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from oarlock._core.dtypes import as_dtype
+from oarlock._core.lines import error
 from oarlock._core.operations import aliased, operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops import random
@@ -131,6 +132,56 @@ def multinomial(
 ) -> Any:
     """Indices into each row, drawn in proportion to its weights."""
     return _multinomial(random._key(), x, num_samples, replacement, name, out=out)
+
+
+@operation(returns=tuple)
+def _top_p_sampling(
+    key: Tensor, x: Tensor, ps: Tensor, threshold: Tensor | None, truncated: bool
+) -> tuple[Tensor, Tensor]:
+    if x.ndim != 2:
+        raise ValueError("takes a matrix of probabilities")
+    rows, width = x.shape
+    guards.require_at_least(width, 1, "a row has no probabilities")
+
+    def column(values: Tensor) -> Tensor:
+        guards.require_equal(values.numel, rows, "ps and threshold need an element for each row")
+        return _parameter(values).reshape([rows, 1])
+
+    order = prim.argsort(_parameter(x), count=width, descending=True)
+    chances, share = prim.gather(_parameter(x), order, axis=1), column(ps)
+    bounds = prim.cumsum(chances, axis=1)
+    kept = (bounds - chances < share) & (chances > 0)
+    mass = prim.where(kept, chances, 0).sum([1])
+    kept = kept if threshold is None else kept & (chances >= column(threshold))
+    point = _unit(key, (rows, 1)) * (mass.minimum(share) if truncated else mass)
+    last = (kept.cast(DType.INT64).sum([1]) - 1).maximum(0)
+    ids = prim.gather(order, prim.search(bounds, point, right=True).minimum(last), axis=1)
+    return prim.gather(prim.stop_gradient(x), ids, axis=1), ids
+
+
+def top_p_sampling(
+    x: Any,
+    ps: Any,
+    threshold: Any = None,
+    topp_seed: Any = None,
+    seed: int = -1,
+    k: int = 0,
+    mode: str = "truncated",
+    return_top: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Draws from the likeliest of each row that add up to `ps`: the probability, and the index.
+
+    "truncated" counts only as much of the last of those as is needed. A draw that is less likely
+    than `threshold` gives way to the last that is not. `return_top` adds the results of `topk`.
+    """
+    if topp_seed is not None:
+        raise error(NotImplementedError, "top_p_sampling", "topp_seed is not supported; use seed")
+    if mode not in ("truncated", "non-truncated"):
+        raise error(ValueError, "top_p_sampling", f"there is no mode {mode!r}")
+    key = random._key(max(seed + 1, 0))
+    drawn = _top_p_sampling(key, x, ps, threshold, mode == "truncated", name)
+    return (*drawn, *x.topk(k)) if return_top else drawn
 
 
 def _first_accepted(candidates: Tensor, accepted: Tensor) -> Tensor:

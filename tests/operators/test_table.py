@@ -8,6 +8,7 @@ import oarlock as paddle
 from oarlock._core.operations import TABLE
 from oarlock._lazy import load_all
 from operators import (
+    arrangements,
     complexes,
     detection,
     draws,
@@ -37,7 +38,7 @@ ENTRIES += images.ENTRIES + selections.ENTRIES + sequences.ENTRIES + geometry.EN
 ENTRIES += [x for family in (losses, metrics, networks, indexed, orders) for x in family.ENTRIES]
 ENTRIES += detection.ENTRIES + many_classes.ENTRIES + partial_attention.ENTRIES
 ENTRIES += linear_algebra.ENTRIES
-ENTRIES += mathematics.ENTRIES
+ENTRIES += mathematics.ENTRIES + arrangements.ENTRIES
 ENTRIES += complexes.ENTRIES + fourier.ENTRIES
 BRIEF, ENTRIES = ([x for x in ENTRIES if x.brief is brief] for brief in (True, False))
 STEP, GRADIENT_TOLERANCE = 1e-6, 1e-7  # central differences lose about a third of the digits
