@@ -60,10 +60,10 @@ def _matmul(a: Parts, b: Parts) -> Parts:
 
 
 def _quotient(a: Parts, b: Parts) -> Parts:
-    """By Smith's method (1962), which squares nothing. Dividing by zero gives infinities."""
+    """By Smith's method (1962), which squares nothing. Dividing by zero gives NaN, as in Paddle."""
     is_flat = abs(b.re) >= abs(b.im)
     major, minor = where(is_flat, b.re, b.im), where(is_flat, b.im, b.re)
-    ratio = where(major.eq(0), 0, minor / major)
+    ratio = minor / major
     re = where(is_flat, a.re + a.im * ratio, a.re * ratio + a.im)
     im = where(is_flat, a.im - a.re * ratio, a.im * ratio - a.re)
     return Parts(re, im).each(lambda part: part / (major + minor * ratio))

@@ -110,6 +110,7 @@ FUNCTIONS = {
     ],
     "counts": lambda x: x.repeat_interleave((x > 0).sum([1, 2]).bincount(minlength=13)[4:8], 2),
     "a running product's gradient": lambda x: gradient(x.cumprod(0), x),
+    "spectra": lambda x: paddle.fft.irfft2(paddle.fft.rfft(x, 6)[:, [2, 0]].conj() * 2j, (2, 5)),
     "seeded noise": lambda x: x + paddle.uniform([4], seed=3),
 }
 
@@ -129,7 +130,8 @@ def test_a_loaded_model_gives_the_programs_results_for_any_size(function, prefix
 
 
 def test_every_primitive_can_be_written():
-    assert {*index_writers.ROWS, "conv", "conv_transpose", "conv_weights"} == set(PRIMITIVES)
+    never_met = {"conv", "conv_transpose", "conv_weights", "complex_recur"}
+    assert {*index_writers.ROWS, *never_met} == set(PRIMITIVES)
 
 
 def test_the_tables_name_real_functions_and_arguments():

@@ -37,6 +37,7 @@ _COMMON_ALIASES = {"input": "x", "other": "y", "dim": "axis"}
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
 _ABSENT = inspect.Parameter.empty
 _PLAIN_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": int | None, "str": str}
+_PLAIN_TYPES["complex"] = int | float | complex
 _HOLDING_TENSORS = ("Tensor", "Operand", "Scalar", "Exponent", "Index")
 
 

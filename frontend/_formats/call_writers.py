@@ -37,8 +37,6 @@ def write_call(
     """The results, or None if there is no row for this call."""
     operation = TABLE[call.name].__self__  # type: ignore[attr-defined]
     given = call.bound(operands)
-    if any(x.dtype.is_complex for x in (*operands, *types)):
-        return None
 
     def taken(names: Sequence[str]) -> dict[str, Any]:
         for name in given.keys() - set(names):
@@ -50,6 +48,7 @@ def write_call(
             names = [*same.operands, *(name for name, _ in same.attributes.values())]
             return [_counterpart(out, same, types[0], taken(names))]
         if (row := _ROWS.get(call.name)) is not None:
+            _need(not any(x.dtype.is_complex for x in (*operands, *types)))
             names = list(inspect.signature(row).parameters)[2:]
             if operation.returns:
                 return row(out, types, **taken(names))

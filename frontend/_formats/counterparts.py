@@ -11,6 +11,7 @@ from oarlock.dialects.dtypes import DType
 FLOATS = frozenset({DType.FLOAT32, DType.FLOAT64})
 INTEGERS = frozenset({DType.INT32, DType.INT64})
 NUMBERS = FLOATS | INTEGERS
+COMPLEX = frozenset({DType.COMPLEX64, DType.COMPLEX128})
 BOOLS = frozenset({DType.BOOL})
 
 
@@ -57,6 +58,11 @@ COUNTERPARTS = [
     *_same("bitwise_and bitwise_or bitwise_xor", "x y", INTEGERS | BOOLS),
     *_same("logical_not", "x", BOOLS),
     *_same("bitwise_not", "x", INTEGERS | BOOLS),
+    *_same("real imag conj as_real", "x", COMPLEX),
+    *_same("angle", "x", FLOATS | COMPLEX),
+    *_same("as_complex"),
+    *_same("complex", "real imag"),
+    _with("frame", "x", NUMBERS | COMPLEX, frame_length="i32", hop_length="i32", axis="i32"),
     *_same("mv", "x vec"),
     *_same("numel", "x", NUMBERS),
     _with("leaky_relu", negative_slope="f64"),

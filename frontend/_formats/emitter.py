@@ -34,7 +34,9 @@ class Emitted(NamedTuple):
 
 def wide(dtype: DType) -> DType:
     """A type that holds every value of `dtype`, and that Paddle's CPU kernels take."""
-    return dtype if dtype in NUMBERS else DType.FLOAT32 if dtype.is_float else DType.INT32
+    if dtype in NUMBERS or dtype.is_complex:
+        return dtype
+    return DType.FLOAT32 if dtype.is_float else DType.INT32
 
 
 def _attribute(value: Any) -> Attribute:
@@ -112,7 +114,8 @@ class Emitter:
     def array(self, array: np.ndarray) -> Emitted:
         dtype, numbers = BY_STORAGE[array.dtype], decode(array)
         if dtype.is_complex:
-            raise NotImplementedError("a complex constant cannot be saved")
+            parts = [self.array(array.real), self.array(array.imag)]
+            return self.emit("complex", parts, Type(dtype, array.shape))
         if not (finite := np.isfinite(numbers)).all():
             # Paddle cannot read these in a list of values, so they are quotients by zero.
             parts = np.nan_to_num(numbers, posinf=1, neginf=-1), finite
@@ -124,7 +127,7 @@ class Emitter:
         return self.cast(self.emit("assign_value", [], type, **attributes, place=ANYWHERE), dtype)
 
     def number(self, value: Any, dtype: DType, shape: tuple[int, ...] = ()) -> Emitted:
-        if not dtype.is_float and abs(value) > _EXACT_IN_FLOAT64:
+        if dtype.is_complex or (not dtype.is_float and abs(value) > _EXACT_IN_FLOAT64):
             return self.array(np.full(shape, value).astype(dtype.storage))
         return self.emit(
             "full",
@@ -153,6 +156,10 @@ class Emitter:
 
     def cast(self, x: Emitted, dtype: DType) -> Emitted:
         return x if x.dtype is dtype else self.emit("cast", [x], Type(dtype, x.shape), dtype=dtype)
+
+    def part(self, name: str, x: Emitted) -> Emitted:
+        """The "real" or the "imag" one."""
+        return self.emit(name, [x], Type(x.dtype.real_type, x.shape))
 
     def reshape(self, x: Emitted, shape: Sequence[Any]) -> Emitted:
         """Each size is an integer or a tensor with one element."""

@@ -18,6 +18,7 @@ from oarlock._formats import quotients
 from oarlock._formats.array_readers import ARRAY_ROWS
 from oarlock._formats.counterparts import COUNTERPARTS, INTEGERS, Counterpart
 from oarlock._formats.detection_readers import DETECTION_ROWS
+from oarlock._formats.fourier_readers import FOURIER_ROWS
 from oarlock._formats.image_readers import IMAGE_ROWS
 from oarlock._formats.index_readers import INDEX_ROWS
 from oarlock._formats.layer_readers import LAYER_ROWS
@@ -63,7 +64,10 @@ def _array(b: Builder, values: Any, type: Type) -> Node:
         raise ValueError(f"{len(values)} values cannot fill {type}")
     if type.dtype is DType.INT64:
         values = [min(int(value), type.dtype.limits[1]) for value in values]
-    array = np.array(values, np.float64 if type.dtype.is_float else np.int64)
+    if type.dtype.is_complex:
+        array = np.array([complex(*x) if isinstance(x, tuple) else x for x in values])
+    else:
+        array = np.array(values, np.float64 if type.dtype.is_float else np.int64)
     return b.constant(encode(array, type.dtype).reshape(type.shape))
 
 
@@ -99,7 +103,8 @@ def _cast(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
 
 
 def _divide(b: Builder, at: Attributes, y: Type, first: Node, second: Node) -> Node:
-    return b.call("divide", x=first, y=second, rounding_mode=None if y.dtype.is_float else "trunc")
+    rounding = None if y.dtype.is_inexact else "trunc"
+    return b.call("divide", x=first, y=second, rounding_mode=rounding)
 
 
 def _power(b: Builder, at: Attributes, y: Type, x: Node, exponent: Node) -> Node:
@@ -220,6 +225,7 @@ def _randint(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
 ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     **DETECTION_ROWS,
     **ARRAY_ROWS,
+    **FOURIER_ROWS,
     **IMAGE_ROWS,
     **INDEX_ROWS,
     **LAYER_ROWS,
@@ -252,7 +258,9 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     **dict.fromkeys(["share_data", "share_data_"], _plain("detach")),
     **dict.fromkeys(["memcpy", "memcpy_d2h", "memcpy_h2d", "print"], _plain("clone")),
     "divide": _divide,
-    "pow": lambda b, at, y, x: b.call("pow", x=x, y=at["y"] if y.dtype.is_float else int(at["y"])),
+    "pow": lambda b, at, y, x: b.call(
+        "pow", x=x, y=at["y"] if y.dtype.is_inexact else int(at["y"])
+    ),
     "elementwise_pow": _power,
     "scale": _scale,
     "increment": lambda b, at, y, x: b.call("add", x=x, y=b.full([], at["value"], y.dtype)),

@@ -21,11 +21,14 @@ from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.control import ScanOp, SizeOp
 from oarlock.dialects.prim.elementwise import broadcast_shape
+from oarlock.dialects.prim.host import HostCallOp
 from oarlock.dialects.prim.views import BroadcastOp, FullOp, replaced
 from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec, spec_of
 
 Row = Callable[..., Emitted]
+# For host calls with one result. These take no `SizeWriter` and no primitive.
+HOST_ROWS: dict[str, Row] = {}
 
 # Ops that broadcast their operands themselves.
 _BINARY = {
@@ -68,10 +71,13 @@ def _write_block(
             results = write_scan(out, size, op, [values[x] for x in op.operands], _write_block)
             values.update(zip(op.results, results, strict=True))
             continue
+        if isinstance(op, HostCallOp) and (row := HOST_ROWS.get(op.setting("routine"))):
+            spec, operands = spec_of(op.results[0]), [values[x] for x in op.operands]
+            type = Type(spec.dtype, _declared(spec.shape))
+            values[op.results[0]] = row(out, type, *operands, **op.own_settings)
+            continue
         if (name := op.name.removeprefix("prim.")) not in ROWS or not isinstance(op, Primitive):
             raise NotImplementedError(f"needs {op.name}, which Paddle's format lacks")
-        if any(spec_of(x).dtype.is_complex for x in (op.result, *op.operands)):
-            raise NotImplementedError("cannot be saved with complex numbers")
         spec = spec_of(op.result)
         operands = [values[x] for x in op.operands]
         if name in _BINARY:
@@ -99,7 +105,9 @@ def _unstretched(out: Emitter, op: Primitive, values: dict[SSAValue, Emitted]) -
     for k, owner in enumerate(x.owner for x in op.operands):
         if isinstance(owner, BroadcastOp):
             small, spec = values[owner.operands[0]], spec_of(owner.operands[0])
-        elif isinstance(owner, FullOp) and isinstance(owner.setting("value"), int | float):
+        elif isinstance(owner, FullOp) and isinstance(
+            owner.setting("value"), int | float | complex
+        ):
             small, spec = (
                 _number(out, owner.setting("value"), specs[k].dtype),
                 Spec(specs[k].dtype, ()),
@@ -150,7 +158,7 @@ def _check(
 def _full(
     out: Emitter, size: SizeWriter, op: Primitive, y: Type, shape: Shape, value: Any, dtype: DType
 ) -> Emitted:
-    if isinstance(value, int | float):
+    if isinstance(value, int | float | complex):
         element = out.cast(_number(out, value, dtype), y.dtype)
     else:
         element = out.cast(out.reshape(size(value), []), y.dtype)

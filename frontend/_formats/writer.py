@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+import oarlock._formats.complex_writers  # noqa: F401 (enters its rows)
 import oarlock._formats.detection_writers  # noqa: F401 (enters its rows)
 import oarlock._formats.image_writers  # noqa: F401 (enters its rows)
 import oarlock._formats.index_writers  # noqa: F401 (enters its rows)

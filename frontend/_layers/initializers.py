@@ -73,7 +73,8 @@ def _uniform(shape: list[int], dtype: DType, low: float, high: float) -> Any:
 
 
 def _normal(shape: list[int], dtype: DType, mean: float, std: float) -> Any:
-    return _drawn(random.gaussian, shape, dtype, float(mean), float(std))
+    centre = complex(mean) if dtype.is_complex else float(mean)
+    return _drawn(random.gaussian, shape, dtype, centre, float(std))
 
 
 class Constant(Initializer):

@@ -45,13 +45,13 @@ def _times(y: Any, alpha: Any) -> Any:
 
 
 @operation()
-def add(x: Operand, y: Operand, *, alpha: float = 1) -> Tensor:
+def add(x: Operand, y: Operand, *, alpha: complex = 1) -> Tensor:
     """`x + alpha * y`."""
     return _apply(prim.Value.__add__, x, _times(y, alpha))
 
 
 @operation()
-def subtract(x: Operand, y: Operand, *, alpha: float = 1) -> Tensor:
+def subtract(x: Operand, y: Operand, *, alpha: complex = 1) -> Tensor:
     """`x - alpha * y`."""
     return _apply(prim.Value.__sub__, x, _times(y, alpha))
 

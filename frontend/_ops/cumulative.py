@@ -8,7 +8,7 @@ from typing import Any
 from oarlock._core.operations import operation
 from oarlock._ops.joining import concat
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
-from oarlock._ops.promotion import floating, roomy
+from oarlock._ops.promotion import converted, floating, roomy
 from oarlock._ops.shapes import axis_of, greater, index_type
 from oarlock.dialects.dtypes import DType
 
@@ -32,13 +32,13 @@ def _running(total: Callable[..., Tensor], x: Tensor, axis: Any) -> Tensor:
 def cumsum(x: Tensor, axis: Any = None, dtype: DTypeLike | None = None) -> Tensor:
     """The running sum. Integers and bool are summed as int64."""
     dtype = dtype or (x.dtype if x.dtype.is_inexact else DType.INT64)
-    return _running(prim.cumsum, x.cast(dtype), axis)
+    return _running(prim.cumsum, converted(x, dtype), axis)
 
 
 @operation(aliases={"axis": "dim"}, tail=())
 def cumprod(x: Tensor, dim: Any = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """The running product."""
-    return _running(prim.cumprod, x.cast(dtype or x.dtype), dim)
+    return _running(prim.cumprod, converted(x, dtype or x.dtype), dim)
 
 
 @operation()

@@ -20,7 +20,7 @@ from oarlock.dialects import guards
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Shape
 
-_NORMS = ("backward", "ortho", "forward")
+NORMS = ("backward", "ortho", "forward")
 
 
 def _resized(x: Tensor, shape: Shape) -> Tensor:
@@ -32,8 +32,8 @@ def transformed(
     x: Tensor, lengths: Any, axes: Any, norm: str, inverse: bool, reals: str | None = None
 ) -> Tensor:
     """If `reals` is "in" or "out", the other side is the half that does not mirror the rest."""
-    if norm not in _NORMS:
-        raise ValueError(f"norm must be one of {_NORMS}, but is {norm!r}")
+    if norm not in NORMS:
+        raise ValueError(f"norm must be one of {NORMS}, but is {norm!r}")
     given = None if lengths is None else integers(lengths, "the lengths")
     if axes is None:
         axes = list(range(x.ndim) if given is None else range(-len(given), 0))
@@ -50,7 +50,7 @@ def transformed(
         guards.require_at_least(
             size, int(given is not None), f"cannot transform {size} points along axis {axis}"
         )
-    roots = 2 - _NORMS.index(norm) if inverse else _NORMS.index(norm)
+    roots = 2 - NORMS.index(norm) if inverse else NORMS.index(norm)
     how, whole = {"axes": tuple(axes), "inverse": inverse, "roots": roots}, tuple(shape)
     if reals == "out":
         half = _resized(x, prim.replaced(whole, last, whole[last] // 2 + 1))

@@ -45,7 +45,7 @@ def mean(
     x: Tensor, axis: Any = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """The mean, in the dtype of `x`. That of nothing is NaN."""
-    x, axes = x.cast(dtype or x.dtype), reduced_axes(axis, x.ndim)
+    x, axes = converted(x, dtype or x.dtype), reduced_axes(axis, x.ndim)
     wide = x.cast(x.dtype.computed_as if x.dtype.is_inexact else DType.FLOAT64)
     return dropped((wide.sum(axes) / count_of(x, axes)).cast(x.dtype), axes, keepdim)
 
@@ -76,7 +76,7 @@ def prod(
     x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike | None = None
 ) -> Tensor:
     """The product."""
-    return _reduce("prod", x.cast(dtype or x.dtype), axis, keepdim)
+    return _reduce("prod", converted(x, dtype or x.dtype), axis, keepdim)
 
 
 def _extremum(combine: str, x: Tensor, axis: Any, keepdim: bool) -> Tensor:

@@ -7,7 +7,7 @@ import math
 from oarlock._core.operations import operation
 from oarlock._ops.arithmetic import checked
 from oarlock._ops.kinds import Tensor, prim
-from oarlock._ops.promotion import promoted, real, require_float, result_type
+from oarlock._ops.promotion import analytic, promoted, real, require_float, result_type
 from oarlock._ops.reshaping import broadcast_tensors
 from oarlock.dialects.dtypes import DType
 
@@ -102,7 +102,7 @@ def sinc(x: Tensor) -> Tensor:
 
 
 @operation()
-@real
+@analytic
 def stanh(x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
     """`scale_b * tanh(scale_a * x)`."""
     return scale_b * prim.tanh(scale_a * x)

@@ -134,8 +134,7 @@ def istft(
     return_complex: bool = False,
 ) -> Tensor:
     """The signal whose `stft` is nearest to `x`. The windows must cover each sample."""
-    if not x.dtype.is_complex:
-        raise TypeError(f"expected a complex type, but got {x.dtype.label}")
+    x = inexact(x).cast(x.dtype.complex_type)
     if x.ndim not in (2, 3):
         raise ValueError("takes a spectrogram or a batch of them")
     taper, bins = _window(window, win_length, n_fft, x.dtype), n_fft // 2 + 1 if onesided else n_fft
