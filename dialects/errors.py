@@ -14,6 +14,9 @@ _KINDS: dict[type[Exception], str] = {
     TypeError: "(InvalidType) ",
     ValueError: "(InvalidArgument) ",
     IndexError: "(OutOfRange) ",
+    NotImplementedError: "(Unimplemented) ",
+    RuntimeError: "(PreconditionNotMet) ",
+    MemoryError: "(ResourceExhausted) ",
 }
 
 

@@ -15,6 +15,7 @@ from oarlock._paths import Finder as _Finder
 
 __version__ = "3.3.1"  # Paddle's, since scripts compare it with Paddle's numbers
 _RELEASE = "0.1.0"  # Oarlock's own
+__git_commit__ = f"oarlock-{_RELEASE}"
 
 _sys.meta_path.append(_Finder())
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 
@@ -48,6 +49,16 @@ def on_demand(package: str, **homes: str) -> tuple[Callable[[str], Any], Callabl
         raise unsupported(package, name)
 
     return find, lambda: sorted({*namespace, *homes, *submodules(package)})
+
+
+def make_callable(package: str, function: Callable[..., Any]) -> None:
+    """For a name that is both a namespace and a function, as `paddle.tensor` is."""
+
+    class Namespace(ModuleType):
+        def __call__(self, *args: Any, **keywords: Any) -> Any:
+            return function(*args, **keywords)
+
+    sys.modules[package].__class__ = Namespace
 
 
 def load_all(package: str = "oarlock") -> list[str]:

@@ -30,9 +30,12 @@ class _Kind(type):
 
     def __getattr__(cls, name: str) -> Any:
         """Such as `ReduceOp.SUM`, which scripts have as a default argument."""
-        if name.startswith("_"):
+        if name.startswith("_") or name == "dtype":  # by which NumPy would take it for one
             raise unsupported(cls._path, name)
         return stand_in(f"{cls._path}.{name}")
+
+    def __repr__(cls) -> str:
+        return as_paddle(cls._path)
 
 
 @cache

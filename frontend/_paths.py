@@ -22,6 +22,7 @@ _ROWS = [
     ("base", "compiler param_attr", "static base"),
     ("base", "initializer", "nn.initializer"),
     ("base", "libpaddle", "base.core"),
+    ("base.libpaddle", "pir", "pir"),
     ("base.dygraph", "base", "base.dygraph autograd base.framework"),
     ("distributed", "collective communication", "distributed"),
     ("distributed", "parallel", "distributed._parallel distributed"),
@@ -66,6 +67,7 @@ _ROWS = [
         "rprop sgd",
         "optimizer",
     ),
+    ("pir", "core", "static base.framework"),
     ("static", "input io", "static"),
     ("static.nn", "common control_flow", "static.nn static"),
     (

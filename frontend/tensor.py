@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401, F403
 from oarlock._core.dtypes import is_complex, is_floating_point, is_integer
+from oarlock._lazy import make_callable as _make_callable
 from oarlock._lazy import on_demand as _on_demand
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.activations import softmax_by_rank as softmax
@@ -10,6 +11,7 @@ from oarlock._ops.angles import *
 from oarlock._ops.arithmetic import *
 from oarlock._ops.arrays import array_length, array_read, array_write, concat, create_array, stack
 from oarlock._ops.complexes import *
+from oarlock._ops.constructors import as_tensor
 from oarlock._ops.contractions import *
 from oarlock._ops.converting import view, view_as
 from oarlock._ops.convolutions import *
@@ -69,3 +71,4 @@ _OF_LINALG = (
     "svd_lowrank svdvals"
 )
 __getattr__, __dir__ = _on_demand(__name__, **dict.fromkeys(_OF_LINALG.split(), "oarlock.linalg"))
+_make_callable(__name__, as_tensor)

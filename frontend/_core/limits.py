@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from oarlock._core.dtypes import as_dtype
@@ -12,8 +12,15 @@ from oarlock._core.lines import error
 _FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
 
 
-@dataclass(init=False)
-class iinfo:
+class _Info:
+    def __repr__(self) -> str:
+        pairs = ((field.name, getattr(self, field.name)) for field in fields(self))  # type: ignore[arg-type]
+        parts = (f"{name}={x:g}" if isinstance(x, float) else f"{name}={x}" for name, x in pairs)
+        return f"paddle.{type(self).__name__}({', '.join(parts)})"
+
+
+@dataclass(init=False, repr=False)
+class iinfo(_Info):
     min: int
     max: int
     bits: int
@@ -26,8 +33,8 @@ class iinfo:
         self.bits, self.dtype = 8 * dtype.itemsize, dtype.label
 
 
-@dataclass(init=False)
-class finfo:
+@dataclass(init=False, repr=False)
+class finfo(_Info):
     min: float
     max: float
     eps: float

@@ -27,6 +27,11 @@ class Place:
     def is_gpu_place(self) -> bool:
         return self._gpu is not None
 
+    def is_xpu_place(self) -> bool:
+        return False
+
+    is_ipu_place = is_custom_place = is_cuda_pinned_place = is_xpu_place
+
     def gpu_device_id(self) -> int:
         return 0 if self._gpu is None else self._gpu.number
 
@@ -46,6 +51,10 @@ class CPUPlace(Place):
     pass
 
 
+class CUDAPinnedPlace(Place):
+    """Pinning is a hint, so this is the CPU's memory."""
+
+
 class CUDAPlace(Place):
     def __init__(self, device_id: int) -> None:
         self._gpu = numbered_gpu(device_id, "CUDAPlace")
@@ -54,6 +63,44 @@ class CUDAPlace(Place):
         return CUDAPlace, (self.gpu_device_id(),)
 
     get_device_id = Place.gpu_device_id
+
+
+class DeviceName(str):
+    """What `paddle.device("cuda:1")` gives. The device need not exist."""
+
+    def __new__(cls, type: Any, index: int | None = None) -> DeviceName:
+        name = _name(type._gpu) if isinstance(type, Place) else type
+        name = f"cuda:{name}" if isinstance(name, int) else name
+        if not isinstance(name, str):
+            raise error(TypeError, "device", f"expected a name or a number, but got {name!r}")
+        kind, number = _parsed(name if index is None else f"{name}:{index}", "device")
+        return super().__new__(cls, kind if kind == "cpu" else f"{kind}:{number}")
+
+    @property
+    def type(self) -> str:
+        return self.partition(":")[0]
+
+    @property
+    def index(self) -> int | None:  # type: ignore[override]
+        return None if self == "cpu" else int(self.partition(":")[2])
+
+    def __enter__(self) -> DeviceName:
+        vars(self).setdefault("outer", []).append(process.gpu)
+        set_device(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        process.gpu = vars(self)["outer"].pop()
+
+
+def _parsed(name: Any, callee: str) -> tuple[str, int]:
+    if not (isinstance(name, str) and (match := _NAME.fullmatch(name))):
+        raise error(ValueError, callee, f"the device {name!r} is not 'cpu', 'gpu' or 'gpu:N'")
+    return match[1].lower(), int(match[2] or 0)
+
+
+def device_name(gpu: Device | None) -> DeviceName:
+    return DeviceName("cpu" if gpu is None else gpu.number)
 
 
 def _name(gpu: Device | None) -> str:
@@ -82,9 +129,17 @@ def as_gpu(place: Any, callee: str) -> Device | None:
         return process.gpu
     if isinstance(place, Place):
         return place._gpu
-    if not (isinstance(place, str) and (match := _NAME.fullmatch(place))):
-        raise error(ValueError, callee, f"the device {place!r} is not 'cpu', 'gpu' or 'gpu:N'")
-    return None if match[1].lower() == "cpu" else numbered_gpu(int(match[2] or 0), callee)
+    kind, number = _parsed(place, callee)
+    return None if kind == "cpu" else numbered_gpu(number, callee)
+
+
+def some_gpu(device: Any, callee: str) -> Device:
+    """A number, a name or a place. None is the current GPU, or else the first."""
+    if not isinstance(device, str | Place):
+        return numbered_gpu(device, callee)
+    if (gpu := as_gpu(device, callee)) is None:
+        raise error(ValueError, callee, f"expected a GPU, but got {device!r}")
+    return gpu
 
 
 def get_device() -> str:
@@ -115,7 +170,16 @@ def is_compiled_with_rocm() -> bool:
     return False
 
 
-is_compiled_with_xpu = is_compiled_with_rocm
+is_compiled_with_xpu = is_compiled_with_ipu = is_compiled_with_rocm
+is_compiled_with_cinn = is_compiled_with_distribute = is_compiled_with_rocm
+
+
+def is_compiled_with_custom_device(device_type: str) -> bool:
+    return False
+
+
+def current_place() -> Place:
+    return place_of(process.gpu)
 
 
 def cpu_places(device_count: int | None = None) -> list[CPUPlace]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
+from oarlock._core.places import as_gpu
 from oarlock._core.state import catch_up
 
 # The seed, and how many random calls there have been. Programs update it in place.
@@ -17,12 +18,13 @@ STATE = np.array([secrets.randbits(63), 0], np.int64)
 _lock = threading.Lock()
 
 
-def seed(seed: int) -> None:
+def seed(seed: int) -> Generator:
     """Makes the random numbers that follow the same on every run."""
     if not isinstance(seed, int | np.integer):
         raise error(TypeError, "seed", f"expected an integer, but got {type(seed).__name__}")
     catch_up("it sets the seed")
     STATE[:] = int(seed) % 2**63, 0
+    return Generator()
 
 
 def next_key() -> np.ndarray:
@@ -49,3 +51,27 @@ def set_rng_state(state_list: Sequence[Any], device: Any = None) -> None:
 
 
 get_cuda_rng_state, set_cuda_rng_state = get_rng_state, set_rng_state
+
+
+class Generator:
+    """Stands for the one generator that all devices share."""
+
+    def __init__(self, device: Any = None) -> None:
+        as_gpu(device, "Generator")
+
+    def manual_seed(self, value: int, /) -> Generator:
+        seed(value)
+        return self
+
+    def seed(self) -> int:
+        """Starts from a new seed, and returns it."""
+        return self.manual_seed(secrets.randbits(63)).initial_seed()
+
+    def initial_seed(self) -> int:
+        return int(STATE[0])
+
+    def get_state(self) -> np.ndarray:
+        return get_rng_state()[0]
+
+    def set_state(self, state: Any) -> None:
+        set_rng_state([state])

@@ -170,6 +170,7 @@ class Site:
         is_shared = len(set(clocks)) < len(clocks)
         return all(
             x.is_dense
+            and not x.root.borrowers
             and x.form.gpu is self.gpu
             and (x.parent is None or self.gpu is None)
             and not (is_shared and clocks.count(id(x.clock)) > 1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from oarlock._core import flags
 from oarlock._core.calls import Call, Runtime, Slot
 from oarlock._core.lines import error, user_line
 from oarlock._core.operations import TABLE
@@ -135,11 +136,14 @@ class Recipe:
 
     def run(self, binding: Bound, arrays: Sequence[Array], kept: Kept | None = None) -> list[Array]:
         try:
-            return binding.run(arrays, kept)
+            results = binding.run(arrays, kept)
         except FailedCheck as failure:
             raise self.computation.blame(failure) from None
         except MemoryError as failure:
             raise error(MemoryError, self.computation.name, str(failure)) from None
+        if flags.values["FLAGS_check_nan_inf"]:
+            flags.check_finite(self.computation.name + "_grad" * len(self.backwards), results)
+        return results
 
     def record(self, arrays: Sequence[Array]) -> ModuleOp:
         from oarlock._core.recording import Recorder

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oarlock._core.lines import error
 from oarlock._core.views import Hop
 from oarlock.dialects.dtypes import BY_STORAGE
-from oarlock.runtime.buffers import ALIGNMENT
+from oarlock.runtime.buffers import ALIGNMENT, dense
 from oarlock.runtime.executable import Kept
 from oarlock.runtime.gpu.arrays import Array, DeviceArray, DeviceWindow, copy_into
 from oarlock.runtime.gpu.devices import Device
@@ -59,6 +60,7 @@ class Storage:
     offset = 0
     is_dense = True
     _kept: tuple[tuple[int, int], Kept] | None = None  # with the time and the array that it is of
+    borrowers = 0  # other libraries that have its memory, and may write it at any time
     # The rest is for `to_static`: see `_jit.capture`.
     is_lent = False  # to a gradient that checks no versions
     holds_sizes = False
@@ -102,23 +104,39 @@ class Storage:
     def kept(self) -> Kept:
         """What prologues have made of the elements as they are now."""
         stamp, found = (self.clock[0], id(self.array)), self._kept
-        if found is None or found[0] != stamp:
+        if found is None or found[0] != stamp or self.root.borrowers:
             self._kept = found = stamp, {}
         return found[1]
 
     def unshare(self) -> None:
-        """Moves to a copy of the elements if anything else, such as the tape, holds the array."""
+        """Moves to a copy of the elements if anything else, such as the tape, holds the array.
+
+        Memory that another library has cannot move, so the tape is told that it is overwritten.
+        """
         root = self.root
-        if root._holders() > _ALONE or type(getattr(root.array, "base", None)) is np.ndarray:
+        if root.borrowers:
+            if not root.is_writable():
+                text = "it shares a read-only array's memory; write to a clone of it instead"
+                raise error(ValueError, "Tensor", text)
+            root.clock[2] = next(times)
+        elif root._holders() > _ALONE or type(getattr(root.array, "base", None)) is np.ndarray:
             root.array = root.array.copy()
             root.tick()
+
+    def is_writable(self) -> bool:
+        return not isinstance(memory := self.memory, np.ndarray) or memory.flags.writeable
+
+    def take_back(self) -> None:
+        """A borrower has let go. What was made of the elements meanwhile may be out of date."""
+        self.borrowers -= 1
+        self.tick()
 
     def _holders(self) -> int:
         return sys.getrefcount(self.array)
 
     def write(self, array: Array, in_place: bool) -> None:
-        """The storage is dense, and the array has its shape and dtype."""
-        if self.root.is_lent or not in_place:
+        """The storage is dense or a root, and the array has its shape and dtype."""
+        if self.root.is_lent or self.root.borrowers or not in_place:
             self.unshare()
             self.root.is_lent = False
         copy_into(self.memory, array)
@@ -142,6 +160,28 @@ def _holding_copy(array: Array) -> Storage:
     return Storage(array.copy())
 
 
+class Strided(Storage):
+    """Another library's memory, in a form that kernels cannot read. Each read makes a copy."""
+
+    is_dense = False
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._memory, self.clock = array, [0, 0, 0]
+        self.form = form_of(array.dtype.newbyteorder("="), array.shape, None)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(stride // self._memory.itemsize for stride in self._memory.strides)
+
+    @property
+    def memory(self) -> Array:
+        return self._memory
+
+    @property
+    def array(self) -> Array:  # type: ignore[override]
+        return dense(self._memory)
+
+
 class Layout:
     """Where a view lies in its root, in elements. The offset counts from its parent's."""
 
@@ -163,7 +203,7 @@ class View(Storage):
 
     def __init__(self, parent: Storage, site: Site | None, position: int, layout: Layout) -> None:
         self.parent, self.site, self.position, self._layout = parent, site, position, layout
-        self.form, self.is_dense = layout.form, layout.is_dense
+        self.form, self.is_dense = layout.form, layout.is_dense and parent.root.is_dense
         self._root, self.clock = parent.root, parent.clock
         self.offset = parent.offset + layout.offset
 
@@ -192,6 +232,8 @@ class View(Storage):
 
     @property
     def array(self) -> Array:  # type: ignore[override]
+        if self._root.borrowers:
+            return self._read()
         time, array = self._copy
         if time != self.clock[0] or array is None:
             stale = [self]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._core import printing
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
 from oarlock._core.places import Place, numbered_gpu, place_of
@@ -187,7 +188,7 @@ class Tensor(TensorBase):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        array = self._storage.root.array
+        array = self._storage.root.memory
         start = address(array) if isinstance(array, np.ndarray) else array.address
         return start + self.offset
 
@@ -219,11 +220,6 @@ class Tensor(TensorBase):
     def numpy(self) -> np.ndarray:
         """A copy. bfloat16 comes as its bits, in uint16."""
         return host_copy(self._read())
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        if copy is False:
-            raise ValueError("a Tensor cannot become an array without a copy")
-        return self.numpy() if dtype is None else decode(self._on_host()).astype(dtype)
 
     def tolist(self) -> Any:
         return decode(self._on_host()).tolist()
@@ -264,7 +260,8 @@ class Tensor(TensorBase):
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        values = np.array2string(decode(self._on_host()), separator=", ", prefix=" " * 7)
+        array, cut = printing.shown(self._on_host())
+        values = printing.written(decode(array), cut, indent=7)
         return (
             f"Tensor(shape={self.shape}, dtype={self.dtype.label}, place={self.place}, "
             f"stop_gradient={self.stop_gradient},\n       {values})"
@@ -322,6 +319,9 @@ class Tensor(TensorBase):
             return thread.adopt(self)._overwrite(thread.adopt(value))
         if thread.capture is not None:
             thread.capture.aliases.settle(self._storage)
+            if self._storage.root.borrowers:
+                with thread.capture.paused("it writes memory that another library has"):
+                    return self._store(value, in_place)
         storage = self._storage
         if thread.capture is not None or not storage.is_dense:
             if hops := storage.hops_from(storage.root):

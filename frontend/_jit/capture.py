@@ -101,8 +101,7 @@ class Capture:
             storage.require()
             return storage.value
         if self._is_outside(storage):
-            storage.root.is_lent = True
-            return self._argument(storage.array, storage.form, None)
+            return self._argument(_lent(storage), storage.form, None)
         if not _is_noted(storage):
             twin = followed(Tensor._over(storage.parent), storage.hops)
             storage.noted = self.scope, storage.clock[0], self.data(twin._storage)
@@ -120,15 +119,14 @@ class Capture:
         if x._base is not None and taped:
             x._source()
         if x._stop or not taped or not storage.form.is_inexact:
-            if x.persistable and type(storage) is Storage:
+            if x.persistable and type(storage) is Storage and not storage.borrowers:
                 self._weights[self.data(storage)] = storage, storage.clock[0]
             return self.stopped(storage)
         source: Any = x._origin or x
         if source is not x and type(note := source[0]) is Noted and note.scope.is_open:
             route = note.value
         elif self._is_outside(storage):
-            storage.root.is_lent = True
-            return self._argument(storage.array, storage.form, source)
+            return self._argument(_lent(storage), storage.form, source)
         else:
             route = self._argument(storage.form.hollow, storage.form, source)
         if route == (data := self.data(storage)):
@@ -372,6 +370,14 @@ class _Noting:
         gives_sizes = self.kind is not None and all(map(_is_small, self.kind.forms))
         self.is_small = on_sizes and gives_sizes and not site.writes
         self.is_unusual = self.is_small or self.is_late or not self.kind or site.downloads
+
+
+def _lent(storage: Storage) -> Array:
+    """The elements, which stay as they are until the calls and their gradient have run."""
+    if storage.root.borrowers:
+        return storage.array.copy()
+    storage.root.is_lent = True
+    return storage.array
 
 
 def _is_noted(view: Storage) -> bool:

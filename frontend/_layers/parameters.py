@@ -11,8 +11,9 @@ import numpy as np
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
 from oarlock._core.state import process, unique_name
-from oarlock._eager.storage import Storage
+from oarlock._eager.storage import Storage, form_of
 from oarlock._eager.tensor import Parameter
+from oarlock._layers.deferred import Deferred, guards
 from oarlock._layers.initializers import Constant, Initializer, XavierUniform
 from oarlock._static.graph import Node
 from oarlock._static.program import Variable, default_main_program
@@ -116,8 +117,14 @@ def make_parameter(
         raise error(ValueError, "create_parameter", f"the shape {list(shape)} has a negative size")
     sizes = tuple(map(int, shape))
     name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")
+    fallback = Constant() if is_bias or not dtype.is_float else XavierUniform()
+    initializer = attr.initializer or _global[bool(is_bias)] or default_initializer or fallback
     parameter: Any
-    if process.dynamic:
+    if is_deferred := process.dynamic and guards.count:
+        form = form_of(dtype.storage, sizes, process.gpu)
+        parameter = Parameter._over(Deferred(form, initializer))
+        parameter.name = name
+    elif process.dynamic:
         parameter = Parameter._over(Storage(zeros(sizes, dtype.storage, process.gpu)))
         parameter.name = name
     else:
@@ -130,8 +137,8 @@ def make_parameter(
         parameter = StaticParameter(Node("state", name, dtype, sizes))
         program._add(parameter._node)
         program._parameters[name] = parameter
-    fallback = Constant() if is_bias or not dtype.is_float else XavierUniform()
-    (attr.initializer or _global[bool(is_bias)] or default_initializer or fallback)(parameter)
+    if not is_deferred:
+        initializer(parameter)
     parameter.trainable = attr.trainable
     parameter.optimize_attr = {"learning_rate": attr.learning_rate}
     parameter.regularizer, parameter.need_clip = attr.regularizer, attr.need_clip

@@ -7,6 +7,7 @@ from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.operations import aliased, operation
+from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.activations import leaky_relu, softmax
 from oarlock._ops.creation import clone
@@ -16,6 +17,7 @@ from oarlock._ops.random import _key, unit_uniform
 from oarlock._ops.shapes import axes_of, axis_of, reduced_axes
 from oarlock._ops.sliding import FORMATS
 from oarlock._static.inference_forms import INFERENCE_FORMS
+from oarlock._static.program import default_main_program
 from oarlock.dialects.dtypes import DType
 
 _MODES = ("upscale_in_train", "downscale_in_infer")
@@ -110,7 +112,8 @@ def dropout(
         return x
     upscales, out = mode == _MODES[0], x if inplace else None
     if training:
-        return _dropout(x, _key(), p, axis, upscales, name, out=out)
+        seed = 0 if process.dynamic else default_main_program().random_seed
+        return _dropout(x, _key(seed), p, axis, upscales, name, out=out)
     if not upscales:
         return _dropout_downscale(x, p, name, out=out)
     return x if inplace or axis is not None else clone(x, name)

@@ -11,6 +11,7 @@ import numpy as np
 from oarlock._core import dtypes
 from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
+from oarlock._eager import attributes, exchange  # noqa: F401
 from oarlock._ops import (
     activations,
     angles,
@@ -160,6 +161,8 @@ _METHODS: dict[str, Any] = {
     },
     **ALIASES,
     **{name: partialmethod(converting.to, x) for name, x in (BY_LABEL | dtypes.NICKNAMES).items()},
+    "byte": partialmethod(converting.to, "uint8"),
+    "char": partialmethod(converting.to, "int8"),
     "__neg__": unary.neg,
     "__pos__": unary.positive,
     "__abs__": unary.abs,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._core import flags
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE
 from oarlock._core.places import as_gpu, place_of
@@ -90,6 +91,8 @@ class Executor:
             raise error(NotImplementedError, "run", "use_prune is not supported with an optimizer")
         feed = feed if type(feed) is dict else _as_feed(feed)
         results = plan_for(program, fetch_list).run(feed, scope or global_scope(), self.place._gpu)
+        if flags.values["FLAGS_check_nan_inf"]:
+            flags.check_finite("run", results)
         return list(map(np.asarray, results)) if return_numpy else list(map(holding, results))
 
     def close(self) -> None:

@@ -100,6 +100,8 @@ class Variable(TensorBase):
 class Program:
     """A recorded computation, with the updates that each run makes to parameters."""
 
+    _random_seed = 0
+
     def __init__(self) -> None:
         self._nodes: dict[Node, None] = {}
         self._parameters: dict[str, Variable] = {}
@@ -127,6 +129,20 @@ class Program:
             and twins.get(value) is not state
         }
         return other
+
+    @property
+    def random_seed(self) -> int:
+        """Unless it is 0, each `dropout` that is recorded from now on has one mask for all runs."""
+        return self._random_seed
+
+    @random_seed.setter
+    def random_seed(self, seed: int) -> None:
+        if not isinstance(seed, int | np.integer):
+            raise error(TypeError, "random_seed", f"expected an integer, not {type(seed).__name__}")
+        self._random_seed = int(seed)
+
+    def global_seed(self, seed: int = 0) -> None:
+        self.random_seed = seed
 
     def _trains(self) -> bool:
         return any(x.trained for value in self._updates.values() for x in value.versions())
@@ -210,6 +226,18 @@ def default_main_program() -> Program:
 
 def default_startup_program() -> Program:
     return _defaults[1]
+
+
+def switch_main_program(program: Program) -> Program:
+    """Returns the one that was the default."""
+    outer, _defaults[0] = _defaults[0], program
+    return outer
+
+
+def switch_startup_program(program: Program) -> Program:
+    """Returns the one that was the default."""
+    outer, _defaults[1] = _defaults[1], program
+    return outer
 
 
 @contextmanager

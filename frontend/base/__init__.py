@@ -1,17 +1,43 @@
 """`paddle.base`: older spellings that tests and scripts still use."""
 
-from oarlock._core.places import CPUPlace, CUDAPlace, is_compiled_with_cuda
-from oarlock._layers.parameters import ParamAttr
+# ruff: noqa: F401
+from oarlock._core.modes import disable_static as enable_dygraph
+from oarlock._core.modes import enable_static as disable_dygraph
+from oarlock._layers.parameters import ParamAttr, set_global_initializer
 from oarlock._lazy import on_demand as _on_demand
 from oarlock._static.scope import DenseTensor
 from oarlock._static.scope import DenseTensor as Tensor
 from oarlock.base import backward, core, dygraph, executor, framework, unique_name
-from oarlock.base.framework import cpu_places, cuda_places, in_dygraph_mode, name_scope
+from oarlock.base.core import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    CustomPlace,
+    IPUPlace,
+    XPUPlace,
+    is_compiled_with_cinn,
+    is_compiled_with_cuda,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+)
+from oarlock.base.framework import (
+    cpu_places,
+    cuda_places,
+    get_flags,
+    in_dygraph_mode,
+    in_dynamic_or_pir_mode,
+    in_pir_mode,
+    name_scope,
+    set_flags,
+)
 from oarlock.static import (
+    BuildStrategy,
+    CompiledProgram,
     Executor,
     Program,
     Scope,
     Variable,
+    append_backward,
     default_main_program,
     default_startup_program,
     global_scope,
@@ -20,12 +46,6 @@ from oarlock.static import (
     scope_guard,
 )
 
-__all__ = [
-    "CPUPlace", "CUDAPlace", "DenseTensor", "Executor", "ParamAttr", "Program", "Scope", "Tensor",
-    "Variable", "backward", "core", "cpu_places", "cuda_places", "default_main_program",
-    "default_startup_program", "dygraph", "executor", "framework", "global_scope", "gradients",
-    "in_dygraph_mode", "is_compiled_with_cuda", "name_scope", "program_guard", "scope_guard",
-    "unique_name",
-]  # fmt: skip
+__all__ = [name for name in globals() if not name.startswith("_")]
 
 __getattr__, __dir__ = _on_demand(__name__)

@@ -31,14 +31,14 @@ def _tensors(value: Any) -> Iterator[Any]:
             yield from _tensors(part)
 
 
-def _shapes(value: Any) -> Any:
+def shapes_of(value: Any) -> Any:
     if isinstance(value, list | tuple | Mapping):
         parts = value.values() if isinstance(value, Mapping) else value
-        return [_shapes(part) for part in parts if any(True for _ in _tensors(part))]
+        return [shapes_of(part) for part in parts if any(True for _ in _tensors(part))]
     return list(getattr(value, "shape", []))
 
 
-def _elements(value: Any) -> int:
+def elements_in(value: Any) -> int:
     return sum(math.prod(x.shape) for x in _tensors(value))
 
 
@@ -69,8 +69,8 @@ def _observed(net: Any, inputs: Any) -> tuple[list[list[str]], float]:
     def note(layer: Any, arguments: Any, output: Any) -> None:
         if id(layer) not in rows:
             kinds[kind := type(layer).__name__] += 1
-            count = _elements(layer.parameters(include_sublayers=False))
-            shapes = str(_shapes(arguments)), str(_shapes(output))
+            count = elements_in(layer.parameters(include_sublayers=False))
+            shapes = str(shapes_of(arguments)), str(shapes_of(output))
             rows[id(layer)] = [f"{kind}-{kinds[kind]}", *shapes, f"{count:,}"]
         sizes.append(_megabytes(output))
 
@@ -83,6 +83,13 @@ def _observed(net: Any, inputs: Any) -> tuple[list[list[str]], float]:
         net.eval()
         net(*inputs)
     return list(rows.values()), sum(sizes)
+
+
+def table(headings: list[str], rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) + 4 for column in zip(headings, *rows, strict=True)]
+    head, *body = ("".join(map(str.center, row, widths)).rstrip() for row in [headings, *rows])
+    thin, thick = "-" * sum(widths), "=" * sum(widths)
+    return [thin, head, thick, *body, thick]
 
 
 def summary(
@@ -98,10 +105,9 @@ def summary(
         inputs = _zeros(input_size, dtypes) if input is None else [input]
         rows, outputs = _observed(net, inputs)
     parameters = net.parameters()
-    total, trainable = _elements(parameters), _elements([x for x in parameters if x.trainable])
-    widths = [max(map(len, column)) + 4 for column in zip(_HEADINGS, *rows, strict=True)]
-    head, *body = ("".join(map(str.center, row, widths)).rstrip() for row in [_HEADINGS, *rows])
-    thin, thick = "-" * sum(widths), "=" * sum(widths)
+    total, trainable = elements_in(parameters), elements_in([x for x in parameters if x.trainable])
+    lines = table(_HEADINGS, rows)
+    thin = lines[0]
     counts = {"Total": total, "Trainable": trainable, "Non-trainable": total - trainable}
     memory = {
         "Input size": _megabytes(inputs),
@@ -109,7 +115,7 @@ def summary(
         "Params size": _megabytes(parameters),
     }
     memory["Estimated Total Size"] = sum(memory.values())
-    print(thin, head, thick, *body, thick, sep="\n")
+    print(*lines, sep="\n")
     print(*(f"{name} params: {count:,}" for name, count in counts.items()), thin, sep="\n")
     print(*(f"{name} (MB): {size:.2f}" for name, size in memory.items()), thin, sep="\n")
     return {"total_params": total, "trainable_params": trainable}

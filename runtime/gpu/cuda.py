@@ -100,6 +100,12 @@ class Cuda(Driver):
             self.make_room()
         return _checked(call(*arguments))
 
+    def capacity(self) -> tuple[int, int, int]:
+        status, free, total = cu.cuMemGetInfo()
+        _checked((status,))
+        count = cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+        return free, total, _checked(cu.cuDeviceGetAttribute(count, self._device))
+
     def allocate(self, size: int) -> int | None:
         answer = cu.cuMemAlloc(size)
         return None if answer[0] == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY else int(_checked(answer))

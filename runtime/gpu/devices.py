@@ -30,6 +30,7 @@ class Device:
         self._idle: dict[int, list[int]] = defaultdict(list)
         self._retired: list[Callable[[], None]] = []
         self.reserved = 0  # bytes, idle or not
+        self.allocated = self.most_allocated = self.most_reserved = 0
         driver.make_room = self._make_room
 
     def check_process(self) -> None:
@@ -64,6 +65,9 @@ class Device:
             idle = self._idle.get(size)
             address = idle.pop() if idle else self._reserve(driver, size)
             driver.forget(address, size)
+            self.allocated += size
+            if self.allocated > self.most_allocated:
+                self.most_allocated = self.allocated
             return address, size
 
     def _reserve(self, driver: Driver, size: int) -> int:
@@ -77,6 +81,7 @@ class Device:
                 f"beside the {self.reserved:,} that Oarlock holds"
             )
         self.reserved += size
+        self.most_reserved = max(self.most_reserved, self.reserved)
         return address
 
     def _make_room(self) -> None:
@@ -84,6 +89,7 @@ class Device:
         self.empty_cache()
 
     def release(self, address: int, size: int) -> None:
+        self.allocated -= size
         self._idle[size].append(address)
 
     def retire(self, destroy: Callable[[], None]) -> None:

@@ -56,6 +56,10 @@ class Driver(ABC):
     def synchronize(self) -> None: ...
 
     @abstractmethod
+    def capacity(self) -> tuple[int, int, int]:
+        """Its free bytes, all its bytes, and its multiprocessors."""
+
+    @abstractmethod
     def allocate(self, size: int) -> int | None:
         """An address that is aligned to 256 bytes, or None if there is no room."""
 

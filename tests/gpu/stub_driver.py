@@ -86,7 +86,13 @@ def cuDeviceGet(device, number):
 
 @api(WORD, c_int, c_int, needs_context=False)
 def cuDeviceGetAttribute(value, attribute, device):
-    answer(value, {75: 9, 76: 0}[attribute], c_int)  # the compute capability's two parts
+    answer(value, {16: 1, 75: 9, 76: 0}[attribute], c_int)  # processors, and the capability
+
+
+@api(WORD, WORD)
+def cuMemGetInfo(free, total):
+    for pointer, size in zip((free, total), gpu.capacity(), strict=False):
+        answer(pointer, size)
 
 
 @api(WORD, c_int, c_int, needs_context=False)

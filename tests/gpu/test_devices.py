@@ -175,3 +175,15 @@ def test_the_predictor_runs_on_the_gpu(program, calls, tmp_path, rng):
         result = predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
     assert config.use_gpu() and calls["upload"] == calls["download"] == 1
     assert_close(result, executor.run(feed={"x": data}, fetch_list=[y])[0])
+
+
+def test_the_figures_of_memory(gpu):
+    cuda = paddle.device.cuda
+    gc.collect()
+    cuda.reset_max_memory_allocated()
+    before, x = cuda.memory_allocated(), paddle.to_tensor(np.zeros(1 << 20, np.uint8))
+    assert cuda.memory_allocated() == before + x.size <= cuda.max_memory_reserved()
+    del x
+    assert (cuda.memory_allocated(), cuda.max_memory_allocated()) == (before, before + (1 << 20))
+    free, total = paddle.cuda.mem_get_info()
+    assert free < total == cuda.get_device_properties().total_memory

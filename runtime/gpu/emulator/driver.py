@@ -40,6 +40,9 @@ class Emulator(Driver):
 
     leave = synchronize = enter
 
+    def capacity(self) -> tuple[int, int, int]:
+        return self.room, self.room + sum(block.size for block in self._blocks.values()), 1
+
     def allocate(self, size: int) -> int | None:
         if size > self.room:
             return None
