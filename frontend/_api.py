@@ -92,7 +92,7 @@ _HOMES = {
 _STARRED = [
     "autograd", "base", "callbacks", "device", "framework", "hapi", "inference", "io", "jit",
     "linalg", "metric", "nn", "optimizer", "regularizer", "static", "utils", "vision",
-    "fft", "signal",
+    "fft", "signal", "distribution",
 ]  # fmt: skip
 
 __all__ = [name for name in globals() if not name.startswith("_") and name != "oarlock"]

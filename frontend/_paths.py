@@ -29,7 +29,7 @@ _ROWS = [
     (
         "distribution",
         "bernoulli beta binomial categorical cauchy chi2 continuous_bernoulli dirichlet "
-        "distribution exponential exponential_family gamma geometric gumbel independent kl laplace "
+        "distribution exponential exponential_family gamma geometric gumbel independent laplace "
         "lkj_cholesky lognormal multinomial multivariate_normal normal poisson student_t "
         "transformed_distribution uniform",
         "distribution",
