@@ -92,6 +92,32 @@ def test_to_static_carries_complex_numbers_through_a_loop():
     assert (complex(y), z.grad.item()) == ((1 + 2j) * (1 + 1j) ** 5, (1 - 1j) ** 5)
 
 
+def written_through_views(z, x):
+    z, x = z * 1, x * 1
+    seen = z.as_real()
+    z.imag()[:, 1:] = x[1:3]
+    z[0] *= 1j
+    x[1:].reshape([2, 2]).as_complex()[1] = z[1, 1]
+    return z, seen * 1, x
+
+
+@pytest.mark.parametrize("mode", ["dygraph", "static", "to_static", "gpu"])
+def test_parts_share_their_tensors_memory(mode, request):
+    z, x = Z.copy(), np.arange(5.0)
+    if mode == "static":
+        results = Built(written_through_views, [z, x]).interpret()
+    else:
+        if mode == "gpu":
+            request.getfixturevalue("gpu")
+        wrap = paddle.jit.to_static if mode == "to_static" else lambda function: function
+        results = [y.numpy() for y in wrap(written_through_views)(*map(paddle.to_tensor, (z, x)))]
+    z.imag[:, 1:] = x[1:3]
+    z[0] *= 1j
+    x[1:].view(complex)[1] = z[1, 1]
+    for result, expected in zip(results, [z, z.view(float).reshape(2, 3, 2), x], strict=True):
+        assert_close(result, expected)
+
+
 def test_dtypes(program):
     def of(dtype, shape=(2,)):
         return paddle.zeros(shape, dtype)

@@ -11,6 +11,9 @@ from oarlock._core.state import process
 
 # These keep the order of the elements.
 RESHAPES = {"reshape", "flatten", "unflatten", "squeeze", "unsqueeze"}
+# These copy where no strides give their result.
+MAY_COPY = {*RESHAPES, "as_complex"}
+_BY_PARTS = {"real", "imag", "as_real", "as_complex"}
 
 
 class Hop(NamedTuple):
@@ -37,5 +40,8 @@ def written_back(base: Any, hops: Sequence[Hop], value: Any) -> Any:
     """A copy of `base`, with `value` in the place of the view."""
     if all(hop.call.name in RESHAPES for hop in hops):
         return apply("reshape_as", x=value, model=base)
+    if any(hop.call.name in _BY_PARTS for hop in hops):
+        positions = followed(apply("positions_of_parts", x=base), hops)
+        return apply("put_parts_back", x=base, positions=positions, values=value)
     positions = followed(apply("flat_positions", x=base), hops)
     return apply("put_back", x=base, positions=positions, values=value)

@@ -61,6 +61,18 @@ def _sliding_windows(x: np.ndarray, axis: int, size: int, step: int) -> Any:
     return as_strided(x, shape, strides)
 
 
+def _as_real(x: np.ndarray) -> Any:
+    return as_strided(x, [*x.shape, 2], [*(2 * step for step in x.strides), 1])
+
+
+def _as_complex(x: np.ndarray) -> Any:
+    *shape, _ = x.shape
+    *steps, last = x.strides
+    if last != 1 or any(step % 2 for size, step in zip(shape, steps, strict=True) if size > 1):
+        return None
+    return as_strided(x, shape, [step // 2 for step in steps])
+
+
 _RULES: dict[str, Callable[..., Any]] = {
     "transpose": lambda x, perm: x.transpose(_listed(perm)) if x.ndim else x,
     "swapaxes": lambda x, first, second: x.swapaxes(first, second) if x.ndim else x,
@@ -79,6 +91,10 @@ _RULES: dict[str, Callable[..., Any]] = {
     "as_strided": _as_strided,
     "sliding_windows": _sliding_windows,
     "getitem": _getitem,
+    "as_real": _as_real,
+    "as_complex": _as_complex,
+    "real": lambda x: _as_real(x)[..., 0],
+    "imag": lambda x: _as_real(x)[..., 1],
 }
 
 

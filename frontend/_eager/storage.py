@@ -57,7 +57,7 @@ class Storage:
     """
 
     parent: Storage | None = None
-    offset = 0
+    start = 0  # in bytes, from that of the root
     is_dense = True
     _kept: tuple[tuple[int, int], Kept] | None = None  # with the time and the array that it is of
     borrowers = 0  # other libraries that have its memory, and may write it at any time
@@ -183,7 +183,7 @@ class Strided(Storage):
 
 
 class Layout:
-    """Where a view lies in its root, in elements. The offset counts from its parent's."""
+    """Where a view lies in its root, in its own elements. The offset counts from its parent's."""
 
     def __init__(self, form: Form, offset: int, strides: tuple[int, ...]) -> None:
         self.form, self.offset, self.strides = form, offset, strides
@@ -205,7 +205,7 @@ class View(Storage):
         self.parent, self.site, self.position, self._layout = parent, site, position, layout
         self.form, self.is_dense = layout.form, layout.is_dense and parent.root.is_dense
         self._root, self.clock = parent.root, parent.clock
-        self.offset = parent.offset + layout.offset
+        self.start = parent.start + layout.offset * self.form.dtype.itemsize
 
     @property
     def root(self) -> Storage:
@@ -224,11 +224,11 @@ class View(Storage):
 
     @property
     def memory(self) -> Array:
-        whole, shape = self._root.array, self.form.shape
-        start = 0 if 0 in shape else self.offset * whole.dtype.itemsize
+        whole, shape, dtype = self._root.array, self.form.shape, self.form.dtype.storage
+        start = 0 if 0 in shape else self.start
         if isinstance(whole, DeviceArray):
-            return DeviceWindow(whole, start, shape)
-        return np.ndarray(shape, whole.dtype, whole, start)
+            return DeviceWindow(whole, start, shape, dtype)
+        return np.ndarray(shape, dtype, whole, start)
 
     @property
     def array(self) -> Array:  # type: ignore[override]

@@ -195,7 +195,7 @@ class Tensor(TensorBase):
     @property
     def offset(self) -> int:
         """In bytes, from the start of the memory that it shares."""
-        return self._storage.offset * self.dtype.itemsize
+        return self._storage.start
 
     @property
     def strides(self) -> list[int]:

@@ -20,7 +20,7 @@ from oarlock._core.lines import Line, error, user_line
 from oarlock._core.operations import VIEWS
 from oarlock._core.places import place_of
 from oarlock._core.state import thread
-from oarlock._core.views import RESHAPES, Hop, apply, followed
+from oarlock._core.views import MAY_COPY, Hop, apply, followed
 from oarlock._eager.dispatch import Site
 from oarlock._eager.storage import Form, Storage
 from oarlock._eager.tensor import Tensor, fresh
@@ -238,7 +238,7 @@ class Capture:
         # The view stays where it is if its bounds are written later.
         pairs = zip(given[1:], operands[1:], strict=True)
         rest = [self.tensor(k) if isinstance(item, Tensor) else item for item, k in pairs]
-        may_copy = site.call.name in RESHAPES - {"squeeze", "unsqueeze"} and not storage.is_dense
+        may_copy = site.call.name in MAY_COPY - {"squeeze", "unsqueeze"} and not storage.is_dense
         hops = (None if may_copy else Hop(site.call, rest, k) for k in range(len(forms)))
         return site.over(x, list(map(LooseView, [storage] * len(forms), hops, forms)))
 

@@ -20,6 +20,12 @@ def _part(x: Tensor) -> Tensor:
     return require_float(x).cast(x.dtype.computed_as)
 
 
+def _require_complex(x: Tensor) -> Tensor:
+    if not x.dtype.is_complex:
+        raise TypeError(f"expected a complex type, but got {x.dtype.label}")
+    return x
+
+
 def mirrored(function: Callable[[Tensor], Tensor], z: Tensor) -> Tensor:
     """`function(i*z) / i`, for an odd function: the hyperbolic twin of a circular one, and back."""
     w = function(prim.complex(z.imag(), z.real()))
@@ -39,16 +45,16 @@ def polar(abs: Tensor, angle: Tensor) -> Tensor:
     return prim.complex(size * prim.cos(turn), size * prim.sin(turn))
 
 
-@operation()
+@operation(view=True)
 def real(x: Tensor) -> Tensor:
     """The real part."""
-    return x.real()
+    return _require_complex(x).real()
 
 
-@operation()
+@operation(view=True)
 def imag(x: Tensor) -> Tensor:
     """The imaginary part."""
-    return x.imag()
+    return _require_complex(x).imag()
 
 
 @operation()
@@ -72,19 +78,17 @@ def angle(x: Tensor) -> Tensor:
     return prim.with_gradient(prim.polar.angle(x.imag(), x.real()), x, vjp)
 
 
-@operation()
+@operation(view=True)
 def as_complex(x: Tensor) -> Tensor:
     """Takes the last axis, of size 2, for the real and the imaginary parts."""
-    pairs = conformed(_part(x), (*x.shape[:-1], 2), "the last axis must have size 2")
+    pairs = conformed(require_float(x), (*x.shape[:-1], 2), "the last axis must have size 2")
     return prim.complex(*prim.unpaired(pairs))
 
 
-@operation()
+@operation(view=True)
 def as_real(x: Tensor) -> Tensor:
     """The real and the imaginary parts, along a new last axis."""
-    if not x.dtype.is_complex:
-        raise TypeError(f"expected a complex type, but got {x.dtype.label}")
-    return prim.interleaved(x.real(), x.imag())
+    return prim.interleaved(real(x), imag(x))
 
 
 view_as_complex, view_as_real = as_complex, as_real

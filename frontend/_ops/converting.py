@@ -56,8 +56,12 @@ def view(x: Any, *args: Any, **keywords: Any) -> Any:
     keywords.pop("name", None)
     given = (*args, *keywords.values())
     if len(given) == 1 and isinstance(given[0], DType | str):
-        if as_dtype(given[0], "view") is x.dtype:
+        if (dtype := as_dtype(given[0], "view")) is x.dtype:
             return x[...]
+        if dtype is x.dtype.real_type:
+            return x.as_real().flatten(-2 if x.ndim else 0)
+        if dtype.real_type is x.dtype:
+            return x.unflatten(-1, [-1, 2]).as_complex()
         raise error(NotImplementedError, "view", "a view with another dtype is not supported")
     return x.reshape(given[0] if len(given) == 1 and not isinstance(given[0], int) else given)
 

@@ -14,12 +14,14 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._core.views import RESHAPES
 from oarlock._eager import tensor as eager
 from oarlock._ops import creation, indexing, random
+from oarlock._ops.complexes import as_complex, as_real
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor
 from oarlock._ops.reshaping import shape as shape_of
 from oarlock._ops.scattering import put
 from oarlock._ops.shapes import conformed, stretched
 from oarlock.dialects import guards
+from oarlock.dialects.dtypes import DType
 
 # The functions that have an in-place form in Paddle, whether or not Oarlock has them.
 NAMES = """
@@ -54,6 +56,23 @@ def _put_back(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
     """`x` with `values` at these distinct flat positions."""
     values = conformed(values, positions.shape, "the shapes differ")
     return put(x.reshape([x.numel]), positions, values, 0).reshape(x.shape)
+
+
+def _parts(x: Tensor) -> Tensor:
+    return as_real(x) if x.dtype.is_complex else x
+
+
+@operation()
+def _positions_of_parts(x: Tensor) -> Tensor:
+    """In float64, so that they can pass through the views between real and complex numbers."""
+    positions = _flat_positions(_parts(x)).cast(DType.FLOAT64)
+    return as_complex(positions) if x.dtype.is_complex else positions
+
+
+@operation()
+def _put_parts_back(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
+    parts = _put_back(_parts(x), _parts(positions).cast(DType.INT64), _parts(values))
+    return as_complex(parts) if x.dtype.is_complex else parts
 
 
 @operation()

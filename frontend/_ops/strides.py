@@ -41,7 +41,7 @@ def _as_strided(x: Tensor, shape: Sizes, stride: Sizes, start: Sizes) -> Tensor:
     return select(x.reshape([x.numel]), places, 0)
 
 
-def _whole(x: Any, callee: str) -> Any:
+def _memory(x: Any, callee: str) -> Any:
     """All the memory that `x` lies in, with a gradient that reaches `x` or its base."""
     if not isinstance(x, eager.Tensor):
         raise error(ValueError, callee, f"takes a dygraph Tensor, but got {type(x).__name__}")
@@ -53,6 +53,14 @@ def _whole(x: Any, callee: str) -> Any:
     if x.stop_gradient or not thread.grad_enabled:
         return whole
     return written_back(whole, x._storage.hops_from(root) or [], x)
+
+
+def _whole(x: Any, callee: str) -> Any:
+    """That memory in the dtype of `x`, which may be a view between real and complex numbers."""
+    if (memory := _memory(x, callee)).dtype is x.dtype:
+        return memory
+    flat = memory.flatten()
+    return (flat[: flat.size // 2 * 2] if x.dtype.is_complex else flat).view(x.dtype)
 
 
 def as_strided(

@@ -9,7 +9,7 @@ from weakref import WeakSet, WeakValueDictionary
 from oarlock._core.calls import Call
 from oarlock._core.operations import HOOKS
 from oarlock._core.state import thread
-from oarlock._core.views import RESHAPES, Hop, apply, followed, written_back
+from oarlock._core.views import MAY_COPY, Hop, apply, followed, written_back
 from oarlock._static.program import Variable, default_main_program
 
 _PERMUTING = {"transpose", "swapaxes", "matrix_transpose", "t", "moveaxis"}
@@ -53,7 +53,7 @@ def _copies(call: Call, x: Variable, rest: Sequence[Any], result: Variable) -> b
     if call.name == "getitem":
         flags = any(isinstance(item, bool) for item in dict(call.arguments)["index"])
         return flags or any(item.ndim for item in rest)
-    if call.name not in RESHAPES or not (hops := vars(x).get("_hops")):
+    if call.name not in MAY_COPY or not (hops := vars(x).get("_hops")):
         return False
     from oarlock._eager.layouts import layouts_of
     from oarlock._eager.storage import form_of

@@ -66,9 +66,11 @@ class DeviceWindow(DeviceArray):
 
     __slots__ = ("_whole",)
 
-    def __init__(self, whole: DeviceArray, start: int, shape: tuple[int, ...]) -> None:
-        self.gpu, self.shape, self.dtype, self._whole = whole.gpu, shape, whole.dtype, whole
-        self.nbytes = math.prod(shape) * whole.dtype.itemsize
+    def __init__(
+        self, whole: DeviceArray, start: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> None:
+        self.gpu, self.shape, self.dtype, self._whole = whole.gpu, shape, dtype, whole
+        self.nbytes = math.prod(shape) * dtype.itemsize
         self.address, self._block = whole.address + start, 0
 
 

@@ -93,6 +93,15 @@ def in_place(rng):
     return z, z.clone().fill_(1j), z.clone().zero_()
 
 
+@case("views")
+def views(rng):
+    z = paddle.to_tensor(draw(rng, (2, 3), "complex64"))
+    pairs, flat = z.as_real(), z.view("float32")
+    z.imag()[1], z.real()[:, 0] = 7, 8
+    pairs.as_complex()[0, 1] = 1j
+    return z, pairs, flat, flat.view("complex64"), z.imag().strides, z[1].imag().offset
+
+
 for prefix in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
     given = "float64" if prefix in ("rfft", "ihfft") else "complex128"
     for suffix, arguments in [

@@ -78,6 +78,7 @@ def test_every_function_has_an_entry():
     ours -= {"reshape_as", "flat_positions", "put_back", "revalued", "accumulate", "copied"}
     ours -= {"array_write", "array_read", "array_length", "array_join"}  # in test_control_flow.py
     ours -= {"fill_diagonal"}  # test_aliasing.py has these, which only writes reach
+    ours -= {"positions_of_parts", "put_parts_back"}  # and test_complex.py these
     ours -= {"limit_rows", "rows_and_values", "spread_rows"}  # test_embeddings.py has these
     ours -= {"poisson", "standard_gamma", "binomial"}  # test_random.py checks their distributions
     assert ours == {entry.name for entry in ENTRIES + BRIEF}
