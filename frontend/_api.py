@@ -83,6 +83,8 @@ _HOMES = {
     "flops": "oarlock.hapi",
     **dict.fromkeys(["Event", "Stream", "device_guard", "get_cudnn_version"], "oarlock.device"),
     **dict.fromkeys(["get_default_device", "set_default_device"], "oarlock.device"),
+    **dict.fromkeys(["autocast", "is_autocast_enabled", "get_autocast_dtype"], "oarlock.amp"),
+    **dict.fromkeys(["get_autocast_cpu_dtype", "get_autocast_gpu_dtype"], "oarlock.amp"),
     "compile_artifact": "oarlock._formats.compiling",
     "load": "oarlock._formats.checkpoints",
     "save": "oarlock._formats.checkpoints",
@@ -92,7 +94,7 @@ _HOMES = {
 _STARRED = [
     "autograd", "base", "callbacks", "device", "framework", "hapi", "inference", "io", "jit",
     "linalg", "metric", "nn", "optimizer", "regularizer", "static", "utils", "vision",
-    "fft", "signal", "distribution",
+    "fft", "signal", "distribution", "amp",
 ]  # fmt: skip
 
 __all__ = [name for name in globals() if not name.startswith("_") and name != "oarlock"]

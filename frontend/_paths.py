@@ -17,7 +17,7 @@ from oarlock._lazy import unsupported
 # One that is named as a function beside it, such as `tensor.einsum`, would hide that function.
 _ROWS = [
     (".", "random", "."),
-    ("amp", "grad_scaler", "amp"),
+    ("amp", "amp_lists grad_scaler", "amp"),
     ("autograd", "autograd backward_mode py_layer", "autograd"),
     ("base", "compiler param_attr", "static base"),
     ("base", "initializer", "nn.initializer"),

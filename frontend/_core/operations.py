@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -127,6 +128,8 @@ class Operation:
 
         In dygraph, a call that is like an earlier one goes straight to that one's code.
         """
+        if process.casts and (policy := process.casts.get(get_ident())) is not None:
+            return policy.call(self, args, keywords, strict)
         if not process.dynamic:
             return self._parse(args, keywords, strict)
         key: list[Any] = [strict, len(args), id(process.default_dtype), process.gpu]

@@ -18,6 +18,11 @@ class _Process:
     default_dtype = DType.FLOAT32
     gpu: Device | None = None  # where new tensors are made
 
+    def __init__(self) -> None:
+        # By thread, what `auto_cast` does to calls. Every call tests this, which is quicker than
+        # reading a thread-local.
+        self.casts: dict[int, Any] = {}
+
 
 class _Thread(threading.local):
     grad_enabled = True
@@ -61,6 +66,21 @@ def catch_up(reason: str) -> None:
     """Inside `to_static`, runs the calls that have been noted."""
     if thread.capture is not None:
         thread.capture.split(reason)
+
+
+class casting:
+    """For a while, this thread's calls go through a policy of `auto_cast`, or through none."""
+
+    def __init__(self, policy: Any) -> None:
+        self._other = policy
+
+    def _swap(self, *exception: object) -> None:
+        own = threading.get_ident()
+        policy, self._other = self._other, process.casts.pop(own, None)
+        if policy is not None:
+            process.casts[own] = policy
+
+    __enter__ = __exit__ = _swap
 
 
 def unique_name(key: str) -> str:

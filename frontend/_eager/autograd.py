@@ -14,12 +14,12 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.operations import HOOKS
-from oarlock._core.state import rewritten, thread
+from oarlock._core.state import casting, rewritten, thread
 from oarlock._eager.hooks import Hooks
 from oarlock._eager.rows import in_parts
 from oarlock._eager.tape import Edge, Node, edge_of, exposed_edge_of
 from oarlock._eager.tensor import Tensor, fresh
-from oarlock.dialects.dtypes import encode
+from oarlock.dialects.dtypes import DType, encode
 from oarlock.runtime.gpu.arrays import moved
 
 
@@ -180,6 +180,8 @@ def _propagate(
 
 
 def _accumulate(tensor: Tensor, gradient: Tensor) -> None:
+    if tensor._has_master_gradient:
+        gradient = gradient.cast(DType.FLOAT32)
     if in_parts(gradient) and (tensor._grad is None or in_parts(tensor._grad)):
         tensor._grad = gradient if tensor._grad is None else tensor._grad + gradient
     elif tensor._grad is None or tensor._grad._storage.form.shape != gradient._storage.form.shape:
@@ -194,6 +196,7 @@ def _walking(callee: str, create_graph: bool) -> Iterator[None]:
     with (
         thread.capture.paused(f"it calls {callee}") if thread.capture else nullcontext(),
         _GradMode(create_graph),
+        casting(None),
     ):
         yield
 

@@ -54,6 +54,7 @@ class Tensor(TensorBase):
     _edits = 0
     _hooks: Any = None  # of a leaf
     _name: str | None = None
+    _has_master_gradient = False  # in float32, though the tensor is of a half type
 
     def __init__(self, *args: Any) -> None:
         """A copy of an array or a tensor. A list, or sizes for zeros, give float32."""
@@ -168,7 +169,9 @@ class Tensor(TensorBase):
         if value is not None and not isinstance(value, Tensor):
             raise error(ValueError, "grad", f"expected a Tensor, but got {type(value).__name__}")
         if value is not None:
-            self._require_like(value, "grad")
+            is_master = self._has_master_gradient and value.dtype is DType.FLOAT32
+            if not (is_master and value.shape == self.shape):
+                self._require_like(value, "grad")
             value = fresh(moved(value._storage.array, self._gpu).copy())
         self._grad = value
 

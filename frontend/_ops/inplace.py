@@ -9,7 +9,7 @@ from typing import Any
 from oarlock._core.limits import finfo, iinfo
 from oarlock._core.lines import error
 from oarlock._core.operations import HOOKS, operation
-from oarlock._core.state import process, thread
+from oarlock._core.state import casting, process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.views import RESHAPES
 from oarlock._eager import tensor as eager
@@ -133,13 +133,15 @@ def in_place(function: Callable[..., Any], name: str, at: int = 0) -> Callable[.
             args = (*args, *given, None)[: at + 1]
         x = _writable(args[at], name)
         if name[:-1] in _VIEWS:
-            x._become_view(function(*args, **keywords))
+            with casting(None):
+                x._become_view(function(*args, **keywords))
             return x
         if thread.grad_enabled and any(map(_wants_gradient, (*args, *keywords.values()))):
             old = x.clone()  # which the gradient may read
             args = tuple(old if item is x else item for item in args)
             keywords = {key: old if item is x else item for key, item in keywords.items()}
-        result = function(*args, **keywords)
+        with casting(None):
+            result = function(*args, **keywords)
         before, after = _declared(x), _declared(result)
         pairs = zip(before, after, strict=False)
         if len(before) != len(after) or any(a != b and -1 not in (a, b) for a, b in pairs):

@@ -19,6 +19,7 @@ from oarlock._formats.program_state import checkpoint_prefix, without_ending
 from oarlock._static.input_spec import InputSpec
 from oarlock._static.scope import DenseTensor
 from oarlock.callbacks import EarlyStopping, LRScheduler, ModelCheckpoint, ProgBarLogger
+from oarlock.hapi._precision import Precision
 from oarlock.hapi._steps import DygraphSteps, Mode, Parts, Results, StaticSteps, listed
 from oarlock.hapi._summary import summary
 from oarlock.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
@@ -87,17 +88,15 @@ class Model:
         amp_configs: Any = None,
     ) -> None:
         """`loss` and each metric's `compute` take the outputs, and then the labels."""
-        level = amp_configs.get("level", "O1") if isinstance(amp_configs, dict) else amp_configs
-        if level not in (None, "O0"):
-            raise error(NotImplementedError, "prepare", "amp_configs is not supported")
         if loss is not None and not callable(loss):
             raise error(TypeError, "prepare", f"the loss cannot be {type(loss).__name__}")
         if strangers := [x for x in listed(metrics) if not isinstance(x, Metric)]:
             raise error(TypeError, "prepare", f"expected Metrics, but got {strangers[0]!r:.60}")
+        self._precision = Precision(amp_configs, self.network, optimizer)
         self._optimizer, self._loss, self._metrics = optimizer, loss, listed(metrics)
         parts = Parts(self.network, optimizer, loss, self._metrics)
         self._steps: DygraphSteps | StaticSteps = (
-            DygraphSteps(parts)
+            DygraphSteps(parts, self._precision)
             if process.dynamic
             else StaticSteps(parts, self._inputs, self._labels)
         )
@@ -292,6 +291,8 @@ class Model:
         state = {} if self._optimizer is None else self._optimizer.state_dict()
         if state or os.path.exists(f"{prefix}.pdopt"):  # an old one would not match
             files[f"{prefix}.pdopt"] = state
+        if self._precision.scaler.is_enable():
+            files[f"{prefix}.pdscaler"] = self._precision.scaler.state_dict()
         return save_files(files, "save")
 
     def load(self, path: Any, skip_mismatch: bool = False, reset_optimizer: bool = False) -> None:
@@ -310,4 +311,6 @@ class Model:
         resumes = self._optimizer is not None and not reset_optimizer
         if resumes and os.path.exists(state := f"{prefix}.pdopt"):
             self._optimizer.set_state_dict(load_file(state, "load"))
+        if resumes and os.path.exists(state := f"{prefix}.pdscaler"):
+            self._precision.scaler.load_state_dict(load_file(state, "load"))
         self.network.set_state_dict(fitting)

@@ -19,6 +19,7 @@ from oarlock._static.executor import Executor
 from oarlock._static.input_spec import InputSpec
 from oarlock._static.program import Program, data, default_startup_program, program_guard
 from oarlock._static.scope import Scope, global_scope
+from oarlock.hapi._precision import Precision
 
 Mode = Literal["train", "eval", "predict"]
 # The losses, or in predicting the outputs; and then each metric's arguments.
@@ -51,8 +52,8 @@ class Parts(NamedTuple):
 
 
 class DygraphSteps:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, parts: Parts, precision: Precision) -> None:
+        self._parts, self._precision = parts, precision
         self._seen: list[tuple[list[int], Any]] = []
 
     def specs(self) -> list[InputSpec]:
@@ -62,13 +63,15 @@ class DygraphSteps:
     def run(self, mode: Mode, inputs: list[Any], labels: list[Any], update: bool) -> Results:
         inputs, labels = (list(map(_as_tensor, group)) for group in (inputs, labels))
         self._seen = [(x.shape, x.dtype) for x in inputs if isinstance(x, TensorBase)]
-        with set_grad_enabled(mode == "train"):
+        scaler = self._precision.scaler
+        with set_grad_enabled(mode == "train"), self._precision.casting(mode == "train"):
             results = self._parts.results(mode, inputs, labels)
             if mode == "train":
-                reduce(add, results[0]).backward()
+                scaler.scale(reduce(add, results[0])).backward()
         arrays = [[x.numpy() if isinstance(x, TensorBase) else x for x in xs] for xs in results]
         if mode == "train" and update:
-            self._parts.optimizer.step()
+            scaler.step(self._parts.optimizer)
+            scaler.update()
             self._parts.network.clear_gradients()
         return arrays
 

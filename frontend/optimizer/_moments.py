@@ -59,6 +59,15 @@ class Moments:
         mastered = self._multi_precision and parameter.dtype.is_half
         return {**({"master": _MASTER} if mastered else {}), **self._kinds(parameter)}
 
+    def keep_masters(self, wanted: bool) -> None:
+        """Comes after the parameters were cast, which may be after their first step."""
+        self._multi_precision = wanted
+        for parameter, tensors in self._owned.values():
+            if "master" not in self._all_kinds(parameter):
+                tensors["master"] = None
+            elif tensors["master"] is None:
+                tensors["master"] = _made(_MASTER, parameter, f"{parameter.name}_{_MASTER.key}")
+
     def of(self, parameter: Any) -> dict[str, Any]:
         """The tensors, which are made when first asked for. `master` may be None."""
         if (key := identity(parameter)) not in self._owned:
