@@ -1,7 +1,7 @@
 """Host calls: the steps of a program that a library takes, and not generated code.
 
-Code names a routine of `ROUTINES`, and can reach nothing else. A routine gets its operands and
-then its results as dense arrays, and its options as keywords. It fills the results, leaves the
+An artifact names a routine of `ROUTINES`, and can reach nothing else. A routine gets its operands
+and then its results as dense arrays, and its options as keywords. It fills the results, leaves the
 operands as they are, and raises `ValueError` for data that it cannot handle. It imports SciPy only
 when it runs. Artifacts rely on each name and on what it takes. Its rules are a `prim.host.Routine`.
 """
@@ -19,6 +19,8 @@ from oarlock.runtime import fourier, lapack
 from oarlock.runtime.artifact import UNANSWERED, FailedCheck
 
 ROUTINES: dict[str, Callable[..., None]] = {**fourier.ROUTINES, **lapack.ROUTINES}
+# Users' functions, by their number in this process. No artifact can call one: see `loaders.py`.
+CALLBACKS: list[Callable[..., None]] = []
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_size_t)
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, _Callback)
@@ -27,11 +29,14 @@ _Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, _Callback)
 def perform(call: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> None:
     """`call` is one of a signature's `host_calls`."""
     if not any(result.size for result in arrays[len(arrays) - call["writes"] :]):
-        return
+        return None
     arrays = [_as_complex(x) if k in call["pairs"] else x for k, x in enumerate(arrays)]
+    options = dict(call["options"])
     try:
+        if call["routine"] == "callback":
+            return CALLBACKS[options["key"]](*arrays)
         with np.errstate(all="ignore"):
-            ROUTINES[call["routine"]](*arrays, **dict(call["options"]))
+            ROUTINES[call["routine"]](*arrays, **options)
     except ValueError as failure:
         message = f"{call.get('prefix', '')}{failure}"
         raise FailedCheck(ValueError, message, call["call"]) from None

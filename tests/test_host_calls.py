@@ -19,7 +19,7 @@ inv = paddle.linalg.inv
 
 
 def test_every_routine_has_its_rules():
-    assert set(host.ROUTINES) == set(prim.host.ROUTINES)
+    assert {*host.ROUTINES, "callback"} == set(prim.host.ROUTINES)
 
 
 def test_in_a_branch_in_a_loop_with_late_sizes(device):

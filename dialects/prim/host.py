@@ -10,6 +10,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from oarlock.dialects.builder import insert
+from oarlock.dialects.dtypes import BY_LABEL
 from oarlock.dialects.errors import RuleError
 from oarlock.dialects.kernel import expect
 from oarlock.dialects.prim.base import Value
@@ -52,6 +53,17 @@ RoutineT = TypeVar("RoutineT", bound=Routine)
 def routine(cls: type[RoutineT]) -> type[RoutineT]:
     ROUTINES[cls.name] = cls
     return cls
+
+
+@routine
+class Callback(Routine):
+    """The Python function that has this `key` in `runtime.host.CALLBACKS`."""
+
+    name = "callback"
+
+    @staticmethod
+    def infer(*operands: Spec, key: int, dtypes: Sequence[str], shape: Any) -> list[Spec]:
+        return [Spec(BY_LABEL[x], sizes) for x, sizes in zip(dtypes, shape, strict=True)]
 
 
 @irdl_op_definition

@@ -13,8 +13,9 @@ import numpy as np
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE
 from oarlock._formats.locating import as_path
+from oarlock._formats.saving import CALLS_PYTHON
 from oarlock._static.graph import Node, steps_behind
-from oarlock._static.plan import RANDOM_STATE, Plan
+from oarlock._static.plan import EFFECTS, RANDOM_STATE, Plan
 from oarlock._static.program import Program, default_main_program
 from oarlock._static.scope import Scope, global_scope
 from oarlock.compiler.targets import Choice, choose
@@ -137,6 +138,8 @@ def _plan(feeds: Sequence[tuple[str, Node]], fetches: Sequence[Node], program: P
     ]
     untrained = {version: fed.get(state, state) for state, version in writes if version.trained}
     plan = Plan(_replacing(fetches, untrained | fed), {})
+    if EFFECTS in plan.states:
+        raise error(NotImplementedError, _CALLEE, CALLS_PYTHON)
     if missing := sorted(node.name for node in set(plan.feeds) - set(fed.values())):
         raise error(ValueError, _CALLEE, f"the fetches need {missing}, which feed_vars lacks")
     for state, version in writes:

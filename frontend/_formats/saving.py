@@ -14,11 +14,12 @@ from oarlock._formats import params, pir
 from oarlock._formats.loading import check_options, model_paths
 from oarlock._static.graph import Node, steps_behind
 from oarlock._static.inference_forms import inference_twins
-from oarlock._static.plan import RANDOM_STATE
+from oarlock._static.plan import EFFECTS, RANDOM_STATE
 from oarlock._static.program import Program, default_main_program
 from oarlock._static.scope import global_scope
 from oarlock.runtime.files import staged
 
+CALLS_PYTHON = "the fetches depend on py_func, or on a branch or a loop with Print or Assert in it"
 _CALLEE = "save_inference_model"
 # These choose among details of the `.pdmodel` format.
 _WITHOUT_EFFECT = {"clip_extra", "legacy_format"}
@@ -47,10 +48,24 @@ def save_model(
     callee: str,
     trainable: bool = False,
 ) -> None:
+    ops = model_ops(program, feed_vars, fetch_vars, callee, trainable)
+    program_path, params_path = paths
+    try:
+        _replace_files(program_path, pir.to_bytes(ops), params_path, parameters_of(ops))
+    except OSError as problem:
+        raise error(type(problem), callee, f"cannot save {program_path}: {problem}") from None
+
+
+def parameters_of(ops: Sequence[pir.Op]) -> dict[str, np.ndarray]:
+    return dict(_parameter(op) for op in ops if op.name == pir.PARAMETER)
+
+
+def model_ops(
+    program: Program, feed_vars: Any, fetch_vars: Any, callee: str, trainable: bool = False
+) -> list[pir.Op]:
     """A `trainable` model keeps its feeds that no fetch depends on, and where gradients stop."""
     from oarlock._formats.writer import write  # xDSL is slow to import
 
-    program_path, params_path = paths
     feeds, fetches = (_nodes(program, x) for x in (feed_vars, fetch_vars))
     twins = inference_twins([*fetches, *program._updates.values()])  # it is saved as for a test
     feeds, fetches = ([twins.get(x, x) for x in nodes] for nodes in (feeds, fetches))
@@ -59,6 +74,8 @@ def save_model(
         x: state for state, value in updates.items() for x in value.versions() if x.trained
     }
     used = _used(feeds, fetches, untrained, callee)
+    if EFFECTS in used:
+        raise error(NotImplementedError, callee, CALLS_PYTHON)
     if not trainable and (idle := [node.name for node in feeds if node not in used]):
         raise error(ValueError, callee, f"no fetch depends on {idle}; leave it out of feed_vars")
     for state, value in updates.items():
@@ -70,12 +87,7 @@ def save_model(
         ):
             text = f"the fetches depend on a write to {state.name!r}, which cannot be saved"
             raise error(NotImplementedError, callee, text)
-    ops = write(feeds, fetches, untrained, trainable)
-    arrays = dict(_parameter(op) for op in ops if op.name == pir.PARAMETER)
-    try:
-        _replace_files(program_path, pir.to_bytes(ops), params_path, arrays)
-    except OSError as problem:
-        raise error(type(problem), callee, f"cannot save {program_path}: {problem}") from None
+    return write(feeds, fetches, untrained, trainable)
 
 
 def _nodes(program: Program, variables: Any) -> list[Node]:

@@ -11,6 +11,7 @@ import numpy as np
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
 from oarlock._core.modes import dygraph_guard
+from oarlock._core.operations import aliased
 from oarlock._core.state import process
 from oarlock._eager.autograd import no_grad
 from oarlock._ops import creation, random
@@ -38,6 +39,7 @@ class Initializer:
         """Sets a tensor now or, in static mode, whenever the startup program runs."""
         self.forward(param, block)
 
+    @aliased(var="param")
     def forward(self, param: Any, block: Any = None) -> None:
         if process.dynamic:
             with no_grad():

@@ -18,6 +18,7 @@ from oarlock._layers.hooks import Hook, Hooks, call_with_hooks
 from oarlock._layers.initializers import Initializer
 from oarlock._layers.parameters import make_parameter
 from oarlock._layers.tree import Tree
+from oarlock._ops.creation import zeros
 from oarlock._static.scope import global_scope
 
 _WORD_START = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
@@ -98,6 +99,33 @@ class Layer(Tree):
             return make_parameter(
                 self._full_name, shape, dtype or self._dtype, attr, is_bias, default_initializer
             )
+
+    def create_tensor(
+        self, name: str | None = None, persistable: bool | None = None, dtype: Any = None
+    ) -> Any:
+        """An empty tensor, for `assign` to fill."""
+        tensor = zeros([0], dtype or self._dtype)
+        if process.dynamic:
+            tensor.name = f"{self._full_name}.{name or unique_name('_generated_var')}"
+        tensor.persistable = bool(persistable)
+        return tensor
+
+    create_variable = create_tensor
+
+    def to_static_state_dict(
+        self,
+        destination: Any = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> dict[str, Any]:
+        """`state_dict`, and the buffers that are not persistable too."""
+        where = include_sublayers, structured_name_prefix
+        state = self.state_dict(destination, *where, use_hook, keep_vars)
+        for key, x in self._state(structured_name_prefix, include_sublayers, transient=True):
+            state.setdefault(key, x if keep_vars else x.detach())
+        return state
 
     def apply(self, fn: Callable[[Layer], Any]) -> Self:
         """Calls `fn` on every sublayer, and then on this one."""

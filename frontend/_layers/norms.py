@@ -97,6 +97,8 @@ class BatchNorm3D(_BatchNormBase):
 class SyncBatchNorm(_BatchNormBase):
     """`batch_norm`. There is one process, so its batch is the whole batch."""
 
+    forward = aliased(x="input")(_BatchNormBase.forward)
+
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
         """Every batch norm already does what this class does."""

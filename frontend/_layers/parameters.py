@@ -119,6 +119,8 @@ def make_parameter(
     name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")
     fallback = Constant() if is_bias or not dtype.is_float else XavierUniform()
     initializer = attr.initializer or _global[bool(is_bias)] or default_initializer or fallback
+    if (derived := getattr(attr, "_derived", None)) is not None:
+        return derived(name, sizes, dtype, is_bias, default_initializer)
     parameter: Any
     if is_deferred := process.dynamic and guards.count:
         form = form_of(dtype.storage, sizes, process.gpu)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from oarlock._core.lines import error
+from oarlock._core.state import process
 from oarlock._eager.autograd import no_grad
 from oarlock._layers.common import Linear
 from oarlock._layers.convolutions import Conv1DTranspose, Conv2DTranspose, Conv3DTranspose
 from oarlock._layers.initializers import Assign, Initializer
 from oarlock._layers.layer import Layer
+from oarlock._layers.parameters import ParamAttr, make_parameter
 from oarlock._ops.joining import concat
 from oarlock._ops.norms import normalize, vector_norm
 from oarlock._ops.random import randn
@@ -150,3 +152,33 @@ def spectral_norm(
     setattr(layer, name, weight.clone())
     layer.register_forward_pre_hook(_SpectralNorm(name, axis, n_power_iterations, eps))
     return layer
+
+
+class WeightNormParamAttr(ParamAttr):
+    """In a Program, a weight of the direction `NAME_v` and the lengths `NAME_g` along `dim`."""
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        name: str | None = None,
+        initializer: Initializer | None = None,
+        learning_rate: float = 1.0,
+        regularizer: Any = None,
+        trainable: bool = True,
+        do_model_average: bool = False,
+        need_clip: bool = True,
+    ) -> None:
+        training = learning_rate, regularizer, trainable, do_model_average, need_clip
+        super().__init__(name, initializer, *training)
+        self.dim = dim
+
+    def _derived(self, name: str, shape: Any, dtype: Any, is_bias: bool, default: Any) -> Any:
+        callee = "WeightNormParamAttr"
+        if process.dynamic:
+            raise error(NotImplementedError, callee, "it is for Programs; use nn.utils.weight_norm")
+        plain = ParamAttr(*(getattr(self, x.name) for x in fields(self)))
+        v = make_parameter(name, shape, dtype, replace(plain, name=f"{name}_v"), is_bias, default)
+        norm = _WeightNorm(name, None if self.dim is None else _axis(v, self.dim, callee))
+        lengths = norm.lengths(v)
+        attr = replace(plain, name=f"{name}_g", initializer=_Derived(lambda: norm.lengths(v)))
+        return v * (make_parameter(name, lengths.shape, dtype, attr) / lengths)

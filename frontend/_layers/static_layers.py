@@ -19,7 +19,7 @@ from oarlock._ops.logic import where
 from oarlock._ops.sliding import explicit_padding
 
 
-class _Owner:
+class Owner:
     """Makes the parameters of one call, which are named as in `fc_0.w_0`."""
 
     def __init__(self, callee: str, name: str | None, dtype: Any) -> None:
@@ -62,7 +62,7 @@ def fc(
     """`linear` of the axes from `num_flatten_dims` on. Of a list, each has a weight of its own."""
     inputs = list(x) if isinstance(x, list | tuple) else [x]
     attrs = weight_attr if isinstance(weight_attr, list | tuple) else [weight_attr] * len(inputs)
-    owner, parts = _Owner("fc", name, inputs[0].dtype), []
+    owner, parts = Owner("fc", name, inputs[0].dtype), []
     if len(attrs) != len(inputs):
         raise error(ValueError, "fc", f"got {len(attrs)} weight_attr for {len(inputs)} inputs")
     for part, attr in zip(inputs, attrs, strict=True):
@@ -89,7 +89,7 @@ def embedding(
     """A row for each index, from a table of shape `size`."""
     if is_distributed:
         raise error(NotImplementedError, "embedding", "is_distributed is not supported")
-    table = _Owner("embedding", None, dtype).weight(size, param_attr)
+    table = Owner("embedding", None, dtype).weight(size, param_attr)
     return look_up(input, table, padding_idx, sparse=is_sparse)
 
 
@@ -103,7 +103,7 @@ def bilinear_tensor_product(
     bias_attr: Any = None,
 ) -> Any:
     """`x @ weight[k] @ y + bias[k]` for each row and each of `size` weights."""
-    owner = _Owner("bilinear_tensor_product", name, x.dtype)
+    owner = Owner("bilinear_tensor_product", name, x.dtype)
     weight = owner.weight([size, x.shape[-1], y.shape[-1]], param_attr)
     return activated(
         products.bilinear(x, y, weight, owner.bias([1, size], bias_attr)), act, owner.callee
@@ -129,7 +129,7 @@ def _convolution(rank: int, usual_format: str) -> Any:
         data_format: str = usual_format,
     ) -> Any:
         """A convolution, a bias and an activation."""
-        owner, groups = _Owner(callee, name, input.dtype), groups or 1
+        owner, groups = Owner(callee, name, input.dtype), groups or 1
         channels, taps = (
             owner.channels(input, data_format),
             repeated(filter_size, rank, callee, "filter_size"),
@@ -165,7 +165,7 @@ def _transposed(rank: int, usual_format: str) -> Any:
         data_format: str = usual_format,
     ) -> Any:
         """A transposed convolution, a bias and an activation. `output_size` can size its filter."""
-        owner, groups = _Owner(callee, name, input.dtype), groups or 1
+        owner, groups = Owner(callee, name, input.dtype), groups or 1
         if filter_size is None:
             if output_size is None:
                 raise error(ValueError, callee, "needs output_size or filter_size")
@@ -209,7 +209,7 @@ def deform_conv2d(
     name: str | None = None,
 ) -> Any:
     """A convolution whose taps `offset` moves and `mask` scales. `im2col_step` is only a hint."""
-    owner, groups = _Owner("deformable_conv", name, x.dtype), groups or 1
+    owner, groups = Owner("deformable_conv", name, x.dtype), groups or 1
     channels, taps = owner.channels(x, "NCHW"), repeated(filter_size, 2, "deform_conv2d", "a size")
     shape = [num_filters, channels // groups, *taps]
     weight = owner.weight(shape, weight_attr, initial_weights(channels, taps))
@@ -221,7 +221,7 @@ def row_conv(
     input: Any, future_context_size: int, param_attr: Any = None, act: str | None = None
 ) -> Any:
     """Of [batch, step, feature], weighs each feature over a step and those that follow it."""
-    owner = _Owner("row_conv", None, input.dtype)
+    owner = Owner("row_conv", None, input.dtype)
     features = owner.channels(input, "NLC")
     weight = owner.weight([future_context_size + 1, features], param_attr).T.unsqueeze(1)
     y = convolutions.conv1d(input, weight, None, 1, [0, future_context_size], 1, features, "NLC")
@@ -245,7 +245,7 @@ def batch_norm(
     use_global_stats: bool = False,
 ) -> Any:
     """Batch norm with running statistics of its own, and an activation."""
-    owner = _Owner("batch_norm", name, input.dtype.computed_as)
+    owner = Owner("batch_norm", name, input.dtype.computed_as)
     channels = owner.channels(input, data_layout)
     affine = owner.affine(channels, param_attr, bias_attr)
     mean, variance = (
@@ -271,7 +271,7 @@ def layer_norm(
     name: str | None = None,
 ) -> Any:
     """Layer norm of the axes from `begin_norm_axis` on, and an activation."""
-    owner = _Owner("layer_norm", name, input.dtype)
+    owner = Owner("layer_norm", name, input.dtype)
     shape = owner.known(input.shape[begin_norm_axis:])
     affine = owner.affine(math.prod(shape), scale and param_attr, shift and bias_attr)
     return activated(norms.layer_norm(input, shape, *affine, epsilon), act, "layer_norm")
@@ -288,7 +288,7 @@ def group_norm(
     name: str | None = None,
 ) -> Any:
     """Group norm, and an activation. As in Paddle, there is a parameter only for a given attr."""
-    owner = _Owner("group_norm", name, input.dtype)
+    owner = Owner("group_norm", name, input.dtype)
     affine = owner.affine(
         owner.channels(input, data_layout), param_attr or False, bias_attr or False
     )
@@ -304,7 +304,7 @@ def instance_norm(
     name: str | None = None,
 ) -> Any:
     """Instance norm, channels first. As in Paddle, it has parameters only if given both attrs."""
-    owner = _Owner("instance_norm", name, input.dtype.computed_as)
+    owner = Owner("instance_norm", name, input.dtype.computed_as)
     attrs = (param_attr, bias_attr) if param_attr and bias_attr else (False, False)
     weight, bias = owner.affine(owner.channels(input, "NCHW"), *attrs)
     return standardizing.instance_norm(input, weight=weight, bias=bias, eps=epsilon)
@@ -314,7 +314,7 @@ def prelu(
     x: Any, mode: str, param_attr: Any = None, data_format: str = "NCHW", name: str | None = None
 ) -> Any:
     """Learns a slope for "all" elements, for each "channel" or for each "element" of a sample."""
-    owner, quarter = _Owner("prelu", name, x.dtype), Constant(0.25)
+    owner, quarter = Owner("prelu", name, x.dtype), Constant(0.25)
     if mode == "element":
         return where(x > 0, x, x * owner.weight([1, *x.shape[1:]], param_attr, quarter))
     if mode not in ("all", "channel"):
@@ -329,7 +329,7 @@ def spectral_norm(
     weight: Any, dim: int = 0, power_iters: int = 1, eps: float = 1e-12, name: str | None = None
 ) -> Any:
     """The weight over its greatest singular value, as `nn.SpectralNorm` estimates it."""
-    owner = _Owner("spectral_norm", name, weight.dtype)
+    owner = Owner("spectral_norm", name, weight.dtype)
     rows, start = weight.shape[dim], ParamAttr(initializer=Normal(), trainable=False)
     u, v = (owner.weight([n], start) for n in (rows, math.prod(owner.known(weight.shape)) // rows))
     return norms.spectral_norm(weight, u, v, dim, power_iters, eps)

@@ -83,12 +83,21 @@ def gradients(
 
 
 def append_backward(
-    loss: Variable, parameter_list: Any = None, no_grad_set: Any = None
+    loss: Variable,
+    parameter_list: Any = None,
+    no_grad_set: Any = None,
+    callbacks: Any = None,
+    checkpoints: Any = None,
+    distop_context: Any = None,
 ) -> list[tuple[Variable, Variable]]:
     """Pairs each trainable parameter that the loss depends on with its gradient.
 
     The gradient of a parameter or a feed `x` can also be fetched by the name `x@GRAD`.
+    `checkpoints` is only a hint.
     """
+    if callbacks or distop_context is not None:
+        text = "callbacks and distop_context are not supported"
+        raise error(NotImplementedError, "append_backward", text)
     program = default_main_program()
     program._read(loss, "append_backward")
     # The parameters may be another Program's, if a Layer is used in both.

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,16 @@ from oarlock.compiler.cache import target_of
 
 class BuildStrategy:
     """Hints for Paddle's own passes, set as attributes. They have no effect."""
+
+    ReduceStrategy = IntEnum("ReduceStrategy", ["AllReduce", "Reduce"], start=0)
+
+
+@contextmanager
+def device_guard(device: str | None = None) -> Iterator[None]:
+    """A hint of where Paddle should run some operators. A Program runs on one device."""
+    if device and not re.fullmatch(r"cpu|(gpu|xpu|dcu)(:\w+)?", device):
+        raise error(ValueError, "device_guard", f"there is no device {device!r}")
+    yield
 
 
 class CompiledProgram:

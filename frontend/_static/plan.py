@@ -30,6 +30,15 @@ if TYPE_CHECKING:
 RANDOM_STATE = Node("state", "random_state", DType.INT64, (2,))
 
 
+class _Nothing:
+    def read(self, gpu: Device | None) -> Array:
+        return moved(np.zeros(1, np.int64), gpu)
+
+
+# Each call of a user's function writes this, so that it happens, and in its turn.
+EFFECTS = Node("state", "effects", DType.INT64, (1,), outside=_Nothing())
+
+
 class _Placed(NamedTuple):
     variants: Variants
     constants: list[Array]

@@ -172,6 +172,31 @@ class Program:
         """A Program has one block, so it stands for that too."""
         return self
 
+    current_block, num_blocks = global_block, 1
+
+    def block(self, index: int) -> Program:
+        return self.blocks[index]
+
+    @property
+    def blocks(self) -> list[Program]:
+        return [self]
+
+    def create_var(
+        self,
+        name: str | None = None,
+        shape: Sequence[int] = (),
+        dtype: Any = "float32",
+        persistable: bool = False,
+        stop_gradient: bool = False,
+    ) -> Variable:
+        """A Variable for something else to set, such as `py_func` or `assign`."""
+        type = as_dtype(dtype, "create_var"), tuple(-1 if n is None else int(n) for n in shape)
+        name = name or unique_name("_generated_var")
+        return self._add(Node("state" if persistable else "feed", name, *type, None, stop_gradient))
+
+    def has_var(self, name: str) -> bool:
+        return any(node.name == name for node in self._nodes)
+
     def var(self, name: str) -> Variable:
         for node in reversed(self._nodes):
             if node.name == name:

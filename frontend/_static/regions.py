@@ -25,7 +25,7 @@ Writes = dict[object, tuple[Variable, Node]]
 
 
 @contextmanager
-def _inside(program: Program) -> Iterator[tuple[Region, Writes]]:
+def inside(program: Program) -> Iterator[tuple[Region, Writes]]:
     """Afterwards the writes are undone, and nothing that was made inside can be read."""
     outer, updates, count = program._region, dict(program._updates), len(program._nodes)
     program._region = region = Region()
@@ -103,7 +103,7 @@ def branch(
     read = read or (lambda x: program._read(x, "cond"))
     condition, regions, found, writes = program._read(flag, "cond"), [], [], []
     for function in functions:
-        with _inside(program) as (region, own):
+        with inside(program) as (region, own):
             parts = leaves(tree := function())
             nodes = [read(x) if isinstance(x, TensorBase) else x for x in parts]
         found.append(rebuilt(tree, iter(nodes)))
@@ -131,7 +131,7 @@ def loop(
         first = [program._read(x, callee) for x in (*carries, *written.values())]
         shapes += [x.shape for x in first[len(shapes) :]]
         seen = len(program._retyped)
-        with _inside(program) as (region, writes):
+        with inside(program) as (region, writes):
             region.arguments = list(map(_carry, first, shapes))
             taken = list(map(program._add, region.arguments))
             for variable, argument in zip(written.values(), taken[len(carries) :], strict=True):

@@ -12,7 +12,7 @@ from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
 from oarlock._core.renaming import renamed
 from oarlock._static.graph import Node
-from oarlock._static.plan import RANDOM_STATE
+from oarlock._static.plan import EFFECTS, RANDOM_STATE
 from oarlock._static.scope import DenseTensor, Scope, global_scope, holding
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def states_of(program: Program, mode: str = "all") -> list[Node]:
     def kind(node: Node) -> str:
         return "opt" if node.stop_gradient and node.name not in program._parameters else "param"
 
-    states = (x for x in program._nodes if x.kind == "state" and x is not RANDOM_STATE)
+    states = (x for x in program._nodes if x.kind == "state" and x not in (RANDOM_STATE, EFFECTS))
     return [x for x in states if mode in ("all", kind(x))]
 
 

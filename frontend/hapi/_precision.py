@@ -23,7 +23,8 @@ class Precision:
     """`configs` is None, a level, or a dict of `level` and what `auto_cast` and the scaler take."""
 
     def __init__(self, configs: Any, network: Any, optimizer: Any) -> None:
-        given = dict(configs) if isinstance(configs, Mapping) else {"level": configs or "O0"}
+        given: dict[str, Any] = {"level": configs or "O0"}
+        given = dict(configs) if isinstance(configs, Mapping) else given
         self._level = as_level(given.pop("level", "O1"), "prepare", ("O0", "O1", "O2"))
         if unknown := given.keys() - _LISTS - _SCALING - _FOR_PROGRAMS:
             raise error(ValueError, "prepare", f"amp_configs cannot have {sorted(unknown)}")

@@ -165,6 +165,7 @@ from oarlock._lazy import on_demand as _on_demand
 from oarlock.nn import decode, functional, init, initializer, utils
 from oarlock.optimizer._clipping import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
+spectral_norm = utils.spectral_norm
 Module, ModuleDict, ModuleList = Layer, LayerDict, LayerList
 Conv1d, Conv2d, Conv3d = Conv1D, Conv2D, Conv3D
 AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d = (

@@ -79,6 +79,7 @@ from oarlock._ops.experts import moe_permute, moe_unpermute
 from oarlock._ops.hierarchy import hsigmoid_loss
 from oarlock._ops.inplace import in_place as _in_place
 from oarlock._ops.labels import label_smooth, one_hot, sequence_mask
+from oarlock._ops.lengths import pdist
 from oarlock._ops.losses import (
     cosine_embedding_loss,
     gaussian_nll_loss,
@@ -177,6 +178,7 @@ __all__ = [
     "class_center_sample", "margin_cross_entropy", "flash_attention_v3_varlen", "diag_embed",
     "flash_attn_qkvpacked", "flash_attn_varlen_qkvpacked", "flashmask_attention",
     "sparse_attention", "moe_permute", "moe_unpermute", "sdp_kernel", "embedding_renorm_",
+    "pdist",
 ]  # fmt: skip
 
 __getattr__, __dir__ = _on_demand(__name__)
