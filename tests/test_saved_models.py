@@ -111,6 +111,10 @@ FUNCTIONS = {
     "counts": lambda x: x.repeat_interleave((x > 0).sum([1, 2]).bincount(minlength=13)[4:8], 2),
     "a running product's gradient": lambda x: gradient(x.cumprod(0), x),
     "spectra": lambda x: paddle.fft.irfft2(paddle.fft.rfft(x, 6)[:, [2, 0]].conj() * 2j, (2, 5)),
+    "linear algebra": lambda x: [
+        *paddle.linalg.lu_unpack(*(y := x @ x.mT).lu()),
+        paddle.linalg.svdvals(y.inverse().cholesky(upper=True)),
+    ],
     "seeded noise": lambda x: x + paddle.uniform([4], seed=3),
 }
 

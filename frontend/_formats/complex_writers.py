@@ -52,8 +52,14 @@ def _fft_to_reals(out: Emitter, y: Type, x: Emitted, shape: Shape, **how: Any) -
     return out.emit("fft_c2r", [x], y, **_direction(**how), last_dim_size=fixed)
 
 
+def _only(row: Row) -> Any:
+    return lambda out, types, x, **how: [row(out, *types, x, **how)]
+
+
 ROWS.update({name: _plain(name) for name in ("complex", "real", "imag", "conj")})
 ROWS.update(
     {name: _part_by_part(ROWS[name]) for name in ("gather", "scatter", "scatter_add", "pad")}
 )
-HOST_ROWS.update(fft=_fft, fft_of_reals=_fft_of_reals, fft_to_reals=_fft_to_reals)
+HOST_ROWS.update(
+    fft=_only(_fft), fft_of_reals=_only(_fft_of_reals), fft_to_reals=_only(_fft_to_reals)
+)

@@ -206,6 +206,7 @@ LEGACY: dict[str, Legacy] = {
     "mv": op("mv", "X Vec"),
     "einsum": op("einsum", "Operands*"),
     "bilinear_tensor_product": op("bilinear", "X Y Weight Bias"),
+    "inverse": op("inverse", "Input", "Output"),
     # Reductions and order
     **{f"reduce_{x}": _reduction(x) for x in ("sum", "mean", "max", "min", "prod")},
     **{f"reduce_{x}": _reduction(x) for x in ("all", "any", "amax", "amin")},

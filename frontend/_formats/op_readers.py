@@ -22,6 +22,7 @@ from oarlock._formats.fourier_readers import FOURIER_ROWS
 from oarlock._formats.image_readers import IMAGE_ROWS
 from oarlock._formats.index_readers import INDEX_ROWS
 from oarlock._formats.layer_readers import LAYER_ROWS
+from oarlock._formats.matrix_readers import MATRIX_ROWS
 from oarlock._formats.part_readers import PART_ROWS
 from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
@@ -229,6 +230,7 @@ ROWS: dict[str, Row] = {row.op: _counterpart(row) for row in COUNTERPARTS} | {
     **IMAGE_ROWS,
     **INDEX_ROWS,
     **LAYER_ROWS,
+    **MATRIX_ROWS,
     **PART_ROWS,
     **QUANTIZED_ROWS,
     "0.combine": lambda b, at, y, *parts: list(parts),

@@ -27,8 +27,8 @@ from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec, spec_of
 
 Row = Callable[..., Emitted]
-# For host calls with one result. These take no `SizeWriter` and no primitive.
-HOST_ROWS: dict[str, Row] = {}
+# For host calls. These take the emitter, the results' types, the operands and the settings.
+HOST_ROWS: dict[str, Callable[..., list[Emitted]]] = {}
 
 # Ops that broadcast their operands themselves.
 _BINARY = {
@@ -71,10 +71,12 @@ def _write_block(
             results = write_scan(out, size, op, [values[x] for x in op.operands], _write_block)
             values.update(zip(op.results, results, strict=True))
             continue
-        if isinstance(op, HostCallOp) and (row := HOST_ROWS.get(op.setting("routine"))):
-            spec, operands = spec_of(op.results[0]), [values[x] for x in op.operands]
-            type = Type(spec.dtype, _declared(spec.shape))
-            values[op.results[0]] = row(out, type, *operands, **op.own_settings)
+        if isinstance(op, HostCallOp):
+            if (name := op.setting("routine")) not in HOST_ROWS:
+                raise NotImplementedError(f"needs the routine {name}, which Paddle's format lacks")
+            types = [Type(x.dtype, _declared(x.shape)) for x in map(spec_of, op.results)]
+            results = HOST_ROWS[name](out, types, *map(values.get, op.operands), **op.own_settings)
+            values.update(zip(op.results, results, strict=True))
             continue
         if (name := op.name.removeprefix("prim.")) not in ROWS or not isinstance(op, Primitive):
             raise NotImplementedError(f"needs {op.name}, which Paddle's format lacks")

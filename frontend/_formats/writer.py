@@ -10,6 +10,7 @@ import oarlock._formats.detection_writers  # noqa: F401 (enters its rows)
 import oarlock._formats.image_writers  # noqa: F401 (enters its rows)
 import oarlock._formats.index_writers  # noqa: F401 (enters its rows)
 import oarlock._formats.layer_writers  # noqa: F401 (enters its rows)
+import oarlock._formats.matrix_writers  # noqa: F401 (enters its rows)
 import oarlock._formats.part_writers  # noqa: F401 (enters its rows)
 from oarlock._formats import pir
 from oarlock._formats.call_writers import write_call

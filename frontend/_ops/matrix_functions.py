@@ -60,16 +60,14 @@ def matrix_exp(x: Tensor) -> Tensor:
     needed = prim.floor(prim.log(norm / reach) / math.log(2)) + 1
     halvings = prim.where((norm > reach) & (norm < math.inf), needed, 0)
 
-    def remains(counts: Tensor) -> Tensor:
-        return counts.reduce("max", range(a.ndim)) > 0
-
-    def turn(carries: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+    def turn(carries: list[Tensor], _: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         y, counts = carries
-        return remains(counts - 1), [prim.where(counts > 0, prim.matmul(y, y), y), counts - 1]
+        return [prim.where(counts > 0, prim.matmul(y, y), y), counts - 1], []
 
     small = _pade(a * (halvings.like(0.5) ** halvings).cast(a.dtype), degree)
-    counts = halvings.cast(DType.INT32)
-    return prim.loop(remains(counts), turn, [small, counts])[0]
+    counts = halvings.cast(DType.INT64)
+    turns = prim.size_from(counts.reduce("max", range(a.ndim)).maximum(0))
+    return prim.scan(turn, [small, counts], [], turns)[0][0]
 
 
 @operation()

@@ -183,4 +183,4 @@ def lstsq(
         misses = abs(matmul(x, solution) - y)
         residuals = (misses * misses).sum([len(batch)]).reshape([*batch, y.shape[-1]])
     values = parts.values if driver in ("gelsd", "gelss") else nothing
-    return solution, residuals, nothing.cast(DType.INT32) if driver == "gels" else rank, values
+    return solution, residuals, nothing.cast(DType.INT64) if driver == "gels" else rank, values
