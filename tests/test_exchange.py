@@ -54,6 +54,13 @@ def test_an_export_is_the_tensors_own_memory():
     assert x.numpy().any()
 
 
+@pytest.mark.parametrize("size", [1, 5, 100, 1000, 100_000])
+def test_exports_are_aligned_as_jax_needs_them(size):
+    x = paddle.to_tensor(np.arange(size))
+    start = x.data_ptr()
+    assert np.from_dlpack(x).ctypes.data == start and start % 64 == 0 and x.numpy()[-1] == size - 1
+
+
 def test_memory_lives_as_long_as_either_side():
     array = six()
     alive, x = weakref.ref(array), paddle.from_dlpack(array)

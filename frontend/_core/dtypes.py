@@ -9,6 +9,7 @@ import numpy as np
 from oarlock._core.lines import error
 from oarlock._core.state import process
 from oarlock.dialects.dtypes import BY_LABEL, BY_STORAGE, DType, decode, encode
+from oarlock.runtime import buffers
 
 # Names that Paddle has beside the labels, as in `paddle.long` and `x.long()`.
 NICKNAMES = {
@@ -44,8 +45,11 @@ def set_default_dtype(d: Any) -> None:
     process.default_dtype = dtype
 
 
-def own_array(data: Any, dtype: Any, callee: str) -> np.ndarray:
-    """A dense copy of a user's numbers, in storage form. Python floats get the default dtype."""
+def own_array(data: Any, dtype: Any, callee: str, pooled: bool = False) -> np.ndarray:
+    """A dense copy of a user's numbers, in storage form. Python floats get the default dtype.
+
+    If it is `pooled` and large, it lies in memory like a result's: aligned, and used again.
+    """
     try:
         array = np.asarray(data)
     except ValueError as problem:
@@ -65,7 +69,11 @@ def own_array(data: Any, dtype: Any, callee: str) -> np.ndarray:
         raise error(ValueError, callee, f"arrays of type {array.dtype} are not supported")
     if array.dtype.newbyteorder("=") != wanted.storage:
         array = encode(decode(array.astype(array.dtype.newbyteorder("="))), wanted)
-    return array.astype(wanted.storage, order="C")
+    if not pooled or array.nbytes < buffers.LEAST_POOLED:
+        return array.astype(wanted.storage, order="C")
+    own = buffers.empty(array.shape, wanted.storage)
+    own[...] = array
+    return own
 
 
 def is_floating_point(x: Any) -> bool:

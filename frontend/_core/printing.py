@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
+from oarlock.dialects.dtypes import decode
 
 
 @dataclass
@@ -41,46 +42,60 @@ def set_printoptions(
     vars(_options).update(given)
 
 
+def _real(value: float) -> str:
+    return f"{value:.{_options.precision}{'e' if _options.sci_mode else 'f'}}"
+
+
 def _number(value: Any) -> str:
     if isinstance(value, complex):
-        return f"({_number(value.real)}{'' if value.imag < 0 else '+'}{_number(value.imag)}j)"
+        imaginary = _real(value.imag)
+        return f"({_real(value.real)}{'' if imaginary[0] == '-' else '+'}{imaginary}j)"
     if not isinstance(value, float):
         return str(value)
-    if _options.sci_mode:
-        return f"{value:.{_options.precision}e}"
     is_whole = value.is_integer() or math.isinf(value)
-    return f"{value:.0f}." if is_whole else f"{value:.{_options.precision}f}"
+    return f"{value:.0f}." if is_whole and not _options.sci_mode else _real(value)
 
 
-def shown(array: np.ndarray) -> tuple[np.ndarray, list[bool]]:
-    """The elements that are printed, and which axes have lost their middle."""
+def _is_negative(value: Any) -> bool:
+    return (value.real, value.imag) < (0, 0)
+
+
+def _edges(array: np.ndarray) -> np.ndarray:
     edge = _options.edgeitems
-    cut = [array.size > _options.threshold and size > 2 * edge for size in array.shape]
-    if any(cut):
-        pairs = zip(array.shape, cut, strict=True)
-        array = array[np.ix_(*(np.r_[:edge, n - edge : n] if c else np.r_[:n] for n, c in pairs))]
-    return array, cut
+    kept = (np.r_[:edge, n - edge : n] if n > 2 * edge else np.r_[:n] for n in array.shape)
+    return array[np.ix_(*kept)]
 
 
-def written(array: np.ndarray, cut: list[bool], indent: int) -> str:
-    """What `shown` gave, for a first bracket in column `indent`."""
-    if not array.size and not any(cut):
-        return "[]"
-    words = list(map(_number, array.ravel().tolist()))
-    width = max(map(len, words), default=0)
-    lead = " " if any(word.startswith("-") for word in words) else ""
-    cells = [x if x.startswith("-") or len(x) == width else lead + x for x in words]
-    padded = np.array([cell.ljust(width) for cell in cells], object).reshape(array.shape)
-    return _nested(padded, cut, indent + 1, width) if array.ndim else words[0]
+def written(stored: np.ndarray, indent: int) -> str:
+    """For a first bracket in column `indent`. The edges alone decide the width of the columns."""
+    if not stored.ndim:
+        return _number(decode(stored).item())
+    edges, is_long = _edges(stored), stored.size > _options.threshold
+    samples = decode(edges).ravel().tolist()
+    width = max((len(_number(x)) for x in samples), default=0)
+    lead = " " if any(map(_is_negative, samples)) else ""
+
+    def cell(value: Any) -> str:
+        word = _number(value)
+        return (
+            word
+            if len(word) >= width
+            else (word if _is_negative(value) else lead + word).ljust(width)
+        )
+
+    shown = decode(edges if is_long else stored)
+    cells = np.array(list(map(cell, shown.ravel().tolist())), object).reshape(shown.shape)
+    cut = [a != b for a, b in zip(shown.shape, stored.shape, strict=True)]
+    return _nested(cells, cut, indent + 1, max((_options.linewidth - indent) // (width + 2), 1))
 
 
-def _nested(cells: np.ndarray, cut: list[bool], indent: int, width: int) -> str:
+def _nested(cells: np.ndarray, cut: list[bool], indent: int, count: int) -> str:
+    """A line has up to `count` elements."""
     is_row = cells.ndim == 1
-    parts = list(cells) if is_row else [_nested(x, cut[1:], indent + 1, width) for x in cells]
+    parts = list(cells) if is_row else [_nested(x, cut[1:], indent + 1, count) for x in cells]
     if cut[0]:
         parts.insert(len(parts) // 2, "...")
     if is_row:
-        count = max((_options.linewidth - indent) // (width + 2), 1)
         parts = [", ".join(parts[k : k + count]) for k in range(0, len(parts), count)]
     between = "," + "\n" * max(cells.ndim - 1, 1) + " " * indent
     return f"[{between.join(parts)}]"

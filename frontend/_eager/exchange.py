@@ -79,7 +79,7 @@ def _lent(x: Tensor) -> np.ndarray:
     if root.is_lent and not root.borrowers:
         root.unshare()
         root.is_lent = False
-    whole, size = root.memory, x.dtype.itemsize
+    whole, size = root.exposed(), x.dtype.itemsize
     assert isinstance(whole, np.ndarray)
     if storage is not root and any(stride % size for stride in whole.strides):
         raise error(BufferError, "Tensor", "cannot share a view of a field of records; clone it")

@@ -13,7 +13,7 @@ import numpy as np
 from oarlock._core.lines import error
 from oarlock._core.views import Hop
 from oarlock.dialects.dtypes import BY_STORAGE
-from oarlock.runtime.buffers import ALIGNMENT, dense
+from oarlock.runtime.buffers import ALIGNMENT, LEAST_POOLED, address, dense, empty
 from oarlock.runtime.executable import Kept
 from oarlock.runtime.gpu.arrays import Array, DeviceArray, DeviceWindow, copy_into
 from oarlock.runtime.gpu.devices import Device
@@ -122,6 +122,19 @@ class Storage:
         elif root._holders() > _ALONE or type(getattr(root.array, "base", None)) is np.ndarray:
             root.array = root.array.copy()
             root.tick()
+
+    def exposed(self) -> Array:
+        """A root's memory, for one who wants its address. JAX copies what is not aligned.
+
+        So a small array moves now. Large results and those of `to_tensor` are aligned already.
+        """
+        memory = self.memory
+        is_small = isinstance(memory, np.ndarray) and 0 < memory.nbytes < LEAST_POOLED
+        if is_small and not self.borrowers and address(memory) % ALIGNMENT:  # type: ignore[arg-type]
+            self.array = empty(memory.shape, memory.dtype)
+            copy_into(self.array, memory)
+            self.tick()
+        return self.memory
 
     def is_writable(self) -> bool:
         return not isinstance(memory := self.memory, np.ndarray) or memory.flags.writeable

@@ -191,7 +191,7 @@ class Tensor(TensorBase):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        array = self._storage.root.memory
+        array = self._storage.root.exposed()
         start = address(array) if isinstance(array, np.ndarray) else array.address
         return start + self.offset
 
@@ -263,8 +263,7 @@ class Tensor(TensorBase):
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        array, cut = printing.shown(self._on_host())
-        values = printing.written(decode(array), cut, indent=7)
+        values = printing.written(self._on_host(), indent=7)
         return (
             f"Tensor(shape={self.shape}, dtype={self.dtype.label}, place={self.place}, "
             f"stop_gradient={self.stop_gradient},\n       {values})"

@@ -69,7 +69,7 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
         is_uint16 = isinstance(data, np.ndarray | np.generic) and data.dtype.char == "H"
         if is_uint16 and dtype is not None and as_dtype(dtype, "to_tensor") is not DType.BFLOAT16:
             data = data.astype(np.int32)
-        result = from_array(own_array(data, dtype, "to_tensor"), place)
+        result = from_array(own_array(data, dtype, "to_tensor", pooled=True), place)
     else:
         result = (
             clone(data) if isinstance(data, TensorBase) else stack([to_tensor(x) for x in data])
