@@ -9,7 +9,7 @@ from oarlock.device import *
 from oarlock.runtime.gpu import devices as _devices
 
 
-def set_device(device: _Any) -> None:  # type: ignore[no-redef]
+def set_device(device: _Any) -> None:
     """Takes a GPU's number too."""
     _places.set_device(_places.DeviceName(device))
 

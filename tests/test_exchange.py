@@ -50,6 +50,9 @@ def test_an_export_is_the_tensors_own_memory():
     part[0] = 9
     del whole, part
     assert column.tolist() == [9, 5] and not x._storage.borrowers
+    assert (
+        min(np.from_dlpack(x[::-1]).strides) > 0 > min(np.from_dlpack(x[::-1], copy=False).strides)
+    )
     np.asarray(x)[:] = 0
     assert x.numpy().any()
 

@@ -86,7 +86,8 @@ def written(stored: np.ndarray, indent: int) -> str:
     shown = decode(edges if is_long else stored)
     cells = np.array(list(map(cell, shown.ravel().tolist())), object).reshape(shown.shape)
     cut = [a != b for a, b in zip(shown.shape, stored.shape, strict=True)]
-    return _nested(cells, cut, indent + 1, max((_options.linewidth - indent) // (width + 2), 1))
+    count = max((_options.linewidth - indent - stored.ndim + 1) // (width + 2), 1)
+    return _nested(cells, cut, indent + 1, count)
 
 
 def _nested(cells: np.ndarray, cut: list[bool], indent: int, count: int) -> str:

@@ -108,7 +108,10 @@ def _device(x: Tensor) -> tuple[int, int]:
 def _capsule(x: Tensor, max_version: Any = None, copy: bool | None = None) -> Any:
     if x._gpu:
         raise error(BufferError, "to_dlpack", "a GPU's memory cannot be shared; call cpu() first")
-    capsule = _lent(x).__dlpack__(max_version=max_version, copy=copy)
+    array = _lent(x)
+    if copy is None and min(array.strides, default=0) < 0:  # PyTorch aborts the process on those
+        copy = True
+    capsule = array.__dlpack__(max_version=max_version, copy=copy)
     if x.dtype is DType.BFLOAT16:
         _head(capsule).code = _BFLOAT
     return capsule

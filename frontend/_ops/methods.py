@@ -161,8 +161,6 @@ _METHODS: dict[str, Any] = {
     },
     **ALIASES,
     **{name: partialmethod(converting.to, x) for name, x in (BY_LABEL | dtypes.NICKNAMES).items()},
-    "byte": partialmethod(converting.to, "uint8"),
-    "char": partialmethod(converting.to, "int8"),
     "__neg__": unary.neg,
     "__pos__": unary.positive,
     "__abs__": unary.abs,
