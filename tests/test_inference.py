@@ -80,6 +80,39 @@ def test_run_takes_and_gives_tensors(config):
     assert_close((x + 1).numpy(), np.eye(2, dtype="float32") + 1)
 
 
+def test_tensors_with_the_inputs_names_come_in_any_order_and_fill_the_output_handles(config):
+    predictor, x, y = inference.create_predictor(config), paddle.eye(2), paddle.zeros([3])
+    x.name, y.name = "x", "y"
+    assert_close(predictor.run([y, x])[0].numpy(), WEIGHT)
+    assert_close(predictor.get_output_handle("fetch_name_0").copy_to_cpu(), WEIGHT)
+
+
+def test_a_size_that_was_saved_as_fixed_may_differ(tmp_path):
+    net = paddle.nn.Sequential(paddle.nn.Embedding(5, 2), paddle.nn.Flatten(0))
+    paddle.jit.save(net, tmp_path / "m", [static.InputSpec([1, 2], "int64", "ids")])
+    predictor, layer = (
+        inference.create_predictor(inference.Config(tmp_path)),
+        paddle.jit.load(tmp_path),
+    )
+
+    def check(length, dtype):
+        ids = paddle.to_tensor(np.arange(length, dtype=dtype)[None])
+        wanted = net[0].weight.numpy()[:length].ravel()
+        assert_close(predictor.run([ids])[0].numpy(), wanted)
+        return wanted
+
+    assert_close(layer(np.arange(3)[None]).numpy(), check(3, "int64"))
+    with compiles() as count:
+        check(5, "int32")
+    assert count() == 0
+    check(2, "int64")
+
+
+def test_a_loaded_layer_names_the_size_that_its_operators_refuse(config):
+    with pytest.raises(ValueError, match=r"'x' must be float32\[-1, 2\], but is float32\[2, 3\]"):
+        paddle.jit.load(config.prog_file())(WEIGHT, paddle.ones([3]))
+
+
 def test_clones_run_side_by_side_on_the_same_code(config):
     predictor = inference.create_predictor(config)
     predict(predictor, np.ones((4, 2), "float32"))

@@ -206,8 +206,8 @@ def test_weights_that_are_packed_leave_memory(tmp_path, rng, monkeypatch):
     for _ in range(2):
         for result in (predict(predictor, x), predict(in_memory, x), *compiled(x=x)):
             assert_close(result, x @ layer.weight.numpy(), 1e-4)
-    for owner in (predictor, compiled):
-        assert resident(owner._session._file) < 4096  # KiB, of 8795
+    for session in (*predictor._runner._sessions.values(), compiled._session):
+        assert resident(session._file) < 4096  # KiB, of 8795
 
 
 def test_a_spare_block_serves_smaller_sizes_but_never_two_arrays():
@@ -239,7 +239,8 @@ def test_the_thread_count_chooses_the_workers(original):
 def new_workers(predictor):
     before = len(os.listdir("/proc/self/task"))
     run(predictor, 512)
-    print(predictor._session._bindings[(1, 1, 512, 512),].pool.threads, end=":")
+    (session,) = predictor._runner._sessions.values()
+    print(session._bindings[(1, 1, 512, 512),].pool.threads, end=":")
     print(len(os.listdir("/proc/self/task")) - before)
 
 three = predictor_with(3)

@@ -88,13 +88,14 @@ def _open(given: str, device: str | None) -> _Opened:
     from oarlock._core.places import as_gpu
     from oarlock._formats.locating import locate
     from oarlock.inference._model import Model as SavedModel
+    from oarlock.inference._model import Runner
 
     files, gpu = locate(given, "run"), as_gpu(device or "cpu", "run")
     model = SavedModel(files, gpu)
-    session, outline = model.session(None), model.outline
+    runner, outline = Runner(model, None), model.outline
 
     def run(feed: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        return list(map(np.asarray, model.run(session, feed)))
+        return list(map(np.asarray, runner.run(feed)))
 
     return _Opened(files, outline.feeds, outline.fetches, run, gpu.name if gpu else cpu)
 

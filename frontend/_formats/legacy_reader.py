@@ -13,6 +13,7 @@ from oarlock._formats.legacy_liveness import CONDITIONS, Step, needed, walk
 from oarlock._formats.legacy_table import LEGACY
 from oarlock._formats.model import Model, blaming, refuse_unknown
 from oarlock._formats.op_readers import ROWS
+from oarlock._formats.opening import Freed
 from oarlock._formats.params import DTYPES
 from oarlock._formats.pdmodel import Block, Op, Reference
 from oarlock._formats.pir import ArrayType, Type
@@ -27,11 +28,11 @@ _KNOWN = {*CONDITIONS, *_COPIES, "feed", "fetch", "select_input", "write_to_arra
 _STATISTICS = ("Mean", "Variance")
 
 
-def read(block: Block) -> Model:
+def read(block: Block, freed: Freed = frozenset()) -> Model:
     steps, _ = needed(block.ops, set())
     refuse_unknown(op.name for op in walk(steps) if op.name not in LEGACY and op.name not in _KNOWN)
     builder = ProgramBuilder()
-    model, scope = Model(builder.program), _Scope(builder, Carrier(builder), {}, {})
+    model, scope = Model(builder.program, freed), _Scope(builder, Carrier(builder), {}, {})
     with program_guard(model.program):
         scope = scope.entering(block)
         _declare(model, scope, block)

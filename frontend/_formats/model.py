@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from oarlock._formats.opening import Freed
 from oarlock._formats.pir import Type
 from oarlock._layers.parameters import StaticParameter
 from oarlock._static.graph import Node
@@ -17,6 +18,8 @@ class Model:
     """Feeds and fetches have their names from the file, where fetches may share one."""
 
     program: Program
+    freed: Freed
+    reread: Callable[[Freed], Model] = field(init=False)
     feeds: dict[str, Variable] = field(default_factory=dict)
     fetches: list[tuple[str, Variable]] = field(default_factory=list)
     parameters: dict[str, Type] = field(default_factory=dict)
@@ -24,7 +27,8 @@ class Model:
     def add_feed(self, name: str, type: Type) -> Node:
         if name in self.feeds:
             raise ValueError(f"the name {name!r} is used twice")
-        self.feeds[name] = self.program._add(node := Node("feed", name, type.dtype, type.shape))
+        shape = tuple(-1 if (name, k) in self.freed else n for k, n in enumerate(type.shape))
+        self.feeds[name] = self.program._add(node := Node("feed", name, type.dtype, shape))
         return node
 
     def add_parameter(self, name: str, type: Type, frozen: bool) -> Node:

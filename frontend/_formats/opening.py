@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
@@ -13,6 +13,15 @@ from oarlock._core.lines import error
 from oarlock._formats import params
 from oarlock._formats.pir import Type
 from oarlock.runtime.files import LFS_COMPLAINT, is_lfs_pointer
+
+# Fixed sizes of feeds that are read as -1, each by the feed's name and the axis.
+Freed = frozenset[tuple[str, int]]
+
+
+def unlike(name: str, declared: Sequence[int], given: Sequence[int]) -> Freed:
+    """Paddle lets any size of a feed differ from the declared one, and scripts rely on that."""
+    pairs = enumerate(zip(declared, given, strict=False))
+    return frozenset((name, axis) for axis, (m, n) in pairs if m != n and -1 not in (m, n))
 
 
 @contextmanager

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from oarlock._formats import legacy_reader, pdmodel, pir, reader
 from oarlock._formats.model import Model
+from oarlock._formats.opening import Freed
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _FIRST_BLOCK = b"\n"  # protobuf's tag for the first field
 
 
-def read(data: bytes, suffix: str) -> Model:
+def read(data: bytes, suffix: str, freed: Freed = frozenset()) -> Model:
     """The contents decide, as people rename these files to suit their scripts."""
     if _JSON.match(data) or (suffix == ".json" and not data.startswith(_FIRST_BLOCK)):
-        return reader.read(pir.from_bytes(data))
-    return legacy_reader.read(pdmodel.from_bytes(data))
+        model = reader.read(pir.from_bytes(data), freed)
+    else:
+        model = legacy_reader.read(pdmodel.from_bytes(data), freed)
+    model.reread = partial(read, data, suffix)
+    return model

@@ -10,6 +10,7 @@ from oarlock._formats import pir
 from oarlock._formats.carrying import Carrier
 from oarlock._formats.model import Model, blaming, refuse_unknown
 from oarlock._formats.op_readers import OVERWRITTEN, ROWS
+from oarlock._formats.opening import Freed
 from oarlock._formats.program_builder import ProgramBuilder
 from oarlock._ops.arrays import TensorArray
 from oarlock._static import regions
@@ -23,11 +24,11 @@ _CONTROL = {"if", "while", "pylayer"}
 _UNSTORED = ".dropout_state__non_persistable"
 
 
-def read(ops: Sequence[pir.Op]) -> Model:
+def read(ops: Sequence[pir.Op], freed: Freed) -> Model:
     every = pir.all_ops(ops)
     refuse_unknown(op.name.rpartition(".")[2] for op in every if _is_unknown(op))
     builder = ProgramBuilder()
-    model, values = Model(builder.program), dict[int, Any]({pir.ABSENT: None})
+    model, values = Model(builder.program, freed), dict[int, Any]({pir.ABSENT: None})
     with program_guard(model.program):
         columns = _read_ops(builder, model, values, ops)
     model.set_fetches(columns)

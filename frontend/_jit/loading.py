@@ -19,6 +19,7 @@ from oarlock._eager.tensor import Parameter
 from oarlock._formats import loading
 from oarlock._formats.locating import as_path, at_home, is_program
 from oarlock._formats.model import Model
+from oarlock._formats.opening import Freed, unlike
 from oarlock._jit import library, statements
 from oarlock._jit.breaks import Breaks
 from oarlock._jit.static_function import captured
@@ -47,6 +48,7 @@ class _Method:
         self.model, self.keys = model, keys
         self._fetches = [variable._node for _, variable in model.fetches]
         self._steps = by_region(steps_behind(self._fetches))
+        self._freer: dict[Freed, _Method] = {}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> _Method:
         return self
@@ -57,9 +59,22 @@ class _Method:
             text = f"takes the inputs {list(self.model.feeds)}, but got {len(inputs)}"
             raise error(ValueError, "TranslatedLayer", text)
         values = dict(zip(feeds, map(_fitting, feeds, inputs), strict=True))
+        if freed := frozenset(
+            k for f, x in values.items() for k in unlike(f.name, f.shape, x.shape)
+        ):
+            return self._with_other_sizes(freed, layer, values)
         run = partial(self._run, layer, values, None, self._fetches)
         results = captured(run, id(self), _Quiet(False))
         return results[0] if len(results) == 1 else results
+
+    def _with_other_sizes(self, freed: Freed, layer: Layer, values: dict[Node, Any]) -> Any:
+        try:
+            if freed not in self._freer:
+                self._freer[freed] = _Method(self.model.reread(freed), self.keys)
+            return self._freer[freed](layer, *values.values())
+        except ValueError as problem:
+            feed = next(x for x in values if x.name in dict(freed))
+            raise _misfit(ValueError, feed, _type_of(values[feed])) from problem
 
     def _run(
         self, layer: Layer, known: dict[Node, Any], region: Region | None, ends: Sequence[Node]
@@ -120,14 +135,20 @@ def _called(step: Step, operands: list[Any]) -> Sequence[Any]:
 
 def _fitting(feed: Node, given: Any) -> Any:
     x = creation.to_tensor(given) if isinstance(given, np.ndarray) else given
-    expected = f"the input {feed.name!r} must be {feed.dtype.label}{list(feed.shape)}"
     if not isinstance(x, TensorBase):
-        raise error(TypeError, "TranslatedLayer", f"{expected}, but is {type(x).__name__}")
-    sizes = zip(feed.shape, x.shape, strict=False)
-    fits = x.ndim == len(feed.shape) and all(m == n or -1 in (m, n) for m, n in sizes)
-    if not fits or x.dtype is not feed.dtype:
-        raise error(ValueError, "TranslatedLayer", f"{expected}, but is {x.dtype.label}{x.shape}")
+        raise _misfit(TypeError, feed, type(x).__name__)
+    if x.ndim != len(feed.shape) or x.dtype is not feed.dtype:
+        raise _misfit(ValueError, feed, _type_of(x))
     return x
+
+
+def _type_of(x: Any) -> str:
+    return f"{x.dtype.label}{list(x.shape)}"
+
+
+def _misfit(kind: type[Exception], feed: Node, given: str) -> Exception:
+    text = f"the input {feed.name!r} must be {_type_of(feed)}, but is {given}"
+    return error(kind, "TranslatedLayer", text)
 
 
 class TranslatedLayer(Layer):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 from mmap import mmap
@@ -14,6 +15,7 @@ from oarlock._core.lines import error, user_line
 from oarlock._core.operations import TABLE
 from oarlock._formats import opening, params
 from oarlock._formats.locating import Files
+from oarlock._formats.opening import Freed
 from oarlock._formats.pir import Type
 from oarlock.compiler import cache, progress
 from oarlock.dialects.dtypes import BY_LABEL
@@ -36,11 +38,14 @@ _CALLEE = "create_predictor"
 class _Program:
     """It is read only for a compile, or to explain a failure."""
 
-    def __init__(self, data: bytes, name: str, suffix: str) -> None:
-        self._data, self._name, self._suffix = data, name, suffix
+    def __init__(self, data: bytes, name: str, suffix: str, freed: Freed = frozenset()) -> None:
+        self._data, self._name, self._suffix, self._freed = data, name, suffix, freed
         self._plan: Plan | None = None
         self.line = ""  # the user's, which its steps have
-        self.outline = Outline.cached(data) or self._read()
+        self.outline = Outline.cached(data, freed) or self._read()
+
+    def freeing(self, freed: Freed) -> _Program:
+        return _Program(self._data, self._name, self._suffix, freed)
 
     def _read(self) -> Outline:
         import oarlock._api  # noqa: F401  # for every function that a program may call
@@ -49,10 +54,10 @@ class _Program:
 
         # Reading swaps the default Program, which all threads share.
         with LLVM_LOCK, progress.shown(), opening.blaming(self._name, _CALLEE):
-            model = read(self._data, self._suffix)
+            model = read(self._data, self._suffix, self._freed)
         self._plan = plan_for(model.program, [x for _, x in model.fetches])
         self.line, outline = str(user_line()), Outline.of(model, self._plan)
-        outline.store(self._data)
+        outline.store(self._data, self._freed)
         return outline
 
     @property
@@ -72,16 +77,22 @@ class Model:
     def __init__(self, source: Files | tuple[bytes, bytes], gpu: Device | None) -> None:
         if isinstance(source, Files):
             data = opening.read_program(source.program, _CALLEE)
-            self._program = _Program(data, str(source.program), source.program.suffix)
+            program = _Program(data, str(source.program), source.program.suffix)
         else:
-            self._program = _Program(source[0], "the program's buffer", "")
-        self.outline = outline = self._program.outline
-        self.gpu, stored = gpu, _parameters(source, outline)
-        self._file = None if gpu else _page_out(stored, outline)
+            program = _Program(source[0], "the program's buffer", "")
+        self.gpu, stored = gpu, _parameters(source, program.outline)
+        self._file = None if gpu else _page_out(stored, program.outline)
+        self._stored = {name: moved(array, gpu) for name, array in stored.items()}
+        self._freer: dict[Freed, Model] = {}
+        self._take(program)
+
+    def _take(self, program: _Program) -> None:
+        self._program, self.outline = program, program.outline
+        outline, gpu = self.outline, self.gpu
 
         def argument(kind: str, detail: Any) -> Array | None:
             if kind in ("weight", "state", "constant"):
-                return moved(detail if kind == "constant" else stored[detail], gpu)
+                return moved(detail, gpu) if kind == "constant" else self._stored[detail]
             return randomness.STATE if kind == "random" else None
 
         self._arguments = [argument(*one) for one in outline.arguments]
@@ -90,14 +101,19 @@ class Model:
         self._variants = cache.Variants("program", outline.key, self._program.record, TABLE, gpu)
         self._kept: Kept = {}
 
+    def freeing(self, freed: Freed) -> Model:
+        """The same weights, under a program that leaves more sizes open."""
+        with LLVM_LOCK:
+            if freed not in self._freer:
+                other = copy.copy(self)
+                other._take(self._program.freeing(freed))
+                self._freer[freed] = other
+        return self._freer[freed]
+
     def session(self, threads: int | None) -> Session:
         return Session(self._arguments, self._variants.bind_anew, self._kept, self._file, threads)
 
-    def run(self, session: Session, given: Mapping[str, Array]) -> list[Array]:
-        try:
-            arrays = self._checked(given)
-        except ValueError as problem:
-            raise error(ValueError, "run", str(problem)) from None
+    def run(self, session: Session, arrays: Sequence[Array]) -> list[Array]:
         try:
             return session.run(arrays)[: len(self.outline.fetches)]
         except FailedCheck as failure:
@@ -111,24 +127,59 @@ class Model:
                 raise
             raise self._refusal(type(problem), arrays, cause) from None
 
-    def _checked(self, given: Mapping[str, Array]) -> list[Array]:
-        arrays = []
+    def fitted(self, given: Mapping[str, Array]) -> tuple[list[Array], Freed]:
+        """The arrays for `run`, and those of their sizes that are not as they were declared."""
+        arrays, freed = [], Freed()
         for feed, storage in self._fed:
             if (array := given.get(feed.name)) is None:
                 raise feeds.missing(feed, given)
             if self.gpu is None or isinstance(array, np.ndarray):
                 array = dense(np.asarray(array))
-            if array.dtype != storage:
+                array = _as_integers(array, storage)
+            if array.dtype != storage or array.ndim != len(feed.shape):
                 raise feeds.misfit(feed, array)
-            feeds.check_shape(feed, array)
+            freed |= opening.unlike(feed.name, feed.shape, array.shape)
             arrays.append(array)
-        return arrays
+        return arrays, freed
 
     def _refusal(self, kind: type[Exception], arrays: Sequence[Array], cause: str) -> Exception:
         """The user knows the inputs, and not the operator that has failed."""
         fed = zip(self._fed, arrays, strict=True)
         shapes = " and ".join(f"{feed.name!r} of shape {list(x.shape)}" for (feed, _), x in fed)
         return error(kind, "run", f"the model fails on {shapes or 'no input'}, in its {cause}")
+
+
+class Runner:
+    """Runs a model for one thread."""
+
+    def __init__(self, model: Model, threads: int | None) -> None:
+        self._model, self._threads = model, threads
+        self._sessions = {model: model.session(threads)}
+
+    def run(self, given: Mapping[str, Array]) -> list[Array]:
+        try:
+            arrays, freed = self._model.fitted(given)
+        except ValueError as problem:
+            raise error(ValueError, "run", str(problem)) from None
+        if not freed:
+            return self._model.run(self._sessions[self._model], arrays)
+        try:
+            if (model := self._model.freeing(freed)) not in self._sessions:
+                self._sessions[model] = model.session(self._threads)
+            return model.run(self._sessions[model], arrays)
+        except ValueError as problem:
+            feed = next(x for x in self._model.outline.feeds if x.name in dict(freed))
+            raise error(ValueError, "run", str(feeds.misfit(feed, given[feed.name]))) from problem
+
+    def shrink(self) -> int:
+        return sum(session.shrink() for session in self._sessions.values())
+
+
+def _as_integers(array: np.ndarray, storage: np.dtype[Any]) -> np.ndarray:
+    """Paddle takes indices of either width, so tokenizers give whichever they have."""
+    if array.dtype == storage or {array.dtype.name, storage.name} != {"int32", "int64"}:
+        return array
+    return converted if np.array_equal(converted := array.astype(storage), array) else array
 
 
 def _parameters(source: Files | tuple[bytes, bytes], outline: Outline) -> dict[str, np.ndarray]:

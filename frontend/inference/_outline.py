@@ -19,6 +19,7 @@ from oarlock.runtime.oar import Tensor
 
 if TYPE_CHECKING:
     from oarlock._formats.model import Model
+    from oarlock._formats.opening import Freed
     from oarlock._static.graph import Node
     from oarlock._static.plan import Plan
 
@@ -56,8 +57,8 @@ class Outline:
         )
 
     @classmethod
-    def cached(cls, program: bytes) -> Outline | None:
-        for data in cache.facts(_subject(program)):
+    def cached(cls, program: bytes, freed: Freed) -> Outline | None:
+        for data in cache.facts(_subject(program, freed)):
             key, *groups, arguments = json.loads(data, object_hook=_decoded)
             feeds, fetches, parameters = (
                 [Tensor(name, dtype, tuple(shape)) for name, dtype, shape in x] for x in groups
@@ -65,13 +66,13 @@ class Outline:
             return cls(key, feeds, fetches, parameters, arguments)
         return None
 
-    def store(self, program: bytes) -> None:
+    def store(self, program: bytes, freed: Freed) -> None:
         text = json.dumps(list(vars(self).values()), default=_encoded)
-        cache.add_fact(_subject(program), text.encode())
+        cache.add_fact(_subject(program, freed), text.encode())
 
 
-def _subject(program: bytes) -> str:
-    return f"outline {hashlib.sha256(program).hexdigest()}"
+def _subject(program: bytes, freed: Freed) -> str:
+    return f"outline {hashlib.sha256(program).hexdigest()} {sorted(freed)!a}"
 
 
 def _encoded(array: np.ndarray) -> dict[str, Any]:

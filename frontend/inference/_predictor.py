@@ -11,7 +11,7 @@ from oarlock._core.lines import error
 from oarlock._eager import tensor as eager
 from oarlock.inference._config import Config
 from oarlock.inference._handles import Tensor, array_of
-from oarlock.inference._model import Model
+from oarlock.inference._model import Model, Runner
 from oarlock.runtime import buffers
 
 
@@ -33,7 +33,7 @@ class Predictor:
         self._start()
 
     def _start(self) -> None:
-        self._session = self._model.session(self._threads)
+        self._runner = Runner(self._model, self._threads)
         self._inputs = {x.name: Tensor(x) for x in self._model.outline.feeds}
         self._outputs = {x.name: Tensor(x) for x in self._model.outline.fetches}
 
@@ -51,22 +51,29 @@ class Predictor:
 
     def run(self, inputs: Any = None) -> list[eager.Tensor] | None:
         """Runs on what the input handles hold. Given a list of Tensors, returns such a list."""
-        model = self._model
-        if inputs is not None:
-            if not isinstance(inputs, list | tuple) or len(inputs) != len(self._inputs):
-                text = f"expected a list with a Tensor for each of {list(self._inputs)}"
-                raise error(ValueError, "run", text)
-            import_module("oarlock._ops")  # which gives Tensors their methods
-            feed = {name: array_of(x, "run") for name, x in zip(self._inputs, inputs, strict=True)}
-            return [eager.Tensor._over(eager.Storage(x)) for x in model.run(self._session, feed)]
-        feed = {name: x._array for name, x in self._inputs.items() if x._array is not None}
+        if inputs is None:
+            feed = {name: x._array for name, x in self._inputs.items() if x._array is not None}
+        else:
+            feed = self._by_name(inputs)
         for handle in self._outputs.values():
             handle._array = None  # its memory takes the new result
-        for fetch, result in zip(
-            model.outline.fetches, model.run(self._session, feed), strict=True
-        ):
+        results = self._runner.run(feed)
+        for fetch, result in zip(self._model.outline.fetches, results, strict=True):
             self._outputs[fetch.name]._hold(result)
-        return None
+        if inputs is None:
+            return None
+        import_module("oarlock._ops")  # which gives Tensors their methods
+        return [eager.Tensor._over(eager.Storage(x)) for x in results]
+
+    def _by_name(self, inputs: Any) -> dict[str, Any]:
+        """Tensors that have the inputs' own names may come in any order."""
+        if not isinstance(inputs, list | tuple) or len(inputs) != len(self._inputs):
+            text = f"expected a list with a Tensor for each of {list(self._inputs)}"
+            raise error(ValueError, "run", text)
+        arrays, names = [array_of(x, "run") for x in inputs], [x._name for x in inputs]
+        return dict(
+            zip(names if set(names) == set(self._inputs) else self._inputs, arrays, strict=True)
+        )
 
     def clone(self) -> Predictor:
         """A predictor with handles of its own, which shares the weights and the compiled code."""
@@ -79,7 +86,7 @@ class Predictor:
 
         The weights stay, and so does what the handles hold.
         """
-        freed = self._session.shrink() + buffers.release()
+        freed = self._runner.shrink() + buffers.release()
         freed += sum(handle._spare.release() for handle in self._inputs.values())
         if gpu := self._model.gpu:
             freed += gpu.reserved
