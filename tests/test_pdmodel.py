@@ -52,6 +52,15 @@ def test_one_compile_serves_every_size(prefix, rng):
     assert count() == 1
 
 
+def test_a_batch_norm_may_keep_to_the_batchs_statistics(prefix):
+    b, x = Block(), np.array([[1, 0], [3, 8]], "float32")
+    moments = {name: b.weight(np.ones(2, "float32")) for name in ("Mean", "Variance")}
+    at = {"is_test": True, "trainable_statistics": True, "epsilon": 0.0}
+    b.save(prefix, b.op("batch_norm", "float32", (), "Y", X=b.feed("x", [-1, 2]), **moments, **at))
+    for y in (predictor(prefix)(x)[0], paddle.jit.load(prefix)(x).numpy()):
+        assert_close(y, np.array([[-1, -1], [1, 1]], "float32"))
+
+
 def test_it_loads_as_a_program_and_as_a_layer_that_learns(prefix, rng, program):
     expected, x = save_classifier(prefix, rng), rng.random((2, 3, 4, 5), "float32")
     loaded, names, fetches = static.load_inference_model(prefix, executor := static.Executor())

@@ -137,9 +137,12 @@ def _norm_settings(at: Attributes, weight: Any, bias: Any) -> dict[str, Any]:
 def _batch_norm(
     b: Builder, at: Attributes, y: Type, x: Node, mean: Node, variance: Node, *affine: Any
 ) -> Node:
-    if not (at["use_global_stats"] or (at["is_test"] and not at["trainable_statistics"])):
+    if not (at["use_global_stats"] or at["is_test"]):
         raise NotImplementedError("batch norm in training mode is not supported")
-    return b.call("batch_norm", x=x, mean=mean, variance=variance, **_norm_settings(at, *affine))
+    given = {"x": x, "mean": mean, "variance": variance, **_norm_settings(at, *affine)}
+    if at["use_global_stats"] or not at["trainable_statistics"]:
+        return b.call("batch_norm", **given)
+    return b.call_list("batch_norm_training", **given, momentum=1.0, even_for_test=True)[-1]
 
 
 def _prelu(b: Builder, at: Attributes, y: Type, x: Node, slopes: Node) -> Node:
