@@ -114,8 +114,8 @@ class Emitter:
     def array(self, array: np.ndarray) -> Emitted:
         dtype, numbers = BY_STORAGE[array.dtype], decode(array)
         if dtype.is_complex:
-            parts = [self.array(array.real), self.array(array.imag)]
-            return self.emit("complex", parts, Type(dtype, array.shape))
+            halves = [self.array(array.real), self.array(array.imag)]
+            return self.emit("complex", halves, Type(dtype, array.shape))
         if not (finite := np.isfinite(numbers)).all():
             # Paddle cannot read these in a list of values, so they are quotients by zero.
             parts = np.nan_to_num(numbers, posinf=1, neginf=-1), finite
