@@ -1,8 +1,10 @@
 """Namespaces load when they are named, under each path that scripts import them by."""
 
+import runpy
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -86,3 +88,10 @@ def test_one_process_has_its_answers(monkeypatch):
     monkeypatch.setenv("PADDLE_TRAINERS_NUM", "2")
     with pytest.raises(NotImplementedError, match="several processes"):
         init_parallel_env()
+
+
+def test_the_coverage_page_counts_only_what_works():
+    tool = runpy.run_path(Path(__file__).parents[1] / "tools/write_coverage.py")
+    text = tool["page"]("3.3.1", {"paddle": ["add", "XPUPlace", "nothing", "nn.Layer.forward"]})
+    assert "| `paddle` | 1 | 4 | 25.0% |" in text and "`XPUPlace` `nothing`" in text
+    assert "| `grad_fn` |" in text
