@@ -32,7 +32,7 @@ ASK = """
 import importlib, json, sys, paddle
 def names(space):
     if space == "paddle.Tensor":
-        return paddle.tensor.tensor_method_func
+        return [x for x in paddle.tensor.tensor_method_func if hasattr(paddle.Tensor, x)]
     return importlib.import_module(space).__all__
 print(json.dumps([paddle.__version__, {x: sorted(set(names(x))) for x in sys.argv[1:]}]))
 """
