@@ -5,6 +5,7 @@ import pytest
 from helpers import Built, assert_close, compiles
 
 import oarlock as paddle
+from oarlock import runtime
 
 RNG = np.random.default_rng(0)
 Z, W = (RNG.uniform(-2, 2, (2, 3, 2)) @ [1, 1j] for _ in range(2))
@@ -101,14 +102,12 @@ def written_through_views(z, x):
     return z, seen * 1, x
 
 
-@pytest.mark.parametrize("mode", ["dygraph", "static", "to_static", "gpu"])
-def test_parts_share_their_tensors_memory(mode, request):
+@pytest.mark.parametrize("mode", ["dygraph", "static", "to_static"])
+def test_parts_share_their_tensors_memory(mode):
     z, x = Z.copy(), np.arange(5.0)
     if mode == "static":
         results = Built(written_through_views, [z, x]).interpret()
     else:
-        if mode == "gpu":
-            request.getfixturevalue("gpu")
         wrap = paddle.jit.to_static if mode == "to_static" else lambda function: function
         results = [y.numpy() for y in wrap(written_through_views)(*map(paddle.to_tensor, (z, x)))]
     z.imag[:, 1:] = x[1:3]
@@ -116,6 +115,24 @@ def test_parts_share_their_tensors_memory(mode, request):
     x[1:].view(complex)[1] = z[1, 1]
     for result, expected in zip(results, [z, z.view(float).reshape(2, 3, 2), x], strict=True):
         assert_close(result, expected)
+
+
+def test_transforms_and_views_on_a_gpu(gpu):
+    x = paddle.to_tensor(Z.real, stop_gradient=False)
+    pairs = paddle.fft.rfft(x, norm="ortho").as_real()
+    assert_close(pairs.numpy() @ [1, 1j], np.fft.rfft(Z.real, norm="ortho"))
+    pairs.backward()
+    slopes = np.fft.rfft(np.eye(3), norm="ortho").sum(1)
+    assert_close(x.grad.numpy(), np.tile(slopes.real + slopes.imag, (2, 1)))
+
+
+def test_an_artifact_and_a_checkpoint_hold_complex_numbers(program, tmp_path):
+    z = paddle.static.data("z", [-1, 3], "complex128")
+    paddle.compile_artifact(tmp_path / "net.oar", [z], [paddle.fft.ifft(z * paddle.assign(W[0]))])
+    assert_close(runtime.load(tmp_path / "net.oar")(z=Z)[0], np.fft.ifft(Z * W[0]))
+    paddle.disable_static()
+    paddle.save({"z": paddle.to_tensor(Z)}, str(tmp_path / "state"))
+    assert_close(paddle.load(str(tmp_path / "state"))["z"].numpy(), Z)
 
 
 def test_dtypes(program):

@@ -115,6 +115,7 @@ FUNCTIONS = {
         *paddle.linalg.lu_unpack(*(y := x @ x.mT).lu()),
         paddle.linalg.svdvals(y.inverse().cholesky(upper=True)),
     ],
+    "frames": lambda x: paddle.signal.overlap_add(paddle.signal.frame(x * 1j, 3, 1), 2),
     "seeded noise": lambda x: x + paddle.uniform([4], seed=3),
 }
 

@@ -15,7 +15,9 @@ from oarlock.dialects.sizes import Shape
 def _part_by_part(row: Row) -> Row:
     """For a linear primitive whose op has no complex kernel in Paddle."""
 
-    def split(out: Emitter, size: Any, op: Any, y: Type, *operands: Emitted, **how: Any) -> Emitted:
+    def split(
+        out: Emitter, size: Any, op: Any, y: Type, /, *operands: Emitted, **how: Any
+    ) -> Emitted:
         if not y.dtype.is_complex:
             return row(out, size, op, y, *operands, **how)
 

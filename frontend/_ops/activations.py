@@ -116,9 +116,11 @@ def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5) -> Ten
 
 
 @operation()
-@float_only
+@inexact_only
 def hardswish(x: Tensor) -> Tensor:
     """`x * relu6(x + 3) / 6`."""
+    if x.dtype.is_complex:
+        return prim.where(x.real() <= -3, 0, prim.where(x.real() < 3, x * (x + 3) / 6, x))
     return x * (_between(x + 3, 0, 6) * (1 / 6))
 
 

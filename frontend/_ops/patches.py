@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Sizes, Tensor, prim
-from oarlock._ops.promotion import require_float
+from oarlock._ops.promotion import require_inexact
 from oarlock._ops.sliding import Sliding, channels_first, cropped, in_format, per_axis, placed
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
@@ -66,7 +66,7 @@ def fold(
     dilations: Any = 1,
 ) -> Tensor:
     """Adds patches up to an image: the transpose of `unfold`."""
-    if require_float(x).ndim != 3:
+    if require_inexact(x).ndim != 3:
         raise ValueError("the input must be [batch, elements of a patch, patches]")
     shape = per_axis(output_sizes, 2, "output_sizes")
     slide = _patches(shape, kernel_sizes, strides, paddings, dilations)

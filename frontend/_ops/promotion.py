@@ -99,6 +99,10 @@ def require_float(x: Tensor) -> Tensor:
     return x
 
 
+def require_inexact(x: Tensor) -> Tensor:
+    return x if x.dtype.is_complex else require_float(x)
+
+
 def require_same_dtype(*tensors: Tensor) -> None:
     if len({x.dtype for x in tensors}) > 1:
         raise ValueError("the dtypes differ; cast one of them")
@@ -143,7 +147,7 @@ def analytic(body: Body) -> Body:
 
 def inexact_only(body: Body) -> Body:
     """`float_only`, and a first argument of complex numbers is taken as it is."""
-    return _widened(body, lambda x: x if x.dtype.is_complex else require_float(x))
+    return _widened(body, require_inexact)
 
 
 def float_only(body: Body) -> Body:

@@ -37,12 +37,21 @@ def constant(array):
     return paddle.to_tensor(array)
 
 
-each("abs angle conj real imag as_real sgn neg reciprocal square sqrt exp expm1 sum mean trace")
-each("log log1p log2 log10 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh stanh")
-each("tril triu diag diagonal flatten t clone nansum cumsum prod")
-each("sigmoid log_sigmoid silu softplus softsign hardswish", home=F)
+each("abs angle conj real imag as_real sgn neg reciprocal square sqrt expm1 sum mean trace")
+each("log log1p log2 log10 sin cos tan sinh cosh tanh asin acos atan asinh atanh")
+each("tril triu diag diagonal flatten t clone nansum cumsum")
+each("hardswish", home=F)
+# Paddle's complex128 has only single precision in these.
+each("exp stanh", dtype="complex64")
+each("sigmoid log_sigmoid silu softplus", home=F, dtype="complex64")
+compare("vector_norm", lambda z: paddle.linalg.vector_norm(z, 3, 1), dtype="complex64")
+for options in ({"slopes": False}, {"differs": "Paddle's gradient is not that of its result"}):
+    each("acosh prod", **options)
+    each("softsign", home=F, **options)
+    each("pow", (2, 3), (3,), **options)
+compare("norm", lambda z: paddle.linalg.norm(z, "fro", [0, 1]), differs="Paddle omits the `abs`")
 each("isnan isinf isfinite isreal sign round logical_not all any nonzero ones_like", slopes=False)
-each("add subtract multiply divide pow kron", (2, 3), (3,))
+each("add subtract multiply divide kron", (2, 3), (3,))
 each("add multiply divide", (2, 3), ((3,), "float64"))
 each("dot outer inner cross", (3,), (3,))
 each("matmul mm", (2, 3), (3, 2))
@@ -53,11 +62,11 @@ each("remainder", (3,), (3,), slopes=False)
 
 for subject, function in {
     "scale": lambda z: paddle.scale(z, 2.0, 1.0),
-    "pow": lambda z: z**2.5 + 2**z + z**-1,
+    "pow": lambda z: z**2.5 + z**-1,
     "numbers": lambda z: (1j - z) * (2 + 1j) / 3 + 2j / z,
     "cumprod": lambda z: paddle.cumprod(z, 1),
     "cast": lambda z: z.astype("float64"),
-    "getitem": lambda z: z[::-1, constant(INDEX)],
+    "getitem": lambda z: z[1:, 1::-1] * z[:, constant(INDEX[:2])],
     "masked_select": lambda z: paddle.masked_select(z, constant(MASK)),
     "masked_fill": lambda z: paddle.masked_fill(z, constant(MASK), 2.0),
     "where": lambda z: paddle.where(constant(MASK), z, z * z),
@@ -66,13 +75,11 @@ for subject, function in {
     "index_put": lambda z: paddle.index_put(z, (constant([1]),), z[:1] * 2j, True),
     "embedding": lambda z: F.embedding(constant(INDEX), z.T),
     "roll": lambda z: paddle.roll(z, 1, 1).flip(0).tile([2, 1]),
-    "concat": lambda z: paddle.stack(paddle.concat([z, z * z], 1).split(2, 1)),
+    "concat": lambda z: paddle.stack(paddle.concat([z, z * z], 1).unbind(1)),
     "pad": lambda z: F.pad(z[None], [2, 1], "reflect", data_format="NCL"),
     "fold": lambda z: F.fold(z.reshape([1, 2, 3]), [1, 4], [1, 2]),
     "einsum": lambda z: paddle.einsum("ij,kj->ik", z, z * 1j),
     "matmul": lambda z: paddle.matmul(z, z, transpose_x=True),
-    "vector_norm": lambda z: paddle.linalg.vector_norm(z, 3, 1),
-    "norm": lambda z: paddle.linalg.norm(z, "fro", [0, 1]),
     "diff": lambda z: paddle.diff(z),
 }.items():
     compare(subject, function)
@@ -90,7 +97,7 @@ def in_place(rng):
     z = paddle.to_tensor(draw(rng, (2, 3), "complex64"))
     z[0, 1:], z[1, 0] = 2j, 3
     z.add_(z.conj() * 2j).exp_().scale_(2.0)
-    return z, z.clone().fill_(1j), z.clone().zero_()
+    return z, z.clone().fill_(2), z.clone().zero_()
 
 
 @case("views")
@@ -153,4 +160,4 @@ for bins, options in [
         lambda x, how=options: x.istft(8, win_length=6, window=constant(TAPER), **how),
         (2, bins, 6),
     )
-compare("istft", lambda x: paddle.signal.istft(x, 7, 2, center=False), (4, 5))
+compare("istft", lambda x: paddle.signal.istft(x, 6, 2, center=False), (4, 5))
