@@ -48,7 +48,7 @@ def write_call(
             names = [*same.operands, *(name for name, _ in same.attributes.values())]
             return [_counterpart(out, same, types[0], taken(names))]
         if (row := _ROWS.get(call.name)) is not None:
-            _need(not any(x.dtype.is_complex for x in (*operands, *types)))
+            _need(not any(x.dtype.is_complex for x in [*(y.type for y in operands), *types]))
             names = list(inspect.signature(row).parameters)[2:]
             if operation.returns:
                 return row(out, types, **taken(names))
