@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from threading import get_ident
 from typing import Any
 
@@ -34,7 +34,8 @@ MODES: dict[bool, Callable[[Call, list[Any], Place | None], list[Any]]] = {}
 HOOKS: dict[str, Any] = {}
 
 _MOST_SHORTCUTS = 512  # of each function
-_COMMON_ALIASES = {"input": "x", "other": "y", "dim": "axis"}
+_COMMON_ALIASES = {"input": "x", "other": "y", "dim": "axis", "keepdims": "keepdim"}
+_COMMON_ALIASES |= {"x": "input", "axis": "dim"}
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
 _ABSENT = inspect.Parameter.empty
 _PLAIN_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": int | None, "str": str}
@@ -49,15 +50,25 @@ def resolve_aliases(callee: str, keywords: dict[str, Any], aliases: Mapping[str,
         keywords[aliases[alias]] = keywords.pop(alias)
 
 
+def _offered(own: Collection[str], aliases: Mapping[str, str]) -> dict[str, str]:
+    """These aliases, and the common ones that fit a function with its `own` parameters."""
+    common = {old: new for old, new in _COMMON_ALIASES.items() if new in own and old not in own}
+    return common | dict(aliases)
+
+
 def aliased(**aliases: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Gives keyword aliases to a function or method that is not an operation itself."""
+    """Gives these aliases, and the common ones, to a function that is not an operation itself."""
 
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
+        offered = _offered(inspect.signature(body).parameters, aliases)
+
         @functools.wraps(body)
         def function(*args: Any, **keywords: Any) -> Any:
-            resolve_aliases(body.__qualname__.partition(".")[0], keywords, aliases)
+            if keywords:
+                resolve_aliases(body.__qualname__.partition(".")[0], keywords, offered)
             return body(*args, **keywords)
 
+        function.__dict__["_aliases"] = offered
         return function
 
     return decorate
@@ -93,7 +104,7 @@ class Operation:
         options |= _CREATION_OPTIONS if creates else {}
         self.defaults = {name: parameter.default for name, parameter in own.items()} | options
         self.positional = [name for name, p in own.items() if p.kind != p.KEYWORD_ONLY] + [*tail]
-        offered = {} if aliases is None else _COMMON_ALIASES | dict(aliases)
+        offered = {} if aliases is None else _offered(own, aliases)
         self.aliases = {old: new for old, new in offered.items() if new in own and old not in own}
         # Where only a number's type matters. `prepare` may look at its value.
         self._numeric = {
@@ -327,7 +338,7 @@ def operation(
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Every function takes `name`, and `out` unless it `returns` a list or tuple of tensors.
 
-    `aliases`: keywords beyond `input`, `other` and `dim`. None refuses even those.
+    `aliases`: keywords beyond the common ones, such as `input` and `dim`. None refuses even those.
     `tail`: which of `name` and `out` may follow the function's own arguments by position.
     `creates`: it also takes `device`, `requires_grad` and `pin_memory`, and its result is a leaf.
     `view`: in Paddle its results share the memory of its first argument.
@@ -346,7 +357,7 @@ def operation(
         def function(*args: Any, **keywords: Any) -> Any:
             return body(*args, **keywords) if thread.tracing else run(args, keywords)
 
-        function.__dict__.update(__signature__=call.signature(), _operation=call)
+        function.__dict__.update(__signature__=call.signature(), _operation=call, _aliases=call.aliases)
         return function
 
     return decorate

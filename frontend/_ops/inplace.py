@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from oarlock._core.limits import finfo, iinfo
 from oarlock._core.lines import error
-from oarlock._core.operations import HOOKS, operation
+from oarlock._core.operations import HOOKS, aliased, operation, resolve_aliases
 from oarlock._core.state import casting, process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.views import RESHAPES
@@ -126,11 +127,13 @@ def _wants_gradient(value: Any) -> bool:
 
 def in_place(function: Callable[..., Any], name: str, at: int = 0) -> Callable[..., Any]:
     """The form of `function` that writes its result to the argument at that position."""
+    signature, aliases = inspect.signature(function), getattr(function, "_aliases", {})
+    leading = [*signature.parameters][: at + 1]
 
     def writer(*args: Any, **keywords: Any) -> Any:
         if len(args) <= at:
-            given = [keywords.pop(key) for key in ("condition", "x", "input") if key in keywords]
-            args = (*args, *given, None)[: at + 1]
+            resolve_aliases(name, keywords, aliases)
+            args = (*args, *(keywords.pop(key, None) for key in leading[len(args) :]))
         x = _writable(args[at], name)
         if name[:-1] in _VIEWS:
             with casting(None):
@@ -152,6 +155,7 @@ def in_place(function: Callable[..., Any], name: str, at: int = 0) -> Callable[.
 
     writer.__name__ = writer.__qualname__ = name
     writer.__doc__ = f"`{name[:-1]}`, in place."
+    writer.__dict__.update(__signature__=signature, _aliases=aliases)
     return writer
 
 
@@ -182,6 +186,7 @@ def zero_(x: Any) -> Any:
     return _cut_off(x, "zero_", creation.full_like(x, 0))
 
 
+@aliased(**{"from": "min", "to": "max"})
 def uniform_(x: Any, min: Any = 0, max: Any = 1.0, seed: int = 0, name: Any = None) -> Any:
     """Fills it with uniform numbers from [min, max)."""
     return _cut_off(x, "uniform_", random.uniform(_sizes(x), x.dtype, min, max, seed))
@@ -204,6 +209,7 @@ def bernoulli_(x: Any, p: Any = 0.5, name: Any = None) -> Any:
     return _cut_off(x, "bernoulli_", (random.rand(_sizes(x), "float32") < p).cast(x.dtype))
 
 
+@aliased(lambd="lam")
 def exponential_(x: Any, lam: float = 1.0, name: Any = None) -> Any:
     """Fills it with exponential numbers of mean `1 / lam`."""
     if not lam > 0:
