@@ -11,6 +11,7 @@ from oarlock._core.dtypes import get_default_dtype, set_default_dtype
 from oarlock._core.flags import get_flags, set_flags
 from oarlock._core.limits import finfo, iinfo
 from oarlock._core.modes import disable_static, enable_static
+from oarlock._core.operations import aliased as _aliased
 from oarlock._core.places import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -70,6 +71,7 @@ def tolist(x: _Any) -> _Any:
     return x.tolist()
 
 
+@_aliased(obj="x")
 def is_tensor(x: _Any) -> bool:
     return isinstance(x, _TensorBase)
 

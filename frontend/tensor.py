@@ -1,7 +1,6 @@
 """`paddle.tensor`: the functions of tensors. All but those of arrays are in `paddle` too."""
 
 # ruff: noqa: F401, F403
-from oarlock._core.dtypes import is_complex, is_floating_point, is_integer
 from oarlock._lazy import make_callable as _make_callable
 from oarlock._lazy import on_demand as _on_demand
 from oarlock._ops.activations import sigmoid
@@ -56,6 +55,7 @@ from oarlock._ops.stacking import *
 from oarlock._ops.standardizing import *
 from oarlock._ops.strides import *
 from oarlock._ops.strides import resize_, set_
+from oarlock._ops.tapers import *
 from oarlock._ops.unary import *
 from oarlock._static.control_flow import increment
 

@@ -20,6 +20,8 @@ VIEWS = {
     "chain": (lambda x: x.T[1:].unsqueeze(0)[..., 0], lambda x: x.T[1:, 0][None]),
     "diagonal": (lambda x: x.diagonal(1), lambda x: x.reshape(6)[1::4]),
     "unbind": (lambda x: x.unbind(1)[2], lambda x: x[:, 2]),
+    "unfold": (lambda x: x.unfold(1, 1, 2)[..., 0], lambda x: x[:, ::2]),
+    "as_strided": (lambda x: x[1].as_strided([2], [3], 8), lambda x: x[:, 1]),
     "detach": (lambda x: x.detach(), lambda x: x),
     "split copies": (lambda x: x.split(2)[0], lambda x: x[:1].copy()),
     "expand copies": (lambda x: x.expand([2, 3]), lambda x: x.copy()),
@@ -119,3 +121,17 @@ def test_silu_in_place_keeps_its_gradient():
         assert paddle.nn.Silu(inplace=True)(y) is y
         y.sum().backward()
     assert y.tolist() + x.grad.tolist() == pytest.approx([0, 0, 1, 0])
+
+
+def test_a_view_with_another_dtype_shares_the_bytes():
+    def flip_a_sign(x):
+        x = x + 0
+        x[1].view("uint8")[7::16] |= 0x80
+        return [x, x.view("int64")]
+
+    expected = X * [[1, 1, 1], [-1, 1, -1]]
+    compiled = paddle.jit.to_static(flip_a_sign)
+    runs = run_eager(flip_a_sign, [X]), run_eager(compiled, [X]), Built(flip_a_sign, [X]).run()
+    for values, bits in runs:
+        assert_close(values, expected)
+        assert_close(bits, expected.view("int64"))

@@ -95,6 +95,7 @@ CASES |= {
     "cast": Case(
         lambda x: x.cast(DType.FLOAT64) if x.dtype.itemsize < 8 else x.cast(DType.FLOAT64) * 2
     ),
+    "bitcast": Case(lambda x: prim.bitcast(prim.bitcast(x.cast(DType.FLOAT32)) >> 8 << 8)),
     "check": Case(lambda x: PRIMITIVES["check"].of(x, x.eq(x), **REPORT), kinds="iu"),
     "polygamma": Case(lambda x: prim.polygamma(x, order=1), positive=True, kinds="f"),
     "erfinv": Case(lambda x: prim.erfinv(x * 0.375), kinds="f"),

@@ -405,6 +405,29 @@ class CastOp(Elementwise):
         return ((g if x.dtype.is_complex else g.real()).cast(x.dtype),)
 
 
+@primitive
+class BitcastOp(Elementwise):
+    """The bits of a float32 or a float64 as an integer of its width, or the other way round."""
+
+    name = "prim.bitcast"
+    TWINS: ClassVar = {DType.FLOAT32: DType.INT32, DType.FLOAT64: DType.INT64}
+    TWINS |= {whole: real for real, whole in TWINS.items()}
+
+    @classmethod
+    def infer(cls, *specs: Spec) -> Spec:
+        rule(len(specs) == 1, "takes 1 operand")
+        rule(specs[0].dtype in cls.TWINS, f"{specs[0].dtype.label} is not supported")
+        return Spec(cls.TWINS[specs[0].dtype], specs[0].shape)
+
+    @staticmethod
+    def reference(x: np.ndarray) -> Any:
+        return x.view(f"{'i' if x.dtype.kind == 'f' else 'f'}{x.itemsize}")
+
+    @staticmethod
+    def scalar(x: Scalar) -> Scalar:
+        return x.bitcast(BitcastOp.TWINS[x.dtype])
+
+
 class Identity(Elementwise):
     """Means something to autodiff alone. `simplify` removes it."""
 

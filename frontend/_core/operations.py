@@ -339,7 +339,7 @@ def operation(
     """Every function takes `name`, and `out` unless it `returns` a list or tuple of tensors.
 
     `aliases`: keywords beyond the common ones, such as `input` and `dim`. None refuses even those.
-    `tail`: which of `name` and `out` may follow the function's own arguments by position.
+    `tail`: which of `name`, `out` and `dtype` may follow its other arguments by position.
     `creates`: it also takes `device`, `requires_grad` and `pin_memory`, and its result is a leaf.
     `view`: in Paddle its results share the memory of its first argument.
     `prepare`: checks or rewrites the user's arguments, by name, while numbers are still numbers.
@@ -357,7 +357,9 @@ def operation(
         def function(*args: Any, **keywords: Any) -> Any:
             return body(*args, **keywords) if thread.tracing else run(args, keywords)
 
-        function.__dict__.update(__signature__=call.signature(), _operation=call, _aliases=call.aliases)
+        function.__dict__.update(
+            __signature__=call.signature(), _operation=call, _aliases=call.aliases
+        )
         return function
 
     return decorate

@@ -12,7 +12,7 @@ from oarlock._core.state import process
 # These keep the order of the elements.
 RESHAPES = {"reshape", "flatten", "unflatten", "squeeze", "unsqueeze"}
 # These copy where no strides give their result.
-MAY_COPY = {*RESHAPES, "as_complex"}
+MAY_COPY = {*RESHAPES, "as_complex", "reinterpreted"}
 _BY_PARTS = {"real", "imag", "as_real", "as_complex"}
 
 
@@ -40,6 +40,12 @@ def written_back(base: Any, hops: Sequence[Hop], value: Any) -> Any:
     """A copy of `base`, with `value` in the place of the view."""
     if all(hop.call.name in RESHAPES for hop in hops):
         return apply("reshape_as", x=value, model=base)
+    for k, hop in enumerate(hops):
+        if hop.call.name == "reinterpreted":  # no positions pass through it
+            whole = written_back(followed(base, hops[: k + 1]), hops[k + 1 :], value)
+            x, (_, old), (_, new) = hop.call.arguments
+            back = Hop(Call(hop.call.name, (x, ("old", new), ("new", old))), (), 0)
+            return written_back(base, hops[:k], followed(whole, [back]))
     if any(hop.call.name in _BY_PARTS for hop in hops):
         positions = followed(apply("positions_of_parts", x=base), hops)
         return apply("put_parts_back", x=base, positions=positions, values=value)

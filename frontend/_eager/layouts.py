@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from oarlock._core.views import RESHAPES
 from oarlock._eager.storage import Form, Layout
+from oarlock.dialects.dtypes import DType
 from oarlock.runtime.buffers import address
 
 _ANCHOR = np.zeros(1, np.uint8)  # so that a byte stands for an element
@@ -73,6 +74,17 @@ def _as_complex(x: np.ndarray) -> Any:
     return as_strided(x, shape, [step // 2 for step in steps])
 
 
+def _reinterpreted(x: np.ndarray, old: DType, new: DType) -> Any:
+    if old.itemsize == new.itemsize:
+        return x
+    *shape, length = x.shape
+    steps = [divmod(step * old.itemsize, new.itemsize) for step in x.strides[:-1]]
+    if (length > 1 and x.strides[-1] != 1) or any(rest for _, rest in steps):
+        return None
+    length = length * old.itemsize // new.itemsize
+    return as_strided(x, [*shape, length], [*(step for step, _ in steps), 1])
+
+
 _RULES: dict[str, Callable[..., Any]] = {
     "transpose": lambda x, perm: x.transpose(_listed(perm)) if x.ndim else x,
     "swapaxes": lambda x, first, second: x.swapaxes(first, second) if x.ndim else x,
@@ -91,6 +103,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "as_strided": _as_strided,
     "sliding_windows": _sliding_windows,
     "getitem": _getitem,
+    "reinterpreted": _reinterpreted,
     "as_real": _as_real,
     "as_complex": _as_complex,
     "real": lambda x: _as_real(x)[..., 0],

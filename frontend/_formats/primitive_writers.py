@@ -288,6 +288,10 @@ def _reduce(out: Emitter, size: SizeWriter, op: Any, y: Type, x: Emitted, axes: 
     return out.emit(op.combine, [x, out.integers(axes)], y, keepdim=True)
 
 
+def _bitcast(*_: Any) -> Emitted:
+    raise NotImplementedError("a view with another dtype cannot be saved")
+
+
 ROWS: dict[str, Row] = {
     **{name: _plain(op) for name, op in _BINARY.items()},
     **{name: _plain(name) for name in _UNARY.split()},
@@ -299,6 +303,7 @@ ROWS: dict[str, Row] = {
     "select": _plain("where"),
     "matmul": _plain("matmul", transpose_x=False, transpose_y=False),
     "neg": _neg,
+    "bitcast": _bitcast,
     "copysign": _plain("copysign"),
     "polygamma": _polygamma,
     "check": _check,

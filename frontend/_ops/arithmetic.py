@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._core.operations import operation
+from oarlock._core.operations import TABLE, operation
 from oarlock._ops.kinds import Exponent, Operand, Scalar, Tensor, Tensors, prim
 from oarlock._ops.promotion import (
     as_tensor,
@@ -229,11 +229,12 @@ def scale(
     bias_after_scale: bool = True,
     act: str | None = None,
 ) -> Tensor:
-    """`x * scale + bias`, or `(x + bias) * scale`, in the dtype of `x`."""
-    if act is not None:
-        raise NotImplementedError("act is not supported; call the activation on the result")
+    """`x * scale + bias`, or `(x + bias) * scale`, in the dtype of `x`, and then `act`."""
     factor, shift = _single(scale, x.dtype, "scale"), _single(bias, x.dtype, "bias")
-    return add(multiply(x, factor), shift) if bias_after_scale else multiply(add(x, shift), factor)
+    y = add(multiply(x, factor), shift) if bias_after_scale else multiply(add(x, shift), factor)
+    if act is not None and act not in TABLE:
+        raise ValueError(f"there is no activation {act!r}")
+    return y if act is None else TABLE[act](x=y)
 
 
 def _check_bounds(given: dict[str, Any]) -> None:

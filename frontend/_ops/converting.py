@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
 from oarlock._core.places import Place, as_gpu
@@ -12,6 +14,7 @@ from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tape import Passage
 from oarlock._eager.tensor import Tensor
+from oarlock._ops.bits import _reinterpreted
 from oarlock._ops.creation import full, is_integer
 from oarlock._ops.reshaping import shape
 from oarlock.dialects.dtypes import DType
@@ -51,18 +54,27 @@ def to(x: Any, *args: Any, **keywords: Any) -> Any:
     return x.clone() if result is x and keywords.get("copy") else result
 
 
+def _with_dtype(x: Any, dtype: DType) -> Any:
+    if dtype is x.dtype:
+        return x[...]
+    if x.dtype.is_complex:
+        return _with_dtype(x.as_real().flatten(-2 if x.ndim else 0), dtype)
+    if dtype.is_complex:
+        return _with_dtype(x, dtype.real_type).unflatten(-1, [-1, 2]).as_complex()
+    return _reinterpreted(x.detach(), x.dtype, dtype)
+
+
 def view(x: Any, *args: Any, **keywords: Any) -> Any:
-    """`reshape`. The shape may also come as separate integers."""
+    """`reshape`, whose shape may also come as separate integers, or the bytes in another dtype."""
     keywords.pop("name", None)
+    if unknown := sorted(keywords.keys() - {"shape_or_dtype", "shape", "size", "dtype"}):
+        raise error(TypeError, "view", f"got an unexpected keyword argument {unknown[0]!r}")
     given = (*args, *keywords.values())
-    if len(given) == 1 and isinstance(given[0], DType | str):
-        if (dtype := as_dtype(given[0], "view")) is x.dtype:
-            return x[...]
-        if dtype is x.dtype.real_type:
-            return x.as_real().flatten(-2 if x.ndim else 0)
-        if dtype.real_type is x.dtype:
-            return x.unflatten(-1, [-1, 2]).as_complex()
-        raise error(NotImplementedError, "view", "a view with another dtype is not supported")
+    if len(given) == 1 and isinstance(given[0], DType | str | np.dtype | type):
+        dtype = as_dtype(given[0], "view")
+        if isinstance(x, Tensor) and x.offset % dtype.real_type.itemsize:
+            raise error(ValueError, "view", f"no {dtype.label} starts at byte {x.offset}")
+        return _with_dtype(x, dtype)
     return x.reshape(given[0] if len(given) == 1 and not isinstance(given[0], int) else given)
 
 

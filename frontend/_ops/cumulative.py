@@ -35,8 +35,8 @@ def cumsum(x: Tensor, axis: Any = None, dtype: DTypeLike | None = None) -> Tenso
     return _running(prim.cumsum, converted(x, dtype), axis)
 
 
-@operation(aliases={"axis": "dim"}, tail=())
-def cumprod(x: Tensor, dim: Any = None, *, dtype: DTypeLike | None = None) -> Tensor:
+@operation()
+def cumprod(x: Tensor, dim: Any = None, dtype: DTypeLike | None = None) -> Tensor:
     """The running product."""
     return _running(prim.cumprod, converted(x, dtype or x.dtype), dim)
 

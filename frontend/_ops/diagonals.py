@@ -25,7 +25,7 @@ def diagflat(x: Tensor, offset: int = 0) -> Tensor:
     return diag_embed(x.reshape([x.numel]), offset)
 
 
-@operation(aliases={"x": "input"})
+@operation()
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """The last axis as a diagonal of square matrices, in the plane of two axes of the result."""
     if not input.ndim:

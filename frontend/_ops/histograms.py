@@ -56,7 +56,7 @@ def _tally(places: Tensor, inside: Tensor, weights: Tensor | None, size: Dim) ->
 
 
 @no_grad()
-@operation(aliases={"x": "input"}, prepare=_check_range)
+@operation(prepare=_check_range)
 def histogram(
     input: Tensor,
     bins: Sizes = 100,
@@ -86,7 +86,7 @@ def histogram(
 
 
 @no_grad()
-@operation(aliases={"x": "input"}, prepare=_check_range)
+@operation(prepare=_check_range)
 def histogram_bin_edges(
     input: Tensor, bins: Sizes = 100, min: Scalar = 0.0, max: Scalar = 0.0
 ) -> Tensor:

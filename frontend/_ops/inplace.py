@@ -35,7 +35,7 @@ NAMES = """
     neg not_equal pow put_along_axis reciprocal remainder reshape round rsqrt scale scatter
     scatter_add sigmoid sin sinc sinh sqrt square squeeze sub subtract t tan tanh transpose tril
     triu trunc unsqueeze gammainc gammaincc gammaln multigammaln polygamma renorm
-    apply fill_diagonal_tensor
+    fill_diagonal_tensor
 """.split()  # noqa: SIM905
 _VIEWS = {*RESHAPES, "t", "transpose"}
 _WORTH_A_WINDOW = 4096  # elements
@@ -241,13 +241,6 @@ def random_(x: Any, from_: int = 0, to: int | None = None, *, generator: Any = N
     if not from_ and to is None:
         to = round(2 / finfo(x.dtype).eps) if x.dtype.is_float else iinfo(x.dtype).max
     return _cut_off(x, "random_", random.randint(from_, to, _sizes(x)).cast(x.dtype))
-
-
-def apply(x: Any, func: Callable[[Any], Any]) -> Any:
-    """`func` of the whole tensor, which must not need a gradient."""
-    if not x.stop_gradient:
-        raise error(RuntimeError, "apply", "cannot apply a function where a gradient is required")
-    return func(x)
 
 
 def copy_(x: Any, src: Any, blocking: bool = True) -> Any:

@@ -106,7 +106,7 @@ def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
     return [dropped(part, [k], False) for part in _cut(x, k, [1] * count)]
 
 
-@operation(aliases={"x": "input"}, returns=list, view=True)
+@operation(returns=list, view=True)
 def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
     """The slices along an axis, without that axis."""
     return unstack(input, axis)

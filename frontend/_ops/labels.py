@@ -98,7 +98,7 @@ def sequence_mask(x: Tensor, maxlen: Sizes = None, dtype: DTypeLike = DType.INT6
     return (prim.iota(shape, x.ndim).cast(lengths.dtype) < lengths).cast(dtype)
 
 
-@operation(aliases={"x": "input"})
+@operation()
 def shard_index(
     input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
 ) -> Tensor:

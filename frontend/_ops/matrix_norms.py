@@ -53,7 +53,7 @@ def matrix_norm(x: Tensor, p: Any = "fro", axis: Any = (-2, -1), keepdim: bool =
     return dropped(result, pair, keepdim)
 
 
-@operation(aliases={"ord": "p", "A": "x"}, tail=("out", "name"))
+@operation(aliases={"ord": "p", "A": "x"}, tail=("out", "dtype", "name"))
 def norm(
     x: Tensor,
     p: Any = None,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock._core import dtypes
-from oarlock._core.operations import operation
+from oarlock._core.operations import aliased, operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import attributes, exchange  # noqa: F401
 from oarlock._ops import (
@@ -79,6 +79,8 @@ ALIASES = {
     "mul": arithmetic.multiply, "sub": arithmetic.subtract, "eq": logic.equal,
     "ne": logic.not_equal, "lt": logic.less_than, "le": logic.less_equal,
     "gt": logic.greater_than, "greater": logic.greater_than, "ge": logic.greater_equal,
+    "is_floating_point": aliased()(dtypes.is_floating_point),
+    "is_complex": aliased()(dtypes.is_complex), "is_integer": aliased()(dtypes.is_integer),
     "swapdims": reshaping.swapaxes,
 }  # fmt: skip
 
@@ -161,6 +163,8 @@ _METHODS: dict[str, Any] = {
     },
     **ALIASES,
     **{name: partialmethod(converting.to, x) for name, x in (BY_LABEL | dtypes.NICKNAMES).items()},
+    "__nonzero__": lambda self: bool(self),
+    "__long__": lambda self: int(self),
     "__neg__": unary.neg,
     "__pos__": unary.positive,
     "__abs__": unary.abs,
@@ -176,11 +180,8 @@ _METHODS: dict[str, Any] = {
     "new_empty": converting.new_zeros,
     "new_ones": converting.new_ones,
     "repeat": _spread(reshaping.tile),
-    "is_floating_point": dtypes.is_floating_point,
     "stft": spectrograms.stft,
     "istft": spectrograms.istft,
-    "is_complex": dtypes.is_complex,
-    "is_integer": dtypes.is_integer,
     "element_size": lambda self: self.dtype.itemsize,
     "astype": unary.cast,
     "multinomial": sampling.multinomial,
@@ -188,7 +189,6 @@ _METHODS: dict[str, Any] = {
     "top_p_sampling": sampling.top_p_sampling,
     "shard_index": labels.shard_index,
     "fill_diagonal_tensor": diagonals.fill_diagonal_tensor,
-    "apply": inplace.apply,
     "increment": increment,
     "set_": strides.set_,
     "resize_": strides.resize_,
@@ -199,7 +199,11 @@ _METHODS: dict[str, Any] = {
     "T": property(lambda self: reshaping.transpose(self, range(self.ndim)[::-1])),
     "mT": property(reshaping.matrix_transpose),
 }
-for _name in ("shape", "einsum", "range", "logspace", "tril_indices", "triu_indices"):
+_NO_METHODS = """
+    shape einsum range logspace tril_indices triu_indices cartesian_prod hstack vstack dstack
+    row_stack column_stack
+"""
+for _name in _NO_METHODS.split():
     del _METHODS[_name]
 IN_PLACE = inplace.forms_of(_METHODS)
 for _name, _method in (_METHODS | IN_PLACE).items():

@@ -25,7 +25,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-@operation(aliases={"x": "input"})
+@operation()
 def shape(input: Tensor) -> Tensor:
     """The sizes, as an int64 tensor."""
     position = prim.iota([input.ndim], 0)
@@ -33,7 +33,7 @@ def shape(input: Tensor) -> Tensor:
     return prim.concat(*parts, axis=0) if parts else position
 
 
-@operation(aliases={"x": "input"})
+@operation()
 def rank(input: Tensor) -> Tensor:
     """The number of axes, as an int32 tensor."""
     return prim.full((), input.ndim, DType.INT32)
@@ -147,7 +147,7 @@ def matrix_transpose(x: Tensor) -> Tensor:
     return prim.swap_last(x)
 
 
-@operation(aliases={"x": "input"}, view=True)
+@operation(view=True)
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a number stays as it is."""
     if input.ndim > 2:

@@ -102,7 +102,7 @@ def slice(input: Tensor, axes: Any, starts: Sizes, ends: Sizes) -> Tensor:
     return strided_slice(input, axes, starts, ends, [1] * len(axes))
 
 
-@operation(aliases={"x": "input", "axis": "dim"}, tail=(), view=True)
+@operation(tail=(), view=True)
 def narrow(input: Tensor, dim: int, start: Sizes, length: Sizes) -> Tensor:
     """`length` elements along an axis, from `start` on."""
     k = axis_to_pick(input, dim)

@@ -16,6 +16,7 @@ from oarlock._ops.inplace import _writable
 from oarlock._ops.joining import concat
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.shapes import integer, integers, new_shape
+from oarlock._static.program import Variable
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
 
@@ -43,8 +44,11 @@ def _as_strided(x: Tensor, shape: Sizes, stride: Sizes, start: Sizes) -> Tensor:
 
 def _memory(x: Any, callee: str) -> Any:
     """All the memory that `x` lies in, with a gradient that reaches `x` or its base."""
+    if isinstance(x, Variable):
+        base = vars(x)["_family"].base if "_family" in vars(x) else x
+        return base.detach() if x.stop_gradient else base
     if not isinstance(x, eager.Tensor):
-        raise error(ValueError, callee, f"takes a dygraph Tensor, but got {type(x).__name__}")
+        raise error(ValueError, callee, f"expected a Tensor, but got {type(x).__name__}")
     root = x._storage.root
     for candidate in (x, x._base):
         if candidate is not None and candidate._storage is root:
@@ -95,8 +99,13 @@ def _row_major(shape: Sequence[int]) -> list[int]:
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
-def _take_memory(x: Any, view: Any, callee: str) -> Any:
-    _writable(x, callee)._changing()
+def _require_movable(x: Any, callee: str) -> None:
+    if isinstance(_writable(x, callee), Variable):
+        raise error(NotImplementedError, callee, "needs dygraph mode")
+
+
+def _take_memory(x: Any, view: Any) -> Any:
+    x._changing()
     x._storage, x._base, x._origin = view._storage, None, None
     return x
 
@@ -110,19 +119,21 @@ def set_(
     name: str | None = None,
 ) -> Any:
     """Makes `x` a view of the memory of `source`, or without one, empty. No gradient passes."""
+    _require_movable(x, "set_")
     if source is None:
-        return _take_memory(x, x.new_zeros([0]), "set_")
+        return _take_memory(x, x.new_zeros([0]))
     if not isinstance(source, eager.Tensor) or source.dtype is not x.dtype:
         raise error(ValueError, "set_", f"the source must be a {x.dtype.label} Tensor")
     if stride is None:
         stride = source.strides if shape is None else _row_major(shape)
     shape = source.shape if shape is None else shape
-    return _take_memory(x, as_strided(source.detach(), shape, stride, offset), "set_")
+    return _take_memory(x, as_strided(source.detach(), shape, stride, offset))
 
 
 def resize_(x: Any, shape: Sequence[int], fill_zero: bool = False, name: str | None = None) -> Any:
     """Gives it a shape of any size, over the start of its memory. New elements are zero."""
+    _require_movable(x, "resize_")
     flat = _whole(x.detach(), "resize_").flatten()[x.offset // x.dtype.itemsize :]
     if (missing := math.prod(shape) - flat.size) > 0:
         flat = concat([flat, flat.new_zeros([missing])])
-    return _take_memory(x, as_strided(flat, shape, _row_major(shape), flat.offset), "resize_")
+    return _take_memory(x, as_strided(flat, shape, _row_major(shape), flat.offset))

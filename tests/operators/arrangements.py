@@ -8,13 +8,14 @@ from scipy import linalg
 from scipy.spatial import distance
 
 import oarlock as paddle
-from oarlock._ops import histograms, patterns, sampling, strides
+from oarlock._ops import bits, histograms, patterns, sampling, strides
 from operators.draws import KEY
 from operators.indexed import brief
 from operators.orders import edge
 from operators.spec import NAN, Call, Entry, f32, i64, others, positives, reals
 
 V, M = reals(4), reals(2, 3)
+HALVES = np.float16([[-np.inf, 6e-8, -0.0, 1.5], [65504, -3e-5, 2, 7]])
 POINTS = f32([[0, 1], [1, 1], [3, 2], [4, 5]])
 
 
@@ -92,6 +93,16 @@ ENTRIES = [
         strides._sliding_windows,
         lambda x, axis, size, step: sliding_window_view(x, size, axis)[::step],
         Call(reals(5, 2), 0, 3, 2),
+    ),
+    edge(
+        bits._reinterpreted,
+        None,
+        *(
+            Call(x, x.dtype.name, new, expect=x.view(new), gives=new)
+            for x in (HALVES, HALVES.view("int16"))
+            for new in ("uint8", "float64", "float16")
+        ),
+        bad=[(ValueError, "divide by 2", Call(f32([1, 2, 3]), "float32", "float64"))],
     ),
     edge(
         paddle.shard_index,

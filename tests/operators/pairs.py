@@ -113,7 +113,7 @@ ENTRIES = [
         [Call(ints(5), 2, 1), Call(reals(5), reals(1))],
         [
             (ValueError, "one element", Call(reals(2), reals(2))),
-            (NotImplementedError, "act", Call(reals(2), act="relu")),
+            (ValueError, "no activation", Call(reals(2), act="rule")),
         ],
     ),
     Entry(
