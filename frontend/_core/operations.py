@@ -56,15 +56,23 @@ def _offered(own: Collection[str], aliases: Mapping[str, str]) -> dict[str, str]
     return common | dict(aliases)
 
 
-def aliased(**aliases: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Gives these aliases, and the common ones, to a function that is not an operation itself."""
+def aliased(
+    implied: Mapping[str, Any] = {}, /, **aliases: str
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Gives these aliases, and the common ones, to a function that is not an operation itself.
+
+    A call that uses an alias has the `implied` defaults.
+    """
 
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
-        offered = _offered(inspect.signature(body).parameters, aliases)
+        own = [*inspect.signature(body).parameters]
+        offered = _offered(own, aliases)
 
         @functools.wraps(body)
         def function(*args: Any, **keywords: Any) -> Any:
-            if keywords:
+            if keywords and not offered.keys().isdisjoint(keywords):
+                for name in implied.keys() - own[: len(args)]:
+                    keywords.setdefault(name, implied[name])
                 resolve_aliases(body.__qualname__.partition(".")[0], keywords, offered)
             return body(*args, **keywords)
 
@@ -250,7 +258,10 @@ class Operation:
         if len(args) > len(self.positional):
             text = f"takes at most {len(self.positional)} positional arguments, but got {len(args)}"
             raise error(TypeError, self.name, text)
-        given = dict(zip(self.positional, args, strict=False))
+        names = self.positional
+        if names[1:3] == ["index", "axis"] and len(args) > 1 and isinstance(args[1], int):
+            names = [names[0], "axis", "index", *names[3:]]  # PyTorch's order, which Paddle takes
+        given = dict(zip(names, args, strict=False))
         for name, value in keywords.items():
             if name not in self.defaults and name not in self.aliases:
                 raise error(TypeError, self.name, f"got an unexpected keyword argument {name!r}")

@@ -154,13 +154,13 @@ def full_like(x: Tensor, fill_value: Scalar, dtype: DTypeLike | None = None) -> 
     return _filled(x.shape, fill_value, dtype or x.dtype)
 
 
-@aliased(input="x")
+@aliased()
 def zeros_like(x: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
     """Zeros in the shape of `x`."""
     return full_like(x, 0, dtype, name, **options)
 
 
-@aliased(input="x")
+@aliased()
 def ones_like(x: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
     """Ones in the shape of `x`."""
     return full_like(x, 1, dtype, name, **options)

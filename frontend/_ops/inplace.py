@@ -127,8 +127,10 @@ def _wants_gradient(value: Any) -> bool:
 
 def in_place(function: Callable[..., Any], name: str, at: int = 0) -> Callable[..., Any]:
     """The form of `function` that writes its result to the argument at that position."""
-    signature, aliases = inspect.signature(function), getattr(function, "_aliases", {})
-    leading = [*signature.parameters][: at + 1]
+    signature = inspect.signature(function)
+    named = [key for key, x in signature.parameters.items() if x.kind == x.POSITIONAL_OR_KEYWORD]
+    leading = named[: at + 1] or ["x"]  # a function with several forms of call names nothing
+    aliases = getattr(function, "_aliases", {"input": "x"} if leading == ["x"] else {})
 
     def writer(*args: Any, **keywords: Any) -> Any:
         if len(args) <= at:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partialmethod
+from functools import partialmethod, wraps
 from typing import Any
 
 import numpy as np
@@ -134,11 +134,11 @@ def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
 def _spread(function: Callable[..., Any]) -> Callable[..., Any]:
     """Lets a method take its list as separate integers, as in `x.reshape(2, 3)`."""
 
+    @wraps(function, updated=())
     def method(self: Any, *args: Any, **keywords: Any) -> Any:
         several = args and all(map(creation.is_integer, args))
         return function(self, *([args] if several else args), **keywords)
 
-    method.__doc__ = function.__doc__
     return method
 
 

@@ -91,7 +91,7 @@ def _one_or_both(results: Any, out: Any) -> Any:
     return results if out is None else tuple(map(assign, results, out))
 
 
-@aliased(input="x", dim="axis")
+@aliased({"mode": "min"})
 def median(
     x: Any,
     axis: int | None = None,
@@ -107,7 +107,7 @@ def median(
     return _one_or_both(_median(x, axis, keepdim, mode, False, name), out)
 
 
-@aliased(input="x", dim="axis")
+@aliased()
 def nanmedian(
     x: Any, axis: Any = None, keepdim: bool = False, mode: str = "avg", name: str | None = None
 ) -> Any:
@@ -152,7 +152,7 @@ def _as_shares(q: Any, callee: str) -> Any:
     return to_tensor(q, DType.FLOAT64)
 
 
-@aliased(input="x", dim="axis")
+@aliased()
 def quantile(
     x: Any,
     q: Any,
@@ -168,7 +168,7 @@ def quantile(
     return _quantile(x, shares, axis, keepdim, interpolation, False, name, out=out)
 
 
-@aliased(input="x", dim="axis")
+@aliased()
 def nanquantile(
     x: Any, q: Any, axis: Any = None, keepdim: bool = False, interpolation: str = "linear"
 ) -> Any:

@@ -24,7 +24,7 @@ __all__ = [
 reverse = flip
 
 
-@aliased(x="input")
+@aliased()
 def ravel(input: Any) -> Any:
     """The elements as a vector."""
     return flatten(input)

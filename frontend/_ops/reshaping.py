@@ -192,7 +192,7 @@ def broadcast_tensors(input: Tensors) -> list[Tensor]:
     return [x.reshape(own).broadcast(common) for x, own in zip(input, shapes, strict=True)]
 
 
-@operation(aliases={"dims": "repeat_times"})
+@operation(aliases={"dims": "repeat_times", "repeats": "repeat_times"})
 def tile(x: Tensor, repeat_times: Sizes) -> Tensor:
     """Repeats the whole tensor so many times along each axis."""
     times = new_shape(repeat_times)

@@ -38,13 +38,13 @@ def rand_like(input: Any, name: str | None = None, *, dtype: Any = None, **optio
     return random.rand(_sizes(input), dtype or input.dtype, name, **options)
 
 
-@aliased(input="x")
+@aliased()
 def randn_like(x: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
     """`randn` in the shape of a tensor."""
     return random.randn(_sizes(x), dtype or x.dtype, name, **options)
 
 
-@aliased(input="x")
+@aliased()
 def randint_like(
     x: Any, low: int = 0, high: int | None = None, dtype: Any = None, name: str | None = None
 ) -> Any:
@@ -91,7 +91,7 @@ def _bernoulli(key: Tensor, x: Tensor) -> Tensor:
     return checked(hits, (p >= 0) & (p <= 1), IndexError, message).cast(x.dtype)
 
 
-@aliased(input="x")
+@aliased()
 def bernoulli(x: Any, p: Any = None, name: str | None = None, *, out: Any = None) -> Any:
     """Ones with the probabilities `x`, or `p` in the shape of `x`, and zeros."""
     chances = x if p is None else p.expand_as(x) if isinstance(p, TensorBase) else full_like(x, p)
@@ -121,7 +121,7 @@ def _multinomial(key: Tensor, x: Tensor, num_samples: Sizes, replacement: bool) 
     return checked(drawn, positive >= needed, ValueError, few, needed)
 
 
-@aliased(input="x")
+@aliased()
 def multinomial(
     x: Any,
     num_samples: int = 1,
@@ -226,7 +226,7 @@ def _poisson(key: Tensor, x: Tensor) -> Tensor:
     return prim.where(rate >= _SMALL_RATE, many, few).cast(x.dtype)
 
 
-@aliased(input="x")
+@aliased()
 def poisson(x: Any, name: str | None = None) -> Any:
     """Counts of events that come at the rates `x`."""
     return _poisson(random._key(), x, name)

@@ -61,7 +61,7 @@ def _nonzero_by_axis(x: Tensor) -> tuple[Tensor, ...]:
     return tuple(_coordinates(x))
 
 
-@aliased(input="x")
+@aliased()
 def nonzero(x: Any, as_tuple: bool = False, *, out: Any = None) -> Any:
     """The coordinates of the elements that are not zero: as rows, or as a vector for each axis."""
     return _nonzero_by_axis(x) if as_tuple else _nonzero(x, out=out)
@@ -189,7 +189,7 @@ def _unique_consecutive(
     return _asked(select(x, starts, k), [run, counts], wanted, dtype)
 
 
-@aliased(input="x", dim="axis")
+@aliased()
 def unique(
     x: Any,
     return_index: bool = False,
@@ -209,7 +209,7 @@ def unique(
     return results if any(wanted) else results[0]
 
 
-@aliased(input="x", dim="axis")
+@aliased()
 def unique_consecutive(
     x: Any,
     return_inverse: bool = False,

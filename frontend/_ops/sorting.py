@@ -69,7 +69,7 @@ def _topk(x: Tensor, k: Sizes, axis: int | None, largest: bool) -> tuple[Tensor,
     return _first(x, k, axis_of(-1 if axis is None else axis, x.ndim), largest)
 
 
-@aliased(input="x", dim="axis")
+@aliased()
 def topk(
     x: Any,
     k: Any,

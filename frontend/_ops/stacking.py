@@ -104,19 +104,19 @@ def _split_of(callee: str, x: Any, cuts: Any, axis: int, least: int, name: str |
     return tensor_split(x, cuts, axis, name)
 
 
-@aliased(input="x", **_CUTS)
+@aliased(**_CUTS)
 def hsplit(x: Any, num_or_indices: Any, name: str | None = None) -> Any:
     """`tensor_split` along the second axis, or along a vector."""
     return _split_of("hsplit", x, num_or_indices, int(getattr(x, "ndim", 0) > 1), 1, name)
 
 
-@aliased(input="x", **_CUTS)
+@aliased(**_CUTS)
 def vsplit(x: Any, num_or_indices: Any, name: str | None = None) -> Any:
     """`tensor_split` along the first of at least two axes."""
     return _split_of("vsplit", x, num_or_indices, 0, 2, name)
 
 
-@aliased(input="x", **_CUTS)
+@aliased(**_CUTS)
 def dsplit(x: Any, num_or_indices: Any, name: str | None = None) -> Any:
     """`tensor_split` along the third axis."""
     return _split_of("dsplit", x, num_or_indices, 2, 3, name)

@@ -89,7 +89,7 @@ def _sliding_windows(x: Tensor, axis: int, size: Sizes, step: Sizes) -> Tensor:
     return windows.transpose([*range(k + 1), *range(k + 2, x.ndim + 1), k + 1])
 
 
-@aliased(input="x", dimension="axis")
+@aliased(dimension="axis")
 def unfold(x: Any, axis: int, size: int, step: int, name: str | None = None) -> Any:
     """A view of the windows along an axis, `step` apart, with their elements as a last axis."""
     return _sliding_windows(x, axis, size, step, name)

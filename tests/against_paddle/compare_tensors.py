@@ -27,6 +27,8 @@ CALLS = """
     paddle.argmax(input=m, dim=1, keepdims=True), paddle.norm(m, 1, 0, True, None, "float64")
     paddle.addmm_(input=m[:, :3].detach().clone(), x=m.detach(), y=m.detach().T)
     paddle.multiply_(input=v.detach().clone(), other=w.detach())
+    paddle.median(input=v), m.median(dim=1), m.median(dim=1, mode="avg")
+    m.index_select(1, paddle.arange(2)), m.index_add(0, paddle.arange(3), source=m, alpha=2)
     paddle.is_tensor(obj=m), paddle.is_floating_point(input=m)
 """
 

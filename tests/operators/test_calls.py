@@ -173,3 +173,19 @@ def test_new_numbers_and_sizes_compile_nothing():
     with compiles() as count:
         assert_close(work(7, 3.0), np.full((3, 3), 9, np.float32))
         assert count() == 0
+
+
+def test_calls_in_the_style_of_pytorch():
+    x, index = paddle.to_tensor([[1.0, 2], [3, 4]]), paddle.to_tensor([1])
+    assert x.index_select(1, index).tolist() == x.index_select(index, 1).tolist() == [[2], [4]]
+    assert x.median(1).tolist() == [1.5, 3.5]
+    assert x.median(dim=1)[0].tolist() == [1, 3]
+    assert paddle.addmm_(input=x.clone(), x=x, y=x).tolist() == [[8, 12], [18, 26]]
+
+
+def test_samplers_in_place():
+    paddle.seed(0)
+    x = paddle.zeros([4000])
+    assert set(x.random_(2, 5).tolist()) == {2, 3, 4}
+    assert abs((x.geometric_(0.25).numpy() > 1).mean() - 0.75) < 0.03
+    assert abs((abs(x.cauchy_(3, 2).numpy() - 3) < 2).mean() - 0.5) < 0.03
