@@ -2,15 +2,13 @@
 
 import gzip
 import hashlib
-import io
 import pickle
-import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from PIL import Image
+from image_files import encoded, idx, tar, written
 from scipy.io import savemat
 
 import oarlock as paddle
@@ -71,30 +69,6 @@ def server():
         yield running
         running.shutdown()
         thread.join()
-
-
-def idx(array):
-    return bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.tobytes()
-
-
-def tar(files):
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
-        for name, body in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(body)
-            archive.addfile(member, io.BytesIO(body))
-    return buffer.getvalue()
-
-
-def encoded(pixels, kind="PNG", **options):
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), kind, **options)
-    return buffer.getvalue()
-
-
-def written(path, body):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(body)
-    return path
 
 
 LABELS = idx(np.array([7, 2, 1, 0], np.uint8))

@@ -69,6 +69,8 @@ class Comparisons(pytest.File):
 
     def expected(self, name):
         if (raised := self.folder / f"{name}.txt").exists():
+            if "No module named 'cv2'" in raised.read_text():
+                pytest.skip("Paddle's Python needs OpenCV for this case")
             pytest.fail(f"Paddle raised:\n{raised.read_text()}", pytrace=False)
         if not (saved := self.folder / f"{name}.npz").exists():
             pytest.fail(f"Paddle's process ended early:\n{self.log[-2000:]}", pytrace=False)

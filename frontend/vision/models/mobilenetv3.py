@@ -46,7 +46,7 @@ class _Block(Chain):
 
 class _MobileNetV3(Classifier):
     # Each block's inner and outer channels, kernel size, excitation, activation and stride.
-    _PLAN: ClassVar[list[tuple[int, int, int, bool, Any, int]]]
+    _PLAN: ClassVar[list[tuple[Any, ...]]]
     _HIDDEN: ClassVar[int]
 
     def __init__(self, scale: float = 1.0, num_classes: int = 1000, with_pool: bool = True) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from oarlock.vision.transforms._geometry import Size
 
 RESIZING = WARPING = "nearest", "bilinear", "area", "bicubic", "lanczos"
 _LUMA = np.array([0.299, 0.587, 0.114])
+_BYTE_LUMA = np.array([9798, 19235, 3735], np.int32)  # of 2 ** 15
 _PIVOT = 74  # the level that Paddle's contrast leaves in place
 _Taps = list[tuple[np.ndarray, np.ndarray]]  # positions along an axis, and their weights
 
@@ -70,21 +71,43 @@ def _covered(old: int, new: int) -> _Taps:
     return [(x.astype(np.intp), y.clip(0) / step) for x, y in zip(nearby, shared, strict=True)]
 
 
+def _resampling(old: int, new: int, interpolation: str, only_shrinks: bool) -> _Taps:
+    if interpolation != "area":
+        return _taps((np.arange(new) + 0.5) * (old / new) - 0.5, interpolation)
+    if only_shrinks:
+        return _covered(old, new)
+    first = np.floor(np.arange(new) * (1 / (new / old)))
+    beyond = np.arange(1, new + 1) - (first + 1) * (new / old)
+    return _taps(first + beyond.clip(0) % 1, "bilinear")
+
+
+def _terms(values: np.ndarray, taps: _Taps, axis: int, dtype: Any) -> Iterator[np.ndarray]:
+    for positions, weights in taps:
+        spread = weights.astype(dtype).reshape(-1, *[1] * (values.ndim - 1 - axis))
+        yield values.take(positions, axis, mode="clip") * spread
+
+
+def _bilinear_bytes(img: np.ndarray, down: _Taps, across: _Taps) -> np.ndarray:
+    """Weights have 11 bits, and sums are cut where OpenCV's are, so that every level agrees."""
+    down, across = ([(k, np.rint(w * 2048)) for k, w in taps] for taps in (down, across))
+    rows: Any = sum(_terms(img, across, 1, np.int32))
+    quarters: Any = sum(x >> 16 for x in _terms(rows >> 4, down, 0, np.int32))
+    return ((quarters + 2) >> 2).astype(np.uint8)
+
+
 def resize(img: np.ndarray, size: Size, interpolation: str) -> np.ndarray:
     if interpolation == "nearest":
         for axis, new in enumerate(size):
             img = img.take((np.arange(new) * (1 / (new / img.shape[axis]))).astype(np.intp), axis)
         return img
-    values: Any = _planes(img)
+    shrinks = size[0] <= img.shape[0] and size[1] <= img.shape[1]
+    down, across = (_resampling(img.shape[k], size[k], interpolation, shrinks) for k in (0, 1))
+    if img.dtype == np.uint8 and interpolation == "bilinear":
+        return _bilinear_bytes(img, down, across)
     wide = np.promote_types(img.dtype, np.float32)
-    for axis, new in enumerate(size):
-        old, spread = img.shape[axis], (new, *[1] * (2 - axis))
-        centres = (np.arange(new) + 0.5) * (old / new) - 0.5
-        taps = _covered(old, new) if interpolation == "area" else _taps(centres, interpolation)
-        values = sum(
-            values.take(k, axis, mode="clip") * w.astype(wide).reshape(spread) for k, w in taps
-        )
-    return _stored(values, img)
+    rows: Any = sum(_terms(img, down, 0, wide))
+    total: Any = sum(_terms(rows, across, 1, wide))
+    return _stored(total, img)
 
 
 def crop(img: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
@@ -95,12 +118,18 @@ def flip(img: np.ndarray, axis: int) -> np.ndarray:
     return np.flip(img, axis).copy()
 
 
+def _colour(img: np.ndarray, fill: Any) -> np.ndarray:
+    """One number is for the first channel, and the others are 0."""
+    given = np.array(fill, float, ndmin=1)
+    return np.pad(given, (0, channels(img) - len(given)))
+
+
 def pad(img: np.ndarray, sides: tuple[int, int, int, int], fill: Any, mode: Any) -> np.ndarray:
     (left, top, right, bottom), (height, width) = sides, size(img)
     if mode != "constant":
         return np.pad(img, [(top, bottom), (left, right), (0, 0)][: img.ndim], mode)
     shape = top + height + bottom, left + width + right, *img.shape[2:]
-    result = np.full(shape, _stored(np.array(fill, float), img), img.dtype)
+    result = np.full(shape, _stored(_colour(img, fill), img), img.dtype)
     result[top : top + height, left : left + width] = img
     return result
 
@@ -111,7 +140,7 @@ def erase(img: np.ndarray, box: tuple[slice, slice], value: Any, inplace: bool) 
     return result
 
 
-def warp(
+def _warp(
     img: np.ndarray, matrix: np.ndarray, interpolation: str, fill: Any, new: Size | None = None
 ) -> np.ndarray:
     height, width = size(img)
@@ -132,17 +161,23 @@ def rotate(
     img: np.ndarray, angle: float, center: Any, expand: bool, interpolation: str, fill: Any
 ) -> np.ndarray:
     matrix, new = _geometry.rotation(angle, center, size(img), expand)
-    return warp(img, _geometry.from_centres(matrix), interpolation, fill, new)
+    return _warp(img, _geometry.from_centres(matrix), interpolation, fill, new)
+
+
+def affine(img: np.ndarray, matrix: np.ndarray, interpolation: str, fill: Any) -> np.ndarray:
+    return _warp(img, matrix, interpolation, np.broadcast_to(fill, channels(img)))
 
 
 def perspective(img: np.ndarray, start: Any, end: Any, interpolation: str, fill: Any) -> np.ndarray:
     matrix = _geometry.from_centres(_geometry.perspective(start, end))
-    return warp(img, matrix, interpolation, fill)
+    return _warp(img, matrix, interpolation, fill)
 
 
 def grayscale(img: np.ndarray, count: int) -> np.ndarray:
-    grey = _planes(img) if channels(img) == 1 else _stored(img[..., :3] @ _LUMA[:, None], img)
-    return grey.repeat(count, 2)
+    if channels(img) == 1:
+        return _planes(img).repeat(count, 2)
+    grey = (img @ _BYTE_LUMA + (1 << 14)) >> 15 if img.dtype == np.uint8 else img @ _LUMA
+    return _stored(grey[..., None], img).repeat(count, 2)
 
 
 def _levels(values: np.ndarray, img: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ def _like(img: Picture, pixels: np.ndarray) -> Picture:
 
 def pad(img: Picture, sides: tuple[int, int, int, int], fill: Any, mode: str) -> Picture:
     if mode == "constant":
-        return ImageOps.expand(img, sides, _colour(img, fill))
+        return ImageOps.expand(img, sides, fill)
     return _like(img, _on_arrays.pad(np.asarray(img), sides, fill, mode))
 
 
@@ -73,7 +73,7 @@ def rotate(
     return img.rotate(angle, resample, expand, center, fillcolor=_colour(img, fill))
 
 
-def warp(img: Picture, matrix: np.ndarray, interpolation: str, fill: Any) -> Picture:
+def affine(img: Picture, matrix: np.ndarray, interpolation: str, fill: Any) -> Picture:
     kind = Image.Transform.PERSPECTIVE if matrix[2, :2].any() else Image.Transform.AFFINE
     numbers = matrix.ravel()[: 6 if kind is Image.Transform.AFFINE else 8].tolist()
     resample = Image.Resampling[interpolation.upper()]
@@ -81,7 +81,7 @@ def warp(img: Picture, matrix: np.ndarray, interpolation: str, fill: Any) -> Pic
 
 
 def perspective(img: Picture, start: Any, end: Any, interpolation: str, fill: Any) -> Picture:
-    return warp(img, _geometry.perspective(start, end), interpolation, fill)
+    return affine(img, _geometry.perspective(start, end), interpolation, fill)
 
 
 def grayscale(img: Picture, count: int) -> Picture:

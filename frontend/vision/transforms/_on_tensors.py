@@ -86,7 +86,7 @@ def erase(img: Any, box: tuple[slice, slice], value: Any, inplace: bool) -> Any:
     return result
 
 
-def warp(
+def affine(
     img: Any, matrix: np.ndarray, interpolation: str, fill: Any, new: Size | None = None
 ) -> Any:
     height, width = size(img)
@@ -106,11 +106,11 @@ def warp(
 
 def rotate(img: Any, angle: float, center: Any, expand: bool, interpolation: str, fill: Any) -> Any:
     matrix, new = _geometry.rotation(angle, center, size(img), expand, origin=0.5)
-    return warp(img, matrix, interpolation, fill, new)
+    return affine(img, matrix, interpolation, fill, new)
 
 
 def perspective(img: Any, start: Any, end: Any, interpolation: str, fill: Any) -> Any:
-    return warp(img, _geometry.perspective(start, end), interpolation, fill)
+    return affine(img, _geometry.perspective(start, end), interpolation, fill)
 
 
 def _grey(img: Any) -> Any:

@@ -26,9 +26,10 @@ def _range(value: Any, callee: str, name: str, most: float = math.inf) -> tuple[
 
 def _rectangles(area: int, scale: Any, ratio: Any) -> Iterator[tuple[int, int]]:
     """Two sides, for a share of the area in `scale` and a first side over the second in `ratio`."""
+    least, most = (math.log(max(x, 1e-300)) for x in ratio)
     for _ in range(_TRIES):
         part = np.random.uniform(*scale) * area
-        shape = math.exp(np.random.uniform(*(math.log(max(x, 1e-300)) for x in ratio)))
+        shape = math.exp(np.random.uniform(least, most))
         yield round(math.sqrt(part * shape)), round(math.sqrt(part / shape))
 
 

@@ -159,7 +159,7 @@ def affine(
     center = numbers(
         (width / 2, height / 2) if center is None else center, (2,), "affine", "center"
     )
-    return backend.warp(img, _geometry.affine(angle, shift, scale, shears, center), *sampling)
+    return backend.affine(img, _geometry.affine(angle, shift, scale, shears, center), *sampling)
 
 
 def perspective(
