@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import Built, assert_close, compiles
-from scipy import integrate, stats
+from scipy import special, stats
 
 import oarlock as paddle
 from oarlock import distribution as D
@@ -18,8 +18,7 @@ def t(x):
 
 class Tilted(stats.rv_continuous):
     def _pdf(self, x, p):
-        area = np.vectorize(lambda p: integrate.quad(lambda x: p**x * (1 - p) ** (1 - x), 0, 1)[0])
-        return p**x * (1 - p) ** (1 - x) / area(p)
+        return p**x * (1 - p) ** (1 - x) / ((1 - p) * special.exprel(special.logit(p)))
 
 
 # Each with its parameters, a value, and SciPy's form of it.
@@ -77,7 +76,7 @@ def test_formulas_agree_with_scipy(name):
         assert_close(found, wanted, 1e-9)  # SciPy integrates some of them
 
 
-@pytest.mark.parametrize("name", sorted(SCALARS.keys() - {"Gumbel", "StudentT"}))
+@pytest.mark.parametrize("name", sorted(SCALARS.keys() - {"Chi2", "Gumbel", "StudentT"}))
 def test_a_divergence_is_the_mean_gap_of_the_log_densities(name):
     parameters, _, reference = SCALARS[name]
     first, second = ([x[k] for x in parameters] for k in (0, 1))
@@ -89,7 +88,7 @@ def test_a_divergence_is_the_mean_gap_of_the_log_densities(name):
     assert found == pytest.approx(wanted * (first[0] if name == "Geometric" else 1), 1e-6)
 
 
-@pytest.mark.parametrize("name", SCALARS)
+@pytest.mark.parametrize("name", sorted(SCALARS.keys() - {"Chi2"}))  # that is a Gamma
 def test_draws_follow_the_distribution(name):
     paddle.seed(0)
     parameters, _, reference = SCALARS[name]
@@ -143,6 +142,16 @@ def test_draws_of_vectors_have_their_moments(make):
     assert drawn.var(0) == pytest.approx(variance, rel=0.1)
 
 
+def test_the_gradient_of_a_gaussians_entropy_by_its_precision():
+    def slope(precision):
+        precision.stop_gradient = False
+        entropy = D.MultivariateNormal(t(A), precision_matrix=precision).entropy()
+        return paddle.static.gradients(entropy, precision)
+
+    (found,) = Built(slope, [MATRIX]).interpret()
+    assert_close((found + found.T) / 2, -np.linalg.inv(MATRIX) / 2)
+
+
 def test_tiny_concentrations_give_shares_that_add_up():
     (drawn,) = interpreted(lambda: D.Dirichlet(t([1e-4, 1e-4])).sample([50]))
     assert_close(drawn.sum(1), np.ones(50))
@@ -156,6 +165,18 @@ def test_each_correlation_of_lkj_has_the_same_beta_distribution(method):
     assert_close(matrices.diagonal(0, 1, 2), np.ones((1000, 3)))
     for row, column in [(1, 0), (2, 0), (2, 1)]:
         assert stats.kstest(matrices[:, row, column], stats.beta(2, 2, -1, 2).cdf).pvalue > 1e-3
+
+
+def test_the_parts_of_a_complex_normal_share_its_variance():
+    paddle.seed(0)
+
+    def results():
+        p = D.Normal(np.array([1 + 2j]), t([2]))
+        return p.sample([4000]), p.log_prob(paddle.to_tensor(np.array([3j]))), p.entropy()
+
+    (drawn, density, entropy), part = interpreted(results), stats.norm(0, np.sqrt(2))
+    assert [drawn.mean(), drawn.real.var(), drawn.imag.var()] == pytest.approx([1 + 2j, 2, 2], 0.1)
+    assert [*density, *entropy] == pytest.approx([2 * part.logpdf(1), 2 * part.entropy()])
 
 
 def test_categorical_keeps_paddles_two_readings_of_its_logits():
@@ -238,18 +259,24 @@ def test_a_transform_inverts_and_knows_its_determinant(name):
 
 
 def test_transforms_that_are_not_injective():
-    x, f, g = t([-1, 2]), D.AbsTransform(), D.SoftmaxTransform()
-    assert [y.tolist() for y in f.inverse(f(x))] == [[-1, -2], [1, 2]]
-    assert np.diff(g.inverse(g(x)).numpy()) == pytest.approx([3])
-    assert g._codomain.constraint(g(x)) and not f._codomain.constraint(x).all()
+    f, g = D.AbsTransform(), D.SoftmaxTransform()
+
+    def results():
+        x = t([-1, 2])
+        return *f.inverse(f(x)), g.inverse(g(x)), g._codomain.constraint(g(x))
+
+    below, above, logits, are_shares = interpreted(results)
+    assert [below.tolist(), above.tolist(), are_shares] == [[-1, -2], [1, 2], True]
+    assert np.diff(logits) == pytest.approx([3])
     with pytest.raises(NotImplementedError, match="not injective"):
-        g.forward_log_det_jacobian(x)
+        g.forward_log_det_jacobian(t([-1, 2]))
 
 
 @pytest.mark.parametrize(
     ("kind", "message", "call"),
     [
         (TypeError, "must be real", lambda: D.Normal("0", 1)),
+        (TypeError, "must be real", lambda: D.Laplace(paddle.to_tensor(1j), 1)),
         (TypeError, "value must be a Tensor", lambda: D.Normal(0, 1).log_prob([1])),
         (TypeError, "other must be a Normal", lambda: D.Normal(0, 1).kl_divergence(1)),
         (TypeError, "shape must be a list", lambda: D.Normal(0, 1).sample(3)),

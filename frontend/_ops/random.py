@@ -135,8 +135,8 @@ def randn(shape: Any, dtype: Any = None, name: str | None = None, **options: Any
 standard_normal = randn
 
 
-def gaussian(shape: Any, dtype: Any, mean: Any, std: Any, **options: Any) -> Any:
-    return _normal(_key(), shape, dtype, mean, std, **options)
+def gaussian(shape: Any, dtype: Any, mean: Any, std: Any, seed: int = 0, **options: Any) -> Any:
+    return _normal(_key(seed), shape, dtype, mean, std, **options)
 
 
 @aliased(size="shape")

@@ -92,6 +92,9 @@ class Distribution:
     def prob(self, value: Any) -> Any:
         return self.log_prob(value).exp()
 
+    def probs(self, value: Any) -> Any:
+        return self.prob(value)
+
     def _error(self, kind: type[Exception], text: str) -> Exception:
         return error(kind, type(self).__name__, text)
 
@@ -110,7 +113,8 @@ class Distribution:
     def _floats(self, *given: Any) -> list[Any]:
         """Tensors of one float type: that of the tensors and arrays given, or else the default."""
         for x in given:
-            if not isinstance(x, TensorBase) and np.asarray(x).dtype.kind not in "biuf":
+            is_tensor = isinstance(x, TensorBase)
+            if x.dtype.is_complex if is_tensor else np.asarray(x).dtype.kind not in "biuf":
                 raise self._error(TypeError, f"a parameter must be real, but is {x!r:.60}")
         tensors = [x.dtype for x in given if isinstance(x, TensorBase)]
         arrays = [as_dtype(x.dtype.name, "") for x in given if isinstance(x, np.ndarray)]

@@ -144,7 +144,7 @@ class Poisson(Distribution):
     rate: Any
 
     def __init__(self, rate: Any) -> None:
-        self._take(rate)
+        self._take([rate] if isinstance(rate, int | float) else rate)  # Paddle's shape
 
     @property
     def mean(self) -> Any:

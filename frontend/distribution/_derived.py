@@ -95,9 +95,6 @@ class LogNormal(TransformedDistribution):
     def entropy(self) -> Any:
         return self._base.entropy() + self.loc
 
-    def probs(self, value: Any) -> Any:
-        return self.prob(value)
-
     def kl_divergence(self, other: LogNormal) -> Any:
         require_instance(other, LogNormal, "other", "LogNormal.kl_divergence")
         return self._base.kl_divergence(other._base)

@@ -37,6 +37,14 @@ class Beta(ExponentialFamily):
         self._take(alpha, beta)
 
     @property
+    def _natural_parameters(self) -> Sequence[Any]:
+        return self.alpha, self.beta
+
+    def _log_normalizer(self, *natural: Any) -> Any:
+        a, b = natural
+        return lgamma(a) + lgamma(b) - lgamma(a + b)
+
+    @property
     @formula
     def mean(self) -> Tensor:
         return self.alpha / (self.alpha + self.beta)
@@ -51,8 +59,8 @@ class Beta(ExponentialFamily):
         a, b = (log_of_gamma_draws(x, self._sizes(shape)) for x in (self.alpha, self.beta))
         return _inside(sigmoid(a - b), self.dtype)
 
-    def _log_area(self) -> Tensor:
-        return lgamma(self.alpha) + lgamma(self.beta) - lgamma(self.alpha + self.beta)
+    def _log_area(self) -> Any:
+        return self._log_normalizer(self.alpha, self.beta)
 
     def _mean_logs(self, a: Tensor, b: Tensor) -> Tensor:
         """The mean of `a * log(x) + b * log(1 - x)`."""
@@ -82,6 +90,13 @@ class Dirichlet(ExponentialFamily):
 
     def __init__(self, concentration: Any) -> None:
         self._take(concentration, event_rank=1)
+
+    @property
+    def _natural_parameters(self) -> Sequence[Any]:
+        return (self.concentration,)
+
+    def _log_normalizer(self, *natural: Any) -> Any:
+        return lgamma(natural[0]).sum(-1) - lgamma(natural[0].sum(-1))
 
     def _whole(self) -> Tensor:
         return self.concentration.sum([self.concentration.ndim - 1])
@@ -130,7 +145,7 @@ class ContinuousBernoulli(Distribution):
     probs: Any
 
     def __init__(self, probs: Any, lims: tuple[float, float] = (0.499, 0.501)) -> None:
-        self._take(probs)
+        self._take([probs] if isinstance(probs, int | float) else probs)  # Paddle's shape
         margin = finfo(self.dtype).eps
         self.probs = self.probs.clip(margin, 1 - margin)
         _, self.lims = self._floats(self.probs, lims)

@@ -27,6 +27,13 @@ class Exponential(ExponentialFamily):
         self._take(rate)
 
     @property
+    def _natural_parameters(self) -> Sequence[Any]:
+        return (-self.rate,)
+
+    def _log_normalizer(self, *natural: Any) -> Any:
+        return -(-natural[0]).log()
+
+    @property
     def mean(self) -> Any:
         return self.rate.reciprocal()
 
@@ -69,6 +76,14 @@ class Gamma(ExponentialFamily):
 
     def __init__(self, concentration: Any, rate: Any) -> None:
         self._take(concentration, rate)
+
+    @property
+    def _natural_parameters(self) -> Sequence[Any]:
+        return self.concentration - 1, -self.rate
+
+    def _log_normalizer(self, *natural: Any) -> Any:
+        power, slope = natural
+        return lgamma(power + 1) - (power + 1) * (-slope).log()
 
     @property
     def mean(self) -> Any:

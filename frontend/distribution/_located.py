@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._core.tensor_base import TensorBase
 from oarlock._ops import random
 from oarlock._ops.angles import atan
+from oarlock._ops.creation import to_tensor
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.unary import tan
 from oarlock.distribution._base import Distribution
-from oarlock.distribution._formulas import formula
+from oarlock.distribution._formulas import formula, require_instance
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -40,6 +42,10 @@ class Normal(_Located):
 
     _keeps_tensors = True
 
+    def __new__(cls, loc: Any = None, *args: Any, **keywords: Any) -> Normal:
+        is_complex = loc.dtype.is_complex if isinstance(loc, TensorBase) else np.iscomplexobj(loc)
+        return object.__new__(_ComplexNormal if is_complex and cls is Normal else cls)
+
     def __init__(self, loc: Any, scale: Any, name: str | None = None) -> None:
         self._take(loc, scale)
         self.name = name or "Normal"
@@ -50,7 +56,7 @@ class Normal(_Located):
 
     def sample(self, shape: Sequence[int] = (), seed: int = 0) -> Any:
         """As in Paddle, the gradient passes. A seed other than 0 always gives the same draws."""
-        return self._placed(random._normal(random._key(seed), self._sizes(shape), self.dtype))
+        return self._placed(random.gaussian(self._sizes(shape), self.dtype, 0.0, 1.0, seed))
 
     def rsample(self, shape: Sequence[int] = ()) -> Any:
         return Normal.sample(self, shape)
@@ -64,17 +70,49 @@ class Normal(_Located):
         z = (value - self.loc) / self.scale
         return z * z * -0.5 - (prim.log(self.scale) + LOG_ROOT_TWO_PI)
 
-    def probs(self, value: Any) -> Any:
-        return self.prob(value)
-
     @formula
     def entropy(self) -> Tensor:
         return prim.log(self.scale) + (0.5 + LOG_ROOT_TWO_PI)
 
+    def kl_divergence(self, other: Normal) -> Any:
+        require_instance(other, Normal, "other", "Normal.kl_divergence")
+        if isinstance(self, _ComplexNormal) != isinstance(other, _ComplexNormal):
+            raise self._error(ValueError, "both must be real, or both complex")
+        return self._divergence(other)
+
     @formula
-    def kl_divergence(self, other: Normal) -> Tensor:
+    def _divergence(self, other: Normal) -> Tensor:
         ratio, z = self.scale / other.scale, (self.loc - other.loc) / other.scale
         return (ratio * ratio - 1 + z * z) * 0.5 - prim.log(abs(ratio))
+
+
+class _ComplexNormal(Normal):
+    """Two real Gaussians that share the variance. As in Paddle, its densities are complex."""
+
+    def __init__(self, loc: Any, scale: Any, name: str | None = None) -> None:
+        loc = loc if isinstance(loc, TensorBase) else to_tensor(loc)
+        real, self.scale = self._floats(loc.real(), scale)
+        self._parts = [Normal(x, self.scale * math.sqrt(0.5)) for x in (real, loc.imag())]
+        self.loc, self.dtype, self.name = loc, loc.dtype, name or "Normal"
+        Distribution.__init__(self, self._parts[0].batch_shape)
+
+    def sample(self, shape: Sequence[int] = (), seed: int = 0) -> Any:
+        sizes = self._parts[0]._sizes(shape)
+        return self.loc + self.scale * random.gaussian(sizes, self.dtype, 0.0, 1.0, seed)
+
+    def rsample(self, shape: Sequence[int] = ()) -> Any:
+        return self.sample(shape)
+
+    def log_prob(self, value: Any) -> Any:
+        (real, imag), value = self._parts, value.cast(self.dtype)
+        return (real.log_prob(value.real()) + imag.log_prob(value.imag())).cast(self.dtype)
+
+    def entropy(self) -> Any:
+        return 2 * self._parts[0].entropy()
+
+    def _divergence(self, other: _ComplexNormal) -> Any:
+        real, imag = map(Normal.kl_divergence, self._parts, other._parts)
+        return (real + imag).cast(self.dtype)
 
 
 class Uniform(Distribution):
@@ -116,8 +154,6 @@ class Uniform(Distribution):
     def prob(self, value: Tensor) -> Tensor:
         inside = (self.low < value) & (value < self.high)
         return inside.cast(value.dtype) / (self.high - self.low)
-
-    probs = prob
 
     @formula
     def entropy(self) -> Tensor:
@@ -210,8 +246,6 @@ class Cauchy(_Located):
 
 class Gumbel(_Located):
     """The limit of the greatest of many draws. Its mode is `loc`."""
-
-    _promotes = True
 
     @property
     def mean(self) -> Any:

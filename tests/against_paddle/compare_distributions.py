@@ -49,11 +49,12 @@ def correlation_factor(*batch):
 
 def narrowed(result, inputs, rng):
     """Computed in float64, but compared as float32, in which Paddle has some of its constants."""
-    slopes = [x.astype("float32") for x in gradients(result, inputs, rng)]
+    # Where a slope is 0, both have float64's rounding noise.
+    slopes = [np.where(abs(x) < 1e-13, 0, x) for x in gradients(result, inputs, rng)]
     return {
         "value": result.numpy().astype("float32"),
         "dtype": result.numpy().dtype.name,
-        "gradients": slopes,
+        "gradients": [x.astype("float32") for x in slopes],
     }
 
 
@@ -66,7 +67,7 @@ def reaching(result, *members):
     return result
 
 
-def family(name, parameters, value, methods, make=None, constant=(), differs=None):
+def family(name, parameters, value, methods, make=None, constant=()):
     """Checks the gradients with respect to the parameters whose positions are not `constant`."""
     make, discrete = make or getattr(D, name), name in ("Bernoulli", "Binomial", "Multinomial")
 
@@ -92,7 +93,7 @@ def family(name, parameters, value, methods, make=None, constant=(), differs=Non
                 found, inputs = found(x), inputs if x.stop_gradient or discrete else [*inputs, x]
             return narrowed(reaching(found, p), inputs, rng)
 
-        case(f"{name}.{method}", (differs or {}).get(method))(run)
+        case(f"{name}.{method}")(run)
 
     for method in methods.split():
         check(method)
@@ -115,19 +116,23 @@ family(
 family("Exponential", [positive(2, 3)], positive(4, 2, 3), f"{USUAL} rsample cdf icdf kl")
 family("Gamma", [positive(2, 3), positive(3)], positive(4, 2, 3), f"{USUAL} rsample kl")
 family("Chi2", [positive(2, 3)], positive(4, 2, 3), f"{USUAL} kl")
-family("StudentT", [between(2.5, 9, 2, 3), *PAIR], real(4, 2, 3), USUAL)
+family("StudentT", [between(2.5, 9, 2, 3), *PAIR], real(4, 2, 3), USUAL.replace("variance", ""))
 family("Beta", [positive(2, 3), positive(3)], fraction(4, 2, 3), f"{USUAL} kl")
 family("Dirichlet", [positive(2, 3)], shares(4, 2, 3), f"{USUAL} kl")
 family("ContinuousBernoulli", [fraction(2, 3)], fraction(4, 2, 3), f"{USUAL} rsample cdf icdf kl")
-family("Bernoulli", [fraction(2, 3)], None, "shapes mean variance sample rsample logits entropy kl")
+family("Bernoulli", [fraction(2, 3)], None, "shapes mean variance sample rsample logits kl")
 # Paddle crashes on these gradients.
 family("Bernoulli", [fraction(2, 3)], whole(0, 2, 4, 2, 3), "log_prob prob cdf", constant=[0])
 family(
     "Geometric",
     [fraction(2, 3)],
     whole(0, 6, 4, 2, 3),
-    "shapes mean variance stddev sample rsample pmf log_pmf cdf entropy kl",
+    "shapes mean sample rsample pmf log_pmf cdf entropy kl",
 )
+# Paddle's gradients of these are 0.
+family("StudentT", [between(2.5, 9, 2, 3), *PAIR], None, "variance", constant=[0])
+family("Bernoulli", [fraction(2, 3)], None, "entropy", constant=[0])
+family("Geometric", [fraction(2, 3)], None, "variance stddev", constant=[0])
 family("Poisson", [positive(2, 3)], whole(0, 6, 4, 2, 3), f"{USUAL} kl")
 family("Poisson", [between(40, 90, 2, 3)], whole(40, 90, 2, 3), "log_prob entropy")
 family("Binomial", [whole(5, 9, 3), fraction(2, 3)], whole(0, 6, 4, 2, 3), USUAL, constant=[0])
@@ -159,6 +164,7 @@ for keyword, matrix in [
         lambda loc, x, key=keyword: D.MultivariateNormal(
             loc, **{key: x.tril() if key == "scale_tril" else (x + x.matrix_transpose()) / 2}
         ),
+        constant=[1] if keyword == "precision_matrix" else [],  # Paddle's gradient is wrong
     )
 for method in ("onion", "cvine"):
     family(
@@ -205,6 +211,24 @@ for name in ("Exponential", "Chi2", "ContinuousBernoulli", "Bernoulli", "Poisson
     from_numbers(name, 0.25, value=1.0)
 from_numbers("StudentT", 3.0, 0.5, 2.0)
 from_numbers("Binomial", 6, 0.25, value=2.0)
+
+
+@case("Normal.complex")
+def complex_means(rng):
+    def numbers(*shape):
+        return paddle.to_tensor(rng.normal(size=shape) + 1j * rng.normal(size=shape), "complex64")
+
+    p, q = (D.Normal(numbers(3), tensor(positive(3)(rng)).detach()) for _ in range(2))
+    x, drawn = numbers(2, 3), [p.sample([2]).numpy(), p.rsample([2]).numpy()]
+    formulas = p.mean, p.variance, p.entropy(), p.log_prob(x), p.probs(x), D.kl_divergence(p, q)
+    return formulas, [(y.shape, y.dtype.name) for y in drawn]
+
+
+@case("ExponentialFamily")
+def the_log_normalizers(rng):
+    a, b = (tensor(positive(3)(rng)) for _ in range(2))
+    members = D.Exponential(a), D.Beta(a, b), D.Dirichlet(a)
+    return [p._log_normalizer(*p._natural_parameters) for p in members]
 
 
 @case("ExponentialFamily")
