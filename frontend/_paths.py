@@ -40,7 +40,8 @@ _ROWS = [
     ("io.dataloader", "batch_sampler dataset sampler worker", "io"),
     ("jit", "api translated_layer", "jit"),
     ("metric", "metrics", "metric"),
-    ("nn", "clip layer parameter", "nn"),
+    ("nn", "layer parameter", "nn"),
+    ("nn", "clip", "nn optimizer._clipping"),
     (
         "nn.layer",
         "activation common container conv distance layers loss norm pooling rnn transformer vision",

@@ -134,6 +134,12 @@ def test_random_initializers(initializer, mean, deviation):
     assert (values.mean(), values.std()) == pytest.approx((mean, deviation), abs=margin)
 
 
+def test_an_initializer_with_a_seed_always_draws_the_same():
+    seeded = [initializer.MSRAInitializer(False, seed=seed) for seed in (3, 3, 4)]
+    a, b, c = (paddle.create_parameter([4], "float64", default_initializer=x) for x in seeded)
+    assert a.tolist() == b.tolist() != c.tolist()
+
+
 def test_initializers_with_a_structure():
     wide = made(initializer.Orthogonal(2), 3, 2, 4).reshape(3, 8)
     np.testing.assert_allclose(wide @ wide.T, 4 * np.eye(3), atol=1e-12)

@@ -106,7 +106,7 @@ def test_a_schedule_may_step_by_epoch():
 
 
 def test_progress_is_lines_or_a_bar(capsys):
-    figures = r" - loss: \d\.\d{4} - precision: \d\.\d{4} - (ETA: \w+ - )?\w+/step *"
+    figures = r" - loss: \d\.\d{4} - precision: \d\.\d{4}(e\+00)? - (ETA: \w+ - )?\w+/step *"
     prepared().fit(DATA, DATA, batch_size=(2, 5), log_freq=2, shuffle=False)
     lines = ["Epoch 1/1", "step 2/3", "step 3/3", "Eval begin...", "step 1/1", "Eval samples: 5"]
     assert re.sub(figures, "", capsys.readouterr().out).splitlines() == lines
@@ -133,6 +133,9 @@ def test_metrics_of_two_classes():
         recall.update(paddle.to_tensor(chances[part]), labels[part, None])
         auc.update(np.stack([1 - chances, chances], 1)[part], labels[part])
     assert [x.accumulate() for x in (precision, recall, auc)] == [2 / 3, 2 / 4, 3.5 / 8]
+    steps = metric.Auc("PR")
+    steps.update(np.stack([1 - chances, chances], 1), labels)
+    assert steps.accumulate() == pytest.approx(np.mean([1, 2 / 3, 3 / 5, 4 / 6]))
     with pytest.raises(ValueError, match=r"probability 2.0 is not in \[0, 1\]"):
         auc.update(np.array([[-1, 2.0]]), [1])
 

@@ -12,7 +12,7 @@ import oarlock as paddle
 from oarlock import nn, optimizer, static
 from oarlock._core.operations import Operation
 from oarlock._static.executor import plan_for
-from oarlock.regularizer import L1Decay, L2Decay
+from oarlock.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 START = np.array([[0.5, -1, 2], [0.25, 1.5, -0.75]], np.float32)
 RATES = [0.1, 0.05, 0.2]
@@ -325,6 +325,28 @@ def test_state_that_does_not_fit_changes_nothing(state, message):
 def test_bad_settings_name_the_line(kind, settings):
     with pytest.raises(kind, match=r"test_optimizers\.py:\d+: Adam"):
         optimizer.Adam(**{"parameters": [], **settings})
+
+
+def test_a_changed_setting_and_a_regularizer_of_ones_own_take_effect():
+    class Push(WeightDecayRegularizer):
+        def __call__(self, param, grad, block):
+            return grad
+
+    w = weight(START)
+    trainer = optimizer.SGD(1.0, [{"params": [w]}])
+    trainer.regularization, trainer._grad_clip = Push(), nn.ClipGradByValue(0.5)
+    w.grad = paddle.to_tensor(START)
+    trainer.step()
+    assert_close(w.numpy(), START - 2 * START.clip(-0.5, 0.5))
+
+
+def test_a_program_may_feed_the_betas(program):
+    w, beta = weight(START), static.data("beta", [1])
+    optimizer.Adam(0.25, beta, beta).minimize(w.sum())
+    (executor := static.Executor()).run(static.default_startup_program())
+    for _ in range(2):
+        (found,) = executor.run(None, {"beta": np.float32([0.5])}, [w])
+    assert_close(found, START - 0.5)  # unbiased steps along a constant gradient are the rate
 
 
 def quasi_newton(start, **settings):

@@ -35,6 +35,8 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 
 class Initializer:
+    _seed = 0
+
     def __call__(self, param: Any, block: Any = None) -> None:
         """Sets a tensor now or, in static mode, whenever the startup program runs."""
         self.forward(param, block)
@@ -70,13 +72,13 @@ def _drawn(draw: Callable[..., Any], shape: list[int], *settings: Any) -> Any:
     return draw(shape, *settings)
 
 
-def _uniform(shape: list[int], dtype: DType, low: float, high: float) -> Any:
-    return _drawn(random.uniform, shape, dtype, float(low), float(high))
+def _uniform(shape: list[int], dtype: DType, low: float, high: float, seed: int) -> Any:
+    return _drawn(random.uniform, shape, dtype, float(low), float(high), seed)
 
 
-def _normal(shape: list[int], dtype: DType, mean: float, std: float) -> Any:
+def _normal(shape: list[int], dtype: DType, mean: float, std: float, seed: int) -> Any:
     centre = complex(mean) if dtype.is_complex else float(mean)
-    return _drawn(random.gaussian, shape, dtype, centre, float(std))
+    return _drawn(random.gaussian, shape, dtype, centre, float(std), seed)
 
 
 class Constant(Initializer):
@@ -107,7 +109,7 @@ class Uniform(Initializer):
         self._low, self._high = low, high
 
     def _value(self, shape: list[int], dtype: DType) -> Any:
-        return _uniform(shape, dtype, self._low, self._high)
+        return _uniform(shape, dtype, self._low, self._high, self._seed)
 
 
 class Normal(Initializer):
@@ -115,7 +117,7 @@ class Normal(Initializer):
         self._mean, self._std = mean, std
 
     def _value(self, shape: list[int], dtype: DType) -> Any:
-        return _normal(shape, dtype, self._mean, self._std)
+        return _normal(shape, dtype, self._mean, self._std, self._seed)
 
 
 class TruncatedNormal(Initializer):
@@ -129,16 +131,18 @@ class TruncatedNormal(Initializer):
         b: float = 2.0,
         name: str | None = None,
     ) -> None:
-        self._require(a < b and std > 0, f"needs a < b and std > 0, but got {a}, {b} and {std}")
+        self._require(a < b and std >= 0, f"needs a < b and std >= 0, but got {a}, {b} and {std}")
         self._mean, self._std, self._bounds = mean, std, (a, b)
 
     def _value(self, shape: list[int], dtype: DType) -> Any:
         from scipy.special import ndtr, ndtri
 
+        if not self._std:
+            return creation.full(shape, float(np.clip(self._mean, *self._bounds)), dtype)
         # The distribution function is exact in the lower tail only, so the upper is mirrored.
         scale = -self._std if self._bounds[0] > self._mean else self._std
-        low, high = sorted(ndtr((bound - self._mean) / scale) for bound in self._bounds)
-        values = ndtri(_drawn_now(random.uniform, shape, DType.FLOAT64, float(low), float(high)))
+        low, high = sorted(float(ndtr((bound - self._mean) / scale)) for bound in self._bounds)
+        values = ndtri(_drawn_now(random.uniform, shape, DType.FLOAT64, low, high, self._seed))
         return creation.to_tensor(np.clip(values * scale + self._mean, *self._bounds), dtype)
 
 
@@ -160,8 +164,9 @@ class _Scaled(Initializer):
     def _value(self, shape: list[int], dtype: DType) -> Any:
         deviation = self._deviation(*_fans(shape))
         if self._is_uniform:
-            return _uniform(shape, dtype, -math.sqrt(3) * deviation, math.sqrt(3) * deviation)
-        return _normal(shape, dtype, 0, deviation)
+            reach = math.sqrt(3) * deviation
+            return _uniform(shape, dtype, -reach, reach, self._seed)
+        return _normal(shape, dtype, 0, deviation, self._seed)
 
 
 class XavierNormal(_Scaled):

@@ -53,6 +53,13 @@ class _Derived(Initializer):
         return self.compute().reshape(shape)
 
 
+def _plain_weight(layer: Layer, name: str, hook: type, callee: str) -> Any:
+    hooks: Any = (x.function for x in layer._forward_pre_hooks.values())
+    if any(x.name == name for x in hooks if type(x) is hook):
+        raise error(RuntimeError, callee, f"it was applied to {name!r} before")
+    return layer.get_parameter(name)
+
+
 def _axis(weight: Any, dim: int, callee: str) -> int:
     if not -weight.ndim <= dim < weight.ndim:
         raise error(AssertionError, callee, f"dim {dim} is out of range for {weight.shape}")
@@ -82,7 +89,7 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
 
     With a `dim` of None or, as in Paddle, of -1, there is one length for the whole weight.
     """
-    weight = layer.get_parameter(name)
+    weight = _plain_weight(layer, name, _WeightNorm, "weight_norm")
     hook = _WeightNorm(name, None if dim in (None, -1) else _axis(weight, dim, "weight_norm"))
     count = [] if hook.axis is None else [weight.shape[hook.axis]]
     delattr(layer, name)
@@ -137,7 +144,7 @@ def spectral_norm(
 
     By default `dim` is the axis of the outputs.
     """
-    weight = layer.get_parameter(name)
+    weight = _plain_weight(layer, name, _SpectralNorm, "spectral_norm")
     if n_power_iterations < 1:
         text = f"n_power_iterations must be positive, but is {n_power_iterations}"
         raise error(ValueError, "spectral_norm", text)

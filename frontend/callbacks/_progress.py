@@ -15,7 +15,7 @@ _BAR_WIDTH = 30
 
 def _figures(value: Any) -> str:
     numbers = np.ravel(np.asarray(value, np.float64))
-    return " ".join(f"{x:.4e}" if 0 < abs(x) < 1e-3 else f"{x:.4f}" for x in numbers)
+    return " ".join(f"{x:.4e}" if abs(x) <= 1e-3 else f"{x:.4f}" for x in numbers)
 
 
 def _duration(seconds: float) -> str:

@@ -20,9 +20,9 @@ class _Watcher(Callback):
     def __init__(self, monitor: str, mode: str, patience: int, verbose: int, delta: float) -> None:
         super().__init__()
         if mode not in ("auto", "min", "max"):
-            text = f"mode must be 'auto', 'min' or 'max', but is {mode!r}"
-            raise error(ValueError, type(self).__name__, text)
-        self.monitor, self.patience, self.verbose = monitor, patience, verbose
+            warnings.warn(f"mode {mode!r} is not 'min' or 'max', so it is 'auto'", stacklevel=3)
+            mode = "auto"
+        self.monitor, self.mode, self.patience, self.verbose = monitor, mode, patience, verbose
         self.min_delta = abs(delta)
         self._sign = 1 if mode == "max" or (mode == "auto" and "acc" in monitor) else -1
         self._start()
@@ -113,13 +113,24 @@ class ReduceLROnPlateau(_Watcher):
         super()._start()
         self.cooldown_counter = 0
 
+    @property
+    def best(self) -> float:
+        return self.best_value
+
+    @property
+    def wait(self) -> int:
+        return self.wait_epoch
+
+    def in_cooldown(self) -> bool:
+        return self.cooldown_counter > 0
+
     def _react(self, improved: bool) -> None:
         optimizer = self.model._optimizer
         if isinstance(optimizer._learning_rate, LRScheduler):
             warnings.warn("ReduceLROnPlateau leaves a schedule's rate alone", stacklevel=3)
             return
         self.cooldown_counter = max(self.cooldown_counter - 1, 0)
-        if self.cooldown_counter:
+        if self.in_cooldown():
             self.wait_epoch = 0
         elif not improved and self.wait_epoch >= self.patience and optimizer.get_lr() > self.min_lr:
             optimizer.set_lr(rate := max(optimizer.get_lr() * self.factor, self.min_lr))

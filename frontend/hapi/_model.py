@@ -144,7 +144,7 @@ class Model:
         params = dict.fromkeys(["batch_size", "epochs", "steps"]) | params
         for callback in callbacks:
             callback.set_model(self)
-            callback.set_params(params | {"verbose": verbose, "metrics": self._names()})
+            callback.set_params({"verbose": verbose, "metrics": self._names()} | params)
 
         def notify(event: str, *arguments: Any) -> None:
             for callback in callbacks:
@@ -275,7 +275,7 @@ class Model:
     ) -> list[Any]:
         """For each output, its batches, or with `stack_outputs` one array of them."""
         batches = _batches(test_data, batch_size, num_workers)
-        notify = self._notifier(listed(callbacks), 1, verbose)
+        notify = self._notifier(listed(callbacks), 1, verbose, metrics=[])
         notify("predict_begin", {"steps": _length(batches)})
         logs, predictions = self._pass("predict", batches, notify)
         notify("predict_end", logs)

@@ -139,12 +139,12 @@ class Recall(_Binary):
 
 
 class Auc(_Binary):
-    """The area under the ROC curve, from a histogram of each class's scores."""
+    """The area under the curve "ROC" or "PR", from a histogram of each class's scores."""
 
     def __init__(self, curve: str = "ROC", num_thresholds: int = 4095, name: str = "auc") -> None:
-        if curve != "ROC":
-            raise error(NotImplementedError, "Auc", f"the curve {curve!r} is not supported")
-        self._bins = num_thresholds + 1
+        if curve not in ("ROC", "PR"):
+            raise error(ValueError, "Auc", f"curve must be 'ROC' or 'PR', but is {curve!r}")
+        self._curve, self._bins = curve, num_thresholds + 1
         super().__init__(name)
 
     def update(self, preds: Any, labels: Any) -> None:
@@ -157,14 +157,27 @@ class Auc(_Binary):
             raise error(ValueError, "Auc", f"the probability {outside[0]} is not in [0, 1]")
         wide = scores.astype(np.promote_types(scores.dtype, np.float32))
         bins = (wide * (self._bins - 1)).astype(np.int64)
-        self._positives += np.bincount(bins[labels != 0], minlength=self._bins)
-        self._negatives += np.bincount(bins[labels == 0], minlength=self._bins)
+        self._stat_pos += np.bincount(bins[labels != 0], minlength=self._bins)
+        self._stat_neg += np.bincount(bins[labels == 0], minlength=self._bins)
 
     def reset(self) -> None:
-        self._positives: np.ndarray = np.zeros(self._bins)
-        self._negatives: np.ndarray = np.zeros(self._bins)
+        self._stat_pos: np.ndarray = np.zeros(self._bins)
+        self._stat_neg: np.ndarray = np.zeros(self._bins)
+
+    @staticmethod
+    def trapezoid_area(x1: float, x2: float, y1: float, y2: float) -> float:
+        return abs(x1 - x2) * (y1 + y2) / 2
 
     def accumulate(self) -> float:
+        return self._average_precision() if self._curve == "PR" else self._chance_ahead()
+
+    def _average_precision(self) -> float:
+        """In steps, since a line between two points of this curve is too hopeful."""
+        hits, misses = self._stat_pos[::-1], self._stat_neg[::-1]
+        precisions = np.cumsum(hits) / np.maximum(np.cumsum(hits + misses), 1)
+        return _share(hits @ precisions, hits.sum())
+
+    def _chance_ahead(self) -> float:
         """The chance that a positive outscores a negative. Within a bin, that counts as half."""
-        beaten = np.cumsum(self._negatives) - self._negatives / 2
-        return _share(self._positives @ beaten, self._positives.sum() * self._negatives.sum())
+        beaten = np.cumsum(self._stat_neg) - self._stat_neg / 2
+        return _share(self._stat_pos @ beaten, self._stat_pos.sum() * self._stat_neg.sum())

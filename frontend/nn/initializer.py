@@ -16,6 +16,15 @@ from oarlock._layers.initializers import (
     XavierUniform,
     calculate_gain,
 )
+from oarlock._layers.older_initializers import (  # noqa: F401
+    ConstantInitializer,
+    MSRAInitializer,
+    NormalInitializer,
+    NumpyArrayInitializer,
+    TruncatedNormalInitializer,
+    UniformInitializer,
+    XavierInitializer,
+)
 from oarlock._layers.parameters import set_global_initializer
 from oarlock._lazy import on_demand as _on_demand
 

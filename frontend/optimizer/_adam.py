@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from oarlock._core.lines import error
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._static.program import Variable
-from oarlock.optimizer._base import Optimizer, Settings
+from oarlock.optimizer._base import Optimizer, Setting, Settings
 from oarlock.optimizer._clipping import ClipGradBase, sum_of_squares
 from oarlock.optimizer._moments import Moment
 from oarlock.optimizer._update import Arguments, Update, update
@@ -16,9 +15,13 @@ from oarlock.optimizer.lr import LRScheduler
 
 
 def _power(settings: Settings, beta: str) -> Moment:
-    if isinstance(settings[beta], Variable):
-        raise error(NotImplementedError, "minimize", f"a Variable as {beta} is not supported")
-    return Moment(f"{beta}_pow_acc", float(settings[beta]), single=True)
+    """A Variable has no value yet. Its power starts as 1, which no later one can be."""
+    first = 1.0 if isinstance(settings[beta], Variable) else float(settings[beta])
+    return Moment(f"{beta}_pow_acc", first, single=True)
+
+
+def _current(u: Update, power: Tensor, beta: Any) -> Tensor:
+    return prim.where(u.number(power).eq(1), u.number(beta), u.number(power))
 
 
 def _adam_moments(settings: Settings, narrow: bool = False) -> dict[str, Moment]:
@@ -40,7 +43,7 @@ def _adam(
     second = u.average(mean_square, u.gradient * u.gradient, beta2)
     highest = second if peak is None else second.maximum(u.moment(peak))
     # Both corrections of the bias are moved to the scalars.
-    powers = [u.number(power1), u.number(power2)]
+    powers = [_current(u, power1, beta1), _current(u, power2, beta2)]
     advanced = [powers[0] * u.number(beta1), powers[1] * u.number(beta2)]
     # Paddle advances the powers before a sparse step, and after a dense one.
     powers = advanced if sparse else powers
@@ -60,7 +63,11 @@ def _adam(
     )
 
 
-class Adam(Optimizer):
+class WithBetas(Optimizer):
+    _beta1, _beta2, _epsilon = Setting("beta1"), Setting("beta2"), Setting("epsilon")
+
+
+class Adam(WithBetas):
     def __init__(
         self,
         learning_rate: float | LRScheduler = 0.001,
@@ -96,7 +103,8 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """Adam, with a decay that shrinks the weights themselves and stays out of the moments."""
 
-    _penalizes = False
+    _penalizes, regularization = False, None
+    _weight_decay = Setting("weight_decay")
 
     def __init__(
         self,
@@ -143,12 +151,12 @@ def _adamax(
     u = Update(parameter, master, gradient, l1, l2)
     first = u.average(mean, u.gradient, beta1)
     highest = abs(u.gradient).maximum(u.moment(peak) * u.number(beta2) + u.number(epsilon))
-    weights = u.weights - first / highest * (u.number(rate) / (1 - u.number(power1)))
-    power = u.number(power1) * u.number(beta1)
-    return u.results(weights, (mean, first), (peak, highest), (power1, power))
+    power = _current(u, power1, beta1)
+    weights = u.weights - first / highest * (u.number(rate) / (1 - power))
+    return u.results(weights, (mean, first), (peak, highest), (power1, power * u.number(beta1)))
 
 
-class Adamax(Optimizer):
+class Adamax(WithBetas):
     def __init__(
         self,
         learning_rate: float | LRScheduler = 0.001,
@@ -182,20 +190,21 @@ def _lamb(
     u = Update(parameter, master, gradient, l1, l2)
     first = u.average(mean, u.gradient, beta1)
     second = u.average(mean_square, u.gradient * u.gradient, beta2)
-    spread = prim.sqrt(second / (1 - u.number(power2))) + u.number(epsilon)
-    step = first / (1 - u.number(power1)) / spread + u.weights * u.number(decay)
+    powers = _current(u, power1, beta1), _current(u, power2, beta2)
+    spread = prim.sqrt(second / (1 - powers[1])) + u.number(epsilon)
+    step = first / (1 - powers[0]) / spread + u.weights * u.number(decay)
     size, length = (prim.sqrt(sum_of_squares(x)) for x in (u.weights, step))
     adapts = (size > 0) & (length > 0) & ((u.number(decay) > 0) | always_adapt)
     return u.results(
         u.weights - step * (u.number(rate) * prim.where(adapts, size / length, 1)),
         (mean, first),
         (mean_square, second),
-        (power1, u.number(power1) * u.number(beta1)),
-        (power2, u.number(power2) * u.number(beta2)),
+        (power1, powers[0] * u.number(beta1)),
+        (power2, powers[1] * u.number(beta2)),
     )
 
 
-class Lamb(Optimizer):
+class Lamb(WithBetas):
     """Where it decays, or with `always_adapt`, a step is as long as `rate` times the weights."""
 
     def __init__(

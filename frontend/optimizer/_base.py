@@ -27,12 +27,14 @@ from oarlock.optimizer._moments import Moment, Moments, identity
 from oarlock.optimizer._rows import merged, narrowed
 from oarlock.optimizer._update import Arguments
 from oarlock.optimizer.lr import LRScheduler
-from oarlock.regularizer import L1Decay, L2Decay
+from oarlock.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 from oarlock.runtime.gpu.arrays import Array, moved
 from oarlock.runtime.gpu.devices import Device
 
 Settings = Mapping[str, Any]
 _FRACTIONS, _NOT_NEGATIVE = ("beta1", "beta2"), ("epsilon", "momentum", "momentum_decay", "rho")
+# The argument under which an update computes each penalty itself.
+_FUSED: dict[type, str] = {L1Decay: "l1", L2Decay: "l2"}
 
 
 class _ProgramRate:
@@ -60,6 +62,26 @@ class _ProgramRate:
             self._optimizer.set_lr(array.item())
 
 
+class Setting:
+    """The attribute under which scripts read and change a setting, private as it is in Paddle."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def __get__(self, optimizer: Optimizer | None, owner: type) -> Any:
+        return self if optimizer is None else optimizer._defaults[self._key]
+
+    def __set__(self, optimizer: Optimizer, value: Any) -> None:
+        """It also reaches the groups that have no value of their own."""
+        if not hasattr(optimizer, "_defaults"):
+            return  # a subclass comes before the constructor, which sets them all
+        old = optimizer._defaults[self._key]
+        new = optimizer._checked(optimizer._defaults | {self._key: value})[self._key]
+        for settings in (optimizer._defaults, *optimizer._groups):
+            if settings[self._key] is old:
+                settings[self._key] = new
+
+
 class Optimizer:
     """A subclass lists its `_moments`, and has an `_update` that is one fused call.
 
@@ -67,6 +89,8 @@ class Optimizer:
     """
 
     _penalizes = True  # `weight_decay` is a regularizer
+    regularization: Any = Setting("weight_decay")
+    _grad_clip = Setting("grad_clip")
 
     def __init__(
         self,
@@ -90,6 +114,7 @@ class Optimizer:
             {"weight_decay": weight_decay, "grad_clip": grad_clip, **settings}
         )
         self._state = Moments(self._moments, multi_precision)
+        self._accumulators = self._state.by_kind  # scripts read this, private as it is in Paddle
         self._program_rate: Variable | None = None
         self._parameter_list: list[Any] = []
         self._groups: list[dict[str, Any]] = []
@@ -115,7 +140,7 @@ class Optimizer:
             got = type(settings["grad_clip"]).__name__
             raise self._error(TypeError, f"grad_clip must be one of nn.ClipGradBy*, but is {got}")
         decay = settings["weight_decay"]
-        allowed = L1Decay | L2Decay | None if self._penalizes else TensorBase
+        allowed = WeightDecayRegularizer | None if self._penalizes else TensorBase
         if isinstance(decay, int | float | np.floating):
             settings["weight_decay"] = L2Decay(float(decay)) if self._penalizes else float(decay)
         elif not isinstance(decay, allowed):
@@ -253,14 +278,27 @@ class Optimizer:
             self._program_rate = Variable(node)
         return self._program_rate
 
-    def _penalty(self, parameter: Any, settings: Settings) -> L1Decay | L2Decay | None:
+    def _penalty(self, parameter: Any, settings: Settings) -> WeightDecayRegularizer | None:
         penalty = getattr(parameter, "regularizer", None)
         if penalty is None and self._penalizes:
             penalty = settings["weight_decay"]
-        if penalty is not None and not isinstance(penalty, L1Decay | L2Decay):
+        if not isinstance(penalty, WeightDecayRegularizer | None):
             text = f"the regularizer {type(penalty).__name__} of {parameter.name} is not supported"
             raise self._error(NotImplementedError, text)
         return penalty
+
+    def append_regularization_ops(
+        self, parameters_and_grads: Iterable[tuple[Any, Any]], regularization: Any = None
+    ) -> Pairs:
+        """Adds to each gradient its parameter's own penalty, or else `regularization`."""
+        pairs = []
+        for parameter, gradient in parameters_and_grads:
+            penalty = getattr(parameter, "regularizer", None) or regularization
+            if penalty is not None and gradient is not None:
+                with no_grad():
+                    gradient = gradient + penalty(parameter, gradient, None)
+            pairs.append((parameter, gradient))
+        return pairs
 
     def _spares_idle_rows(self, parameter: Any, settings: Settings) -> bool:
         """Whether a step changes only the rows that a sparse gradient touches."""
@@ -275,8 +313,10 @@ class Optimizer:
         written = {"parameter": parameter, **self._state.of(parameter)}
         arguments = {**settings, "gradient": gradient, "l1": None, "l2": None}
         arguments["rate"] = rate if factor == 1 else rate * factor
-        if penalty is not None:
-            arguments["l1" if isinstance(penalty, L1Decay) else "l2"] = penalty._coeff
+        if penalty is not None and type(penalty) in _FUSED:
+            arguments[_FUSED[type(penalty)]] = penalty._coeff
+        elif penalty is not None:
+            arguments["gradient"] = gradient + penalty(parameter, gradient, None)
         if rows is None:
             self._update(arguments | written)
         else:
@@ -294,6 +334,9 @@ class Optimizer:
     def _update(self, arguments: Arguments) -> None:
         """`arguments` has the tensors, the rate, the penalties and the group's settings."""
         raise self._error(NotImplementedError, "an optimizer of your own has to define step")
+
+    def get_opti_var_name_list(self) -> list[str]:
+        return [name for name in self._state.saved() if name != "master_weights"]
 
     def state_dict(self) -> dict[str, Any]:
         """The moments, under Paddle's keys, and the schedule's state."""

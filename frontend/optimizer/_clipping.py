@@ -56,6 +56,11 @@ def _limit_norm(gradient: Tensor, limit: Scalar) -> Tensor:
     return _scaled_by(gradient, _norm_factor(sum_of_squares(gradient), limit))
 
 
+def clip_by_norm(x: Any, max_norm: float, name: str | None = None) -> Any:
+    """`x`, scaled down to a norm of `max_norm` if it is above that."""
+    return _limit_norm(x, _limit(max_norm, "clip_by_norm"), name)
+
+
 def _joint_squares(gradients: Iterable[Any]) -> Any:
     """One by one, so that the code does not depend on how many there are."""
     return reduce(_add_squares, gradients, to_tensor(0.0, DType.FLOAT64))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from oarlock._ops.kinds import Scalar, Tensor, prim
-from oarlock.optimizer._base import Optimizer
+from oarlock.optimizer._adam import WithBetas
 from oarlock.optimizer._clipping import ClipGradBase
 from oarlock.optimizer._moments import Moment
 from oarlock.optimizer._update import Arguments, Update, update
@@ -40,7 +40,7 @@ def _nadam(
     return u.results(u.weights - step, *moments, (coldness, cold), (product, so_far))
 
 
-class NAdam(Optimizer):
+class NAdam(WithBetas):
     """Adam with Nesterov's momentum (Dozat, 2016)."""
 
     def __init__(
@@ -90,7 +90,7 @@ def _radam(
     return u.results(u.weights - step, *moments, (power1, powers[0]), (shortfall, short))
 
 
-class RAdam(Optimizer):
+class RAdam(WithBetas):
     """Adam that adapts only once its variances are reliable (Liu et al., 2019)."""
 
     def __init__(

@@ -12,7 +12,7 @@ from oarlock._ops.joining import concat
 from oarlock.optimizer._base import Optimizer
 from oarlock.optimizer._clipping import ClipGradBase
 from oarlock.optimizer._line_search import Trial, strong_wolfe
-from oarlock.regularizer import L1Decay
+from oarlock.regularizer import L1Decay, L2Decay
 
 _LEAST_CURVATURE = 1e-10  # a step with less says nothing reliable about the Hessian
 _KEYS = {"func_evals", "n_iter"}
@@ -90,7 +90,10 @@ class LBFGS(Optimizer):
             pairs = self.backward(None, parameters=group["params"])
             for x, gradient in group["grad_clip"](pairs) if group["grad_clip"] else pairs:
                 if (penalty := self._penalty(x, group)) is not None:
-                    slope = (x.sign() if isinstance(penalty, L1Decay) else x) * penalty._coeff
+                    if not isinstance(penalty, L1Decay | L2Decay):
+                        text = f"the regularizer {type(penalty).__name__} is not supported"
+                        raise self._error(NotImplementedError, text)
+                    slope = penalty(x, gradient, None)
                     loss += float((slope * x).sum()) / (1 if isinstance(penalty, L1Decay) else 2)
                     gradient = gradient + slope
                 gradients[id(x)] = gradient

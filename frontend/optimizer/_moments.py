@@ -54,6 +54,8 @@ class Moments:
     def __init__(self, kinds: Callable[[Any], dict[str, Moment]], multi_precision: bool) -> None:
         self._kinds, self._multi_precision = kinds, multi_precision
         self._owned: dict[Any, tuple[Any, dict[str, Any]]] = {}
+        # By Paddle's name for the kind, and then by the parameter's name.
+        self.by_kind: dict[str, dict[str, Any]] = {}
 
     def _all_kinds(self, parameter: Any) -> dict[str, Moment]:
         mastered = self._multi_precision and parameter.dtype.is_half
@@ -75,6 +77,8 @@ class Moments:
             for argument, kind in self._all_kinds(parameter).items():
                 owner = parameter if tensors["master"] is None else tensors["master"]
                 tensors[argument] = _made(kind, parameter, f"{owner.name}_{kind.key}")
+                if kind is not _MASTER:
+                    self.by_kind.setdefault(kind.key, {})[parameter.name] = tensors[argument]
             self._owned[key] = parameter, tensors
         return self._owned[key][1]
 

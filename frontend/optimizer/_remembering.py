@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -98,6 +99,8 @@ class Rprop(Optimizer):
         self._bounds = {"least": least, "most": most, "shrink": shrink, "grow": grow}
 
     def _moments(self, parameter: Any) -> dict[str, Moment]:
+        if getattr(parameter, "optimize_attr", {}).get("learning_rate", 1) != 1:
+            warnings.warn("Rprop has no use for a parameter's own learning rate", stacklevel=2)
         return {"last": Moment("prevs"), "strides": Moment("learning_rates", self.get_lr())}
 
     def _update(self, arguments: Arguments) -> None:

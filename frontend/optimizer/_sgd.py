@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock._ops.kinds import Scalar, Tensor
 from oarlock._ops.promotion import as_tensor
-from oarlock.optimizer._base import Optimizer, Settings
+from oarlock.optimizer._base import Optimizer, Setting, Settings
 from oarlock.optimizer._clipping import ClipGradBase
 from oarlock.optimizer._moments import Moment
 from oarlock.optimizer._update import Arguments, Update, update
@@ -59,6 +59,8 @@ def _momentum(
 
 class Momentum(Optimizer):
     """`rescale_grad` multiplies the gradient, but not the penalty."""
+
+    _momentum = Setting("momentum")
 
     def __init__(
         self,

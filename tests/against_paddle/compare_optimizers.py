@@ -73,6 +73,8 @@ rule("AdamW")
 rule(
     "AdamW", **BETAS, weight_decay=0.3, amsgrad=True, apply_decay_param_fun=lambda name: name == "w"
 )
+rule("Adam", **BETAS, static=False, use_multi_tensor=True, lazy_mode=True, multi_precision=True)
+rule("Momentum", static=False, use_multi_tensor=True, weight_decay=0.1)
 rule("Adamax")
 rule("Adamax", **BETAS, epsilon=0.01, weight_decay=0.1)
 rule("NAdam")
@@ -93,14 +95,97 @@ rule("Rprop")
 rule("Rprop", learning_rate_range=(0.03, 0.08), etas=(0.25, 1.5))
 
 
+EVERY = "SGD Momentum Adam AdamW Adamax NAdam RAdam Lamb Adagrad Adadelta RMSProp ASGD Rprop"
+
+
+def in_every_way(name):
+    kind = getattr(optimizer, name)
+    betas = BETAS if "Adam" in name or name == "Lamb" else {}
+
+    @case(f"{name}.clipped")
+    def clipped(rng):
+        w, b = weights(rng, need_clip=False)
+        clip = nn.ClipGradByGlobalNorm(0.25)
+        train(kind(0.05, parameters=[w, b], grad_clip=clip, **betas), w, b, rng, 4)
+        return w, b
+
+    @case(f"{name}.resumed")
+    def resumed(rng):
+        w, b = weights(rng)
+        train(first := kind(0.05, parameters=[w, b], **betas), w, b, rng, 3)
+        with paddle.utils.unique_name.guard():  # Paddle needs the moments' names to repeat
+            second = kind(0.05, parameters=[w, b], **betas)
+            second.set_state_dict(first.state_dict())
+            train(second, w, b, rng, 4)
+        return w, b, sorted(second.get_opti_var_name_list())
+
+
+for name in EVERY.split():
+    in_every_way(name)
+
+
+def mastered(name, **settings):
+    @case(f"{name}.multi_precision")
+    def the_master_takes_the_steps_of_float32(rng):
+        """Paddle has half types only on GPUs. The gradients here are exact in float16."""
+        is_half = paddle.__name__ == "oarlock"
+        w = paddle.to_tensor([1.0, -2.5], "float16" if is_half else "float32", stop_gradient=False)
+        kind = getattr(optimizer, name)
+        trainer = kind(1e-4, parameters=[w], multi_precision=is_half, **settings)
+        for gradient in rng.integers(-9, 9, (4, 2)):
+            (w * paddle.to_tensor(gradient / 8, w.dtype)).sum().backward()
+            trainer.step()
+            trainer.clear_grad()
+        return trainer.state_dict()["master_weights"][w.name] if is_half else w
+
+
+for name in ("SGD", "Momentum", "Adam", "AdamW", "ASGD"):
+    mastered(name, weight_decay=0.5)
+mastered("Lamb")
+mastered("Rprop")
+
+
+@case("Optimizer")
+def settings_that_scripts_change(rng):
+    w, b = weights(rng)
+    trainer = optimizer.Momentum(0.05, parameters=[w, b])
+    train(trainer, w, b, rng, 1)
+    trainer._momentum, trainer._grad_clip = 0.5, nn.ClipGradByValue(0.3)
+    trainer.set_lr(0.2)
+    train(trainer, w, b, rng, 2)
+    added = trainer.append_regularization_ops([(w, w * 2)], regularizer.L1Decay(0.5))
+    return w, b, dict(trainer._accumulators["velocity"]), added
+
+
+@case("WeightDecayRegularizer")
+def a_regularizer_of_ones_own(rng):
+    class Cubic(regularizer.WeightDecayRegularizer):
+        def __call__(self, param, grad, block):
+            return param.detach() ** 3 * 0.1
+
+    w, b = weights(rng)
+    train(optimizer.SGD(0.05, [w, b], Cubic()), w, b, rng, 3)
+    return w, b
+
+
+def betas_as_tensors(beta1, beta2, differs=None):
+    @case("Adam.tensors", differs)
+    def run(rng):
+        (w, b), given = weights(rng), map(paddle.to_tensor, (beta1, beta2, 0.01))
+        train(optimizer.Adam(0.05, *given, [w, b]), w, b, rng, 3)
+        return w, b
+
+
+betas_as_tensors(0.9, 0.999)
+betas_as_tensors(0.5, 0.75, "Paddle starts the powers from the default betas")
+
+
 def groups(name, **own):
     @case(name)
     def with_groups_and_a_schedule(rng):
         (w, b), schedule = weights(rng), optimizer.lr.StepDecay(0.1, 1, 0.5)
-        listed = [
-            {"params": [w]},
-            {"params": [b], "learning_rate": 0.5, "weight_decay": 0.2, **own},
-        ]
+        decay = "lamb_weight_decay" if name == "Lamb" else "weight_decay"
+        listed = [{"params": [w]}, {"params": [b], "learning_rate": 0.5, decay: 0.2, **own}]
         trainer = getattr(optimizer, name)(schedule, parameters=listed)
         for _ in range(2):
             train(trainer, w, b, rng, 2)
@@ -121,6 +206,7 @@ groups("Adam", beta1=0.5)
 groups("AdamW", beta1=0.5)
 groups("RMSProp", rho=0.5)
 groups("Adadelta", rho=0.5)
+groups("Lamb", beta1=0.5)
 
 
 def quasi_newton(differs=None, **settings):
