@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -42,8 +43,9 @@ def _extremes(x: Tensor) -> list[Tensor]:
     return [prim.where(found[0] > found[1], 0, end) for end in found]
 
 
-def _opened(low: Tensor, high: Tensor, margin: float) -> tuple[Tensor, Tensor]:
+def _opened(ends: Sequence[Tensor], margin: float) -> tuple[Tensor, Tensor]:
     """A range that is not a single point."""
+    low, high = ends
     gap = prim.where(low.eq(high), low.like(margin), 0)
     return low - gap, high + gap
 
@@ -73,7 +75,7 @@ def histogram(
     weight = None if weight is None else conformed(weight, input.shape, "the shapes differ")
     ends = [as_tensor(end, x.dtype).reshape(()) for end in (min, max)]
     ends = [prim.where(ends[0].eq(ends[1]), *pair) for pair in zip(_extremes(x), ends, strict=True)]
-    low, high = _opened(*ends, 1)
+    low, high = _opened(ends, 1)
     if not x.dtype.is_float:
         x, low, high = (value.cast(DType.FLOAT64) for value in (x, low, high))
     places = ((x - low) * count / (high - low)).cast(DType.INT64).minimum(count - 1).maximum(0)
@@ -95,7 +97,7 @@ def histogram_bin_edges(
     ends = [as_tensor(end, x.dtype).reshape(()) for end in (min, max)]
     unset = ends[0].eq(0) & ends[1].eq(0)
     ends = [prim.where(unset, *pair) for pair in zip(_extremes(x), ends, strict=True)]
-    return linspace(*_opened(*ends, 0.5), _bin_count(bins) + 1, DType.FLOAT32)
+    return linspace(*_opened(ends, 0.5), _bin_count(bins) + 1, DType.FLOAT32)
 
 
 def _coordinates(x: Tensor, depth: int | None) -> list[Tensor]:
@@ -119,8 +121,8 @@ def _even_edges(x: Tensor, bins: Sizes, ranges: Any) -> list[Tensor]:
     edges = []
     for k, (column, count) in enumerate(zip(columns, counts, strict=True)):
         given = ranges and [as_tensor(end, column.dtype) for end in ranges[2 * k : 2 * k + 2]]
-        low, high = given or _extremes(column)
-        edges.append(linspace(*_opened(low, high, 0.5), _bin_count(count) + 1, column.dtype))
+        ends = _opened(given or _extremes(column), 0.5)
+        edges.append(linspace(*ends, _bin_count(count) + 1, column.dtype))
     return edges
 
 

@@ -43,7 +43,7 @@ def logspace(
 
 def range(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, **options: Any) -> Any:
     """`arange` that includes `end`, in the default float type unless another is given."""
-    given = (0, start, step) if end is None else (start, end, step)
+    given: Any = (0, start, step) if end is None else (start, end, step)
     start, end, step = (x.item() if is_at_hand(x) else x for x in given)
     if not isinstance(step, TensorBase) and step == 0:
         raise error(ValueError, "range", "the step cannot be 0")

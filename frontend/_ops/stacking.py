@@ -93,7 +93,7 @@ def tensor_split(x: Tensor, num_or_indices: Any, axis: Any = 0) -> list[Tensor]:
         return _cut(x, k, [(size + count - 1 - position) // count for position in range(count)])
     cuts = integers(num_or_indices, "the indices")
     spans = [span_of(size, *pair, 1) for pair in pairwise([None, *cuts, None])]
-    if all(isinstance(b, int) and a <= b for a, b in pairwise([0, *cuts])):
+    if cuts == sorted(cut for cut in cuts if isinstance(cut, int) and cut >= 0):
         return _cut(x, k, [span.length for span in spans])
     return [prim.narrow(x, k, *span) for span in spans]  # which may overlap
 
