@@ -176,7 +176,7 @@ def test_checks_survive_saving(prefix):
 
 def test_sizes_that_an_expansion_relies_on_are_checked(prefix):
     x, y = static.data("x", [-1, -1]), static.data("y", [-1, -1])
-    save(prefix, [x, y], paddle.add_n([x, y]))
+    save(prefix, [x, y], paddle.add_n([x * 1j, y * 1j]))
     with pytest.raises(ValueError, match="the sizes do not fit the saved call of add_n"):
         load(prefix)(np.ones((2, 3), "float32"), np.ones((3, 2), "float32"))
 

@@ -205,11 +205,11 @@ class Emitter:
         index = self.reshape(
             self.cast(self.emit("logical_not", [fine], fine.type), DType.INT64), [1]
         )
-        one = self.number(1, wide(x.dtype), (1,))
+        one = self.number(1, wide(x.dtype).real_type, (1,))
         one = self.emit(
             "index_select", [one, index], one.type, axis=0, error=error, message=message
         )
-        operands = [self.cast(x, one.dtype), self.reshape(one, [])]
+        operands = [self.cast(factor, wide(x.dtype)) for factor in (x, self.reshape(one, []))]
         return self.cast(self.emit("multiply", operands, operands[0].type), x.dtype)
 
 
