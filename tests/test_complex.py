@@ -121,6 +121,11 @@ def test_parts_share_their_tensors_memory(mode):
         assert_close(result, expected)
 
 
+def test_a_part_is_lent_in_its_own_dtype():
+    assert_close(np.from_dlpack(paddle.to_tensor(Z).imag()), Z.imag)
+    assert_close(np.asarray(paddle.from_numpy(Z.astype(">c16")).imag(), copy=False) + 0, Z.imag)
+
+
 def test_transforms_and_views_on_a_gpu(gpu):
     x = paddle.to_tensor(Z.real, stop_gradient=False)
     pairs = paddle.fft.rfft(x, norm="ortho").as_real()

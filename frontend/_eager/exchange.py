@@ -81,12 +81,14 @@ def _lent(x: Tensor) -> np.ndarray:
         root.is_lent = False
     whole, size = root.exposed(), x.dtype.itemsize
     assert isinstance(whole, np.ndarray)
-    if storage is not root and any(stride % size for stride in whole.strides):
+    if storage is not root and any(stride % whole.itemsize for stride in whole.strides):
         raise error(BufferError, "Tensor", "cannot share a view of a field of records; clone it")
     strides = whole.strides if storage is root else tuple(size * step for step in storage.strides)
     start = address(whole) + (x.offset if x.size else 0)
     data = start, not whole.flags.writeable
-    window = _Window(whole, data=data, shape=storage.form.shape, strides=strides)
+    # A view may hold the parts of its root's complex numbers, or the reverse.
+    typestr = x.dtype.storage.newbyteorder(whole.dtype.byteorder).str
+    window = _Window(whole, data=data, shape=storage.form.shape, strides=strides, typestr=typestr)
     root.borrowers += 1
     weakref.finalize(window, root.take_back)
     return np.asarray(window)
