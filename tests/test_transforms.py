@@ -47,7 +47,6 @@ def turned(pixels, turns):
         (T.Grayscale(3), GREY.repeat(3, 2)),
         (T.BrightnessTransform([1.5, 1.5]), (PIXELS * 1.5).clip(0, 255)),
         (lambda x: T.affine(x, 0, (2, 1), 1, 0), SHIFTED),
-        (lambda x: T.affine(x, 180, (0, 0), 1, 0, "bilinear"), PIXELS[::-1, ::-1]),
         (lambda x: T.perspective(x, CORNERS, CORNERS + [2, 1]), SHIFTED),
         (lambda x: T.erase(x, 0, 1, 6, 2, 0), PIXELS * ~np.isin(range(8), [1, 2])[:, None]),
     ],
@@ -77,9 +76,17 @@ def test_colours_and_turns(kind):
     np.testing.assert_allclose(upright[is_array:], np.rot90(PIXELS)[: 8 - is_array], atol=1e-3)
 
 
-@pytest.mark.parametrize("interpolation", ["bilinear", "area", "bicubic"])
+def test_arrays_are_averaged_and_interpolated():
+    means = PIXELS.reshape(3, 2, 2, 4, 3).mean((1, 3))
+    np.testing.assert_allclose(T.resize(PIXELS, (3, 2), "area"), means, atol=0.5)
+    np.testing.assert_array_equal(
+        T.affine(PIXELS, 180, (0, 0), 1, 0, "bilinear"), PIXELS[::-1, ::-1]
+    )
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
 def test_an_array_is_resized_as_a_tensor_is(interpolation):
-    size, floats = (3, 2) if interpolation == "area" else (9, 5), PIXELS.astype(np.float32)
+    size, floats = (9, 5), PIXELS.astype(np.float32)
     expected = levels(T.resize(T.to_tensor(PIXELS), size, interpolation))
     np.testing.assert_allclose(T.resize(floats, size, interpolation), expected, atol=1e-3)
     awkward = np.asfortranarray(floats.astype(">f4"))[..., 0]
