@@ -119,3 +119,21 @@ def test_nce_where_every_class_scores_the_same(x):
     real, fake = 1 / (1 + np.exp(-X.sum(1, keepdims=True) / 10)), 3 / 5
     expected = -np.log(real * fake**3 / (real + fake) ** 4) / 4
     np.testing.assert_allclose(run(loss)[0], expected, 1e-5)
+
+
+def test_sequences_keep_their_offsets_through_other_functions(program):
+    x = static.data("x", [-1, 1], lod_level=1) * 2
+    last = static.nn.sequence_last_step(x)
+    fetches = (
+        static.nn.sequence_pool(x, "average", pad_value=-1),
+        static.nn.sequence_expand(last, x),
+    )
+    feed = paddle.base.create_lod_tensor(X.reshape(6, 1)[:3], [[2, 0, 1]], paddle.CPUPlace())
+    assert run(*fetches, feed=feed) == [[[1], [-1], [4]], [[2], [2], [4]]]
+    with pytest.raises(ValueError, match="needs one level of sequences"):
+        run(*fetches, feed=np.array(feed))
+    feed.set_lod([[0, 1, 1, 2]])
+    with pytest.raises(ValueError, match="ends at row 2 of 3"):
+        run(*fetches, feed=feed)
+    with pytest.raises(ValueError, match="does not come from a feed with lod_level"):
+        static.nn.sequence_softmax(last)

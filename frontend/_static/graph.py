@@ -15,6 +15,7 @@ from oarlock._core.lines import Line
 from oarlock.dialects.dtypes import DType
 
 now = count().__next__
+OFFSETS = "@LOD"  # ends the name of the feed that says where the sequences of another start
 
 
 @dataclass(eq=False)
@@ -35,6 +36,7 @@ class Node:
     earlier: Node | None = field(default=None, repr=False)  # what it was written over
     trained: bool = False  # an optimizer wrote it
     outside: Any = field(default=None, repr=False)  # holds this state in place of the scope
+    offsets: Node | None = field(default=None, repr=False)  # the feed of a feed's sequences
 
     def versions(self) -> Iterator[Node]:
         """This node, and then those that the same variable stood for before."""

@@ -12,7 +12,7 @@ from oarlock._core import randomness
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE
 from oarlock._eager.tensor import Tensor
-from oarlock._static.graph import Node, Region, Step, by_region, nested, steps_behind
+from oarlock._static.graph import OFFSETS, Node, Region, Step, by_region, nested, steps_behind
 from oarlock._static.scope import DenseTensor, Scope
 from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE, DType, encode
@@ -188,6 +188,11 @@ def _fed(node: Node, feed: Mapping[str, Any]) -> Array:
 
 def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> Array:
     """A feed that is not a plain array. Python numbers take the declared dtype if they fit it."""
+    if value is None and (owner := node.name.removesuffix(OFFSETS)) != node.name:
+        if not isinstance(held := feed.get(owner), DenseTensor) or len(held.lod()) != 1:
+            text = f"the feed {owner!r} needs one level of sequences; use base.create_lod_tensor"
+            raise error(ValueError, "run", text)
+        return np.array(held.lod()[0], np.int64)
     if value is None:
         expected = f"{node.dtype.label}{list(node.shape)}"
         given = "None" if node.name in feed else f"only {list(feed)}"

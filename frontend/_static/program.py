@@ -15,7 +15,7 @@ from oarlock._core.operations import MODES
 from oarlock._core.state import process, result_name, thread, unique_name
 from oarlock._core.tensor_base import TensorBase
 from oarlock._static import stored
-from oarlock._static.graph import Node, Region, Step, now, steps_behind
+from oarlock._static.graph import OFFSETS, Node, Region, Step, now, steps_behind
 from oarlock._static.inference_forms import inference_twins
 from oarlock.dialects.dtypes import BY_STORAGE, DType
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
@@ -286,15 +286,18 @@ def data(name: str, shape: Sequence[int | None], dtype: Any = None, lod_level: i
         raise error(AssertionError, "data", "needs static mode; call paddle.enable_static() first")
     if not isinstance(name, str) or not isinstance(shape, list | tuple):
         raise error(TypeError, "data", "takes a name and a list of sizes")
-    if lod_level:
-        raise error(NotImplementedError, "data", "lod_level is not supported")
+    if lod_level not in (0, 1, None):
+        raise error(NotImplementedError, "data", "a lod_level above 1 is not supported")
     sizes = [-1 if size is None else size for size in shape]
     if not all(isinstance(size, int | np.integer) and size >= -1 for size in sizes):
         raise error(
             ValueError, "data", f"the sizes of {name!r} must be -1 or more, but are {sizes}"
         )
     dtype = process.default_dtype if dtype is None else as_dtype(dtype, "data")
-    return default_main_program()._add(Node("feed", name, dtype, tuple(map(int, sizes))))
+    program, node = default_main_program(), Node("feed", name, dtype, tuple(map(int, sizes)))
+    if lod_level:
+        node.offsets = program._add(Node("feed", name + OFFSETS, DType.INT64, (-1,)))._node
+    return program._add(node)
 
 
 def constant(array: np.ndarray) -> Variable:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import accumulate, count, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ _versions = count(1)
 
 class DenseTensor:
     """A holder for an array: a feed, a fetched value, or an entry of a scope."""
+
+    _lod: Sequence[Sequence[int]] = ()
 
     def __init__(self) -> None:
         self._held: Array | None = None
@@ -45,6 +47,21 @@ class DenseTensor:
     def shape(self) -> list[int]:
         return [] if self._array is None else list(self._array.shape)
 
+    def lod(self) -> list[list[int]]:
+        """For each level, the offsets at which its sequences start, and then the end."""
+        return list(map(list, self._lod))
+
+    def set_lod(self, lod: Sequence[Sequence[int]]) -> None:
+        if any(list(level[:1]) != [0] or list(level) != sorted(level) for level in lod):
+            raise error(ValueError, "set_lod", "offsets must start at 0, and never fall")
+        self._lod = [list(map(int, level)) for level in lod]
+
+    def recursive_sequence_lengths(self) -> list[list[int]]:
+        return [[end - start for start, end in pairwise(level)] for level in self._lod]
+
+    def set_recursive_sequence_lengths(self, lengths: Sequence[Sequence[int]]) -> None:
+        self.set_lod([list(accumulate(level, initial=0)) for level in lengths])
+
     def get_tensor(self) -> DenseTensor:
         return self
 
@@ -57,6 +74,17 @@ class DenseTensor:
 def holding(array: Array) -> DenseTensor:
     tensor = DenseTensor()
     tensor._array = array
+    return tensor
+
+
+def create_lod_tensor(data: Any, recursive_seq_lens: Any, place: Any) -> DenseTensor:
+    """A feed of sequences of those lengths: rows that lie end to end, or lists of numbers."""
+    tensor = DenseTensor()
+    tensor.set(np.concatenate(data)[:, None] if isinstance(data, list) else np.asarray(data), place)
+    tensor.set_recursive_sequence_lengths(recursive_seq_lens)
+    if [level[-1] for level in tensor.lod()[-1:]] != tensor.shape()[:1]:
+        text = f"the lengths do not add up to the rows of the shape {tensor.shape()}"
+        raise error(AssertionError, "create_lod_tensor", text)
     return tensor
 
 

@@ -5,7 +5,7 @@ from oarlock._core.modes import disable_static as enable_dygraph
 from oarlock._core.modes import enable_static as disable_dygraph
 from oarlock._layers.parameters import ParamAttr, set_global_initializer
 from oarlock._lazy import on_demand as _on_demand
-from oarlock._static.scope import DenseTensor
+from oarlock._static.scope import DenseTensor, create_lod_tensor
 from oarlock._static.scope import DenseTensor as Tensor
 from oarlock.base import backward, core, dygraph, executor, framework, unique_name
 from oarlock.base.core import (
