@@ -200,3 +200,12 @@ def test_weight_norm_in_a_program_starts_from_the_weight():
     executor = paddle.static.Executor()
     executor.run(startup)
     assert_close(executor.run(main, fetch_list=[y])[0], X)
+
+
+def test_settings_and_members_go_by_paddles_names():
+    pool, softmax = nn.AvgPool2D(2), nn.Softmax(1)
+    pool.ksize, softmax._axis = 3, 0
+    layers = nn.LayerList().append(sublayer=pool).extend(sublayers=[softmax])
+    assert (layers[0].kernel_size, layers[1].axis) == (3, 0)
+    pool.register_buffer("spare", pool.create_tensor("spare", dtype="int32"), persistable=False)
+    assert (list(layers.state_dict()), list(layers.to_static_state_dict())) == ([], ["0.spare"])

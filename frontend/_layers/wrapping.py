@@ -17,7 +17,7 @@ from oarlock._ops import activations, unary
 _ALIASES = {
     "dim": "axis", "lambd": "threshold", "return_indices": "return_mask", "stride": "strides",
     "padding": "paddings", "dilation": "dilations", "kernel_size": "kernel_sizes",
-    "output_size": "output_sizes",
+    "output_size": "output_sizes", "ksize": "kernel_size", "divisor": "divisor_override",
 }  # fmt: skip
 _OLDER_DEFAULTS = {"hard_sigmoid": {"slope": 0.2}, "leaky_relu": {"negative_slope": 0.02}}
 
@@ -96,6 +96,8 @@ def layer_of(
         vars(method)["__signature__"] = inspect.Signature([own, *taken])
     methods = {method.__name__: method for method in (__init__, forward, extra_repr)}
     methods |= {old: alias(new) for old, new in aliases.items()}
+    # Paddle keeps many settings as `_axis` and the like, and scripts read those.
+    methods |= {f"_{key}": alias(key) for key in settings.parameters if key != "dtype"}
     return type(
         name, (Layer,), {**methods, "__doc__": function.__doc__, "__module__": "oarlock.nn"}
     )
