@@ -53,9 +53,11 @@ class _Derived(Initializer):
         return self.compute().reshape(shape)
 
 
-def _plain_weight(layer: Layer, name: str, hook: type, callee: str) -> Any:
-    hooks: Any = (x.function for x in layer._forward_pre_hooks.values())
-    if any(x.name == name for x in hooks if type(x) is hook):
+def _plain_weight(
+    layer: Layer, name: str, hook: type[_WeightNorm | _SpectralNorm], callee: str
+) -> Any:
+    hooks = (x.function for x in layer._forward_pre_hooks.values())
+    if any(x.name == name for x in hooks if isinstance(x, hook)):
         raise error(RuntimeError, callee, f"it was applied to {name!r} before")
     return layer.get_parameter(name)
 
