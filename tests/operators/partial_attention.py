@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 import oarlock.nn.functional as F
-from oarlock.nn.functional.flash_attention import flash_attn_unpadded
+from oarlock.nn.functional.flash_attention import flash_attention, flash_attn_unpadded
 from operators.losses import entry
 from operators.networks import attention_weights, for_heads
 from operators.spec import Call, i64, others, positives, reals
@@ -46,6 +46,12 @@ def three(*shape):
 
 
 ENTRIES = [
+    entry(
+        lambda q, k, v: flash_attention(q, k, v, causal=True)[0],
+        lambda q, k, v: attended(q, k, v, np.tri(2, 3, 1, bool)),  # the last of each are level
+        edges=[Call(reals(1, 2, 1, 2), *three(1, 3, 1, 2)[1:])],
+        name="masked_weights",
+    ),
     entry(
         F.flashmask_attention,
         by_rows,
