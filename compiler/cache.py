@@ -1,14 +1,13 @@
 """Compiled programs, kept in memory and on disk.
 
-A program has one folder, named by a hash of all that its code depends on. Each file in it is a
-variant, which holds for the sizes that its guards allow. A damaged file is a miss.
+A program's key is a hash of all that its code depends on. Each entry under it is a variant, which
+holds for the sizes that its guards allow. A damaged entry is a miss.
 """
 
 from __future__ import annotations
 
 import gc
 import hashlib
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,12 +19,11 @@ from typing import TYPE_CHECKING, Any
 
 import llvmlite
 
-from oarlock.compiler import dumps, profiling
+from oarlock.compiler import cache_files, dumps, profiling
 from oarlock.compiler.cpu import target
 from oarlock.compiler.gpu.target import GpuTarget, for_capability
 from oarlock.runtime.artifact import Artifact, DamagedArtifact
 from oarlock.runtime.executable import Bound, Executable
-from oarlock.runtime.files import write_atomically
 from oarlock.runtime.gpu.arrays import Array
 from oarlock.runtime.gpu.devices import Device
 from oarlock.runtime.gpu.executable import GpuExecutable
@@ -40,11 +38,6 @@ _MOST_BINDINGS = 256
 
 # How many programs this process has "compiled".
 statistics: Counter[str] = Counter()
-
-
-def folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("OARLOCK_CACHE_DIR") or Path(home, "oarlock"))
 
 
 @cache
@@ -66,23 +59,16 @@ def _hash(data: bytes) -> str:
 
 def facts(key: str) -> list[bytes]:
     """What `add_fact` has kept under this key."""
-    try:
-        found = {x.name: x.read_bytes() for x in sorted(_home(key).iterdir())}
-    except OSError:
-        return []
-    return [data for name, data in found.items() if name == _hash(data)]
+    return [data for path, data in cache_files.read(_keyed(key)) if path.name == _hash(data)]
 
 
 def add_fact(key: str, data: bytes) -> None:
     """Keeps something other than code that takes xDSL to find out."""
-    try:
-        write_atomically(_home(key) / _hash(data), [data], durable=False)
-    except OSError as error:
-        log.log(COMPILES, "cannot cache a fact: %s", error)
+    cache_files.write(_keyed(key), _hash(data), data)
 
 
-def _home(key: str) -> Path:
-    return folder() / _hash(f"{_fingerprint()} {key}".encode(errors="backslashreplace"))
+def _keyed(description: str) -> str:
+    return _hash(f"{_fingerprint()} {description}".encode(errors="backslashreplace"))
 
 
 def target_of(gpu: Device | None) -> target.Target | GpuTarget:
@@ -117,9 +103,7 @@ class Variants:
     ) -> None:
         self.name, self._record, self._table = name, record, table
         self._gpu, self._target = gpu, target_of(gpu)
-        self._key = _hash(
-            f"{_fingerprint()} {self._target} {key}".encode(errors="backslashreplace")
-        )
+        self._key = _keyed(f"{self._target} {key}")
         self._executables: list[Executable | GpuExecutable] = []
         self._bindings: dict[tuple[Any, ...], Bound] = {}
 
@@ -156,20 +140,17 @@ class Variants:
 
     def _artifacts(self, arguments: Sequence[Array]) -> Iterator[Artifact]:
         """Those on disk, and then a new one."""
-        home, profile = folder() / self._key, profiling.current
-        try:
-            files = [] if dumps.wanted() or profile else sorted(home.glob("*.bin"))
-        except OSError:
-            files = []
-        for file in files:
+        profile = profiling.current
+        for file, data in () if dumps.wanted() or profile else cache_files.read(self._key):
             try:
-                yield Artifact.from_bytes(file.read_bytes())
-            except (OSError, DamagedArtifact) as error:
+                yield Artifact.from_bytes(data)
+            except DamagedArtifact as error:
                 log.log(COMPILES, "passing over %s: %s", file, error)
         with _without_collecting():
             artifact = self._compile(arguments)
         if not profile:  # profiled code holds an address in this process
-            self._store(artifact, home)
+            variant = _hash(repr(artifact.signature).encode(errors="backslashreplace"))
+            cache_files.write(self._key, f"{variant}.bin", artifact.to_bytes())
         yield artifact
 
     def _compile(self, arguments: Sequence[Array]) -> Artifact:
@@ -184,10 +165,3 @@ class Variants:
         milliseconds, kernels = 1e3 * (time.perf_counter() - start), artifact.signature.launches
         log.log(COMPILES, "compiled %s in %.0f ms; kernels: %d", self.name, milliseconds, kernels)
         return artifact
-
-    def _store(self, artifact: Artifact, home: Path) -> None:
-        try:
-            variant = _hash(repr(artifact.signature).encode(errors="backslashreplace"))
-            write_atomically(home / f"{variant}.bin", [artifact.to_bytes()], durable=False)
-        except OSError as error:
-            log.log(COMPILES, "cannot cache %s: %s", self.name, error)

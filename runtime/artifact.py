@@ -17,6 +17,7 @@ import numpy as np
 
 ENTRY = "oarlock_entry"
 UNANSWERED = -2  # in place of a check's code, when a host call was not carried out
+PAUSE = -1  # in place of a host call's number, when Python is only to handle its signals
 MOST_GUARDED_VALUES = 64  # elements of a tensor that is used as axes or as a shape
 
 # A number, a symbol, or a sum of terms. A term lists its factors: a number, then symbols and
@@ -134,6 +135,11 @@ class Signature:
     late_results: list[tuple[int, int]] = field(default_factory=list)  # a result, and its cell
     kept_bytes: Formula = 0  # what the prologue makes from the weights alone
     host_calls: list[dict[str, Any]] = field(default_factory=list)
+    pauses: bool = False  # whether its loops on a CPU give Python a turn now and then
+
+    @property
+    def calls_back(self) -> bool:
+        return self.pauses or bool(self.host_calls)
 
     def bind(self, arguments: Sequence[Any]) -> dict[str, int] | None:
         """The symbols' values, or None if the code does not hold for these arguments."""

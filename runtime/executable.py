@@ -38,7 +38,7 @@ class Executable:
         self._library = link(artifact.code, ENTRY, parts=artifact.parts)
         # A CFUNCTYPE call releases the GIL.
         start, calls = self._library[ENTRY], self.signature.host_calls
-        self._native = host.serving(start, calls) if calls else _Entry(start)
+        self._native = host.serving(start, calls) if self.signature.calls_back else _Entry(start)
         self.entry: Callable[[bytes], int] = self._timed if log.isEnabledFor(RUNS) else self._native
 
     def bind(self, symbols: Mapping[str, int]) -> Binding:
@@ -111,7 +111,7 @@ class Binding(Bound):
         self._results = [(_allocator(*type), *type) for type in self.result_types]
         scratch = max(signature.scratch_candidates(symbols), default=0)
         self._workspace_bytes = ALIGNMENT + self.arena_bytes + scratch * executable.pool.threads
-        if signature.host_calls:  # during one, a signal's handler may use the small workspace
+        if signature.calls_back:  # meanwhile, a signal's handler may use the small workspace
             self._workspace_bytes = max(self._workspace_bytes, LEAST_POOLED + 1)
         self._values = [symbols[name] for name in signature.symbols]
         words = Slot.SYMBOLS + len(symbols) + len(signature.arguments) + len(signature.results)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.runtime import fourier, lapack
-from oarlock.runtime.artifact import UNANSWERED, FailedCheck
+from oarlock.runtime.artifact import PAUSE, UNANSWERED, FailedCheck
 
 ROUTINES: dict[str, Callable[..., None]] = {**fourier.ROUTINES, **lapack.ROUTINES}
 # Users' functions, by their number in this process. No artifact can call one: see `loaders.py`.
@@ -85,6 +85,9 @@ def _serve(
 def _answer(calls: Sequence[Mapping[str, Any]], request: int) -> None:
     """A request is the call's number, then each tensor's address and sizes. 0 says it is done."""
     words = ctypes.cast(request, ctypes.POINTER(ctypes.c_int64))
+    if words[0] == PAUSE:
+        words[0] = 0
+        return
     call, arrays, at = calls[words[0] - 1], [], 1
     for name, formulas in call["tensors"]:
         start, *shape = words[at : (at := at + 1 + len(formulas))]

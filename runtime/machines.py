@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import atexit
+import sys
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from ctypes import string_at
 from functools import cache
-from threading import Thread
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
 from oarlock.runtime.linking import LLVM_LOCK
+
+_BRIEF = 100_000  # characters, for which LLVM takes under 0.2 s
 
 
 class Machine(NamedTuple):
@@ -48,25 +52,27 @@ def _parsed(text: str, generator: Any) -> Iterator[Any]:
 
 
 def object_code(text: str, machine: Machine) -> bytes:
-    with LLVM_LOCK, _parsed(text, _generator(machine)) as module:
-        return _generator(machine).emit_object(module)
+    return object_codes([text], machine)[0]
 
 
 def assembly(text: str, machine: Machine) -> str:
-    with LLVM_LOCK, _parsed(text, _generator(machine)) as module:
-        return _generator(machine).emit_assembly(module)
+    return _generated([text], machine, as_object=False)[0].decode()
 
 
 def object_codes(texts: Sequence[str], machine: Machine) -> list[bytes]:
-    """Generates each on a thread of its own."""
-    if len(texts) == 1:
-        return [object_code(texts[0], machine)]
+    return _generated(texts, machine, as_object=True)
+
+
+def _generated(texts: Sequence[str], machine: Machine, as_object: bool) -> list[bytes]:
+    """Long work runs on threads, one for each text, so that Ctrl-C need not wait for LLVM."""
     with LLVM_LOCK:
-        futures = [_started(text, _new_generator(machine)) for text in texts]
+        if len(texts) == 1 and len(texts[0]) < _BRIEF:
+            return [_emitted(texts[0], _generator(machine), as_object)]
+        futures = [_started(text, _new_generator(machine), as_object) for text in texts]
         return [future.result() for future in futures]
 
 
-def _started(text: str, generator: Any) -> Future[bytes]:
+def _started(text: str, generator: Any, as_object: bool) -> Future[bytes]:
     """The thread owns all that it uses, so the caller may be interrupted.
 
     A `ThreadPoolExecutor` takes no work once the main thread has ended, and its lock would
@@ -76,23 +82,33 @@ def _started(text: str, generator: Any) -> Future[bytes]:
 
     def generate() -> None:
         try:
-            with generator, _parsed(text, generator) as module:
-                code = _emit_unlocked(generator, module)
+            with generator:
+                code = _emitted(text, generator, as_object)
             future.set_result(code)
         except Exception as error:
             future.set_exception(error)
 
     try:
-        Thread(target=generate).start()
+        threading.Thread(target=generate, name=__name__, daemon=True).start()
     except RuntimeError:  # Python is exiting, or the system has no more threads
         generate()
     return future
 
 
-def _emit_unlocked(generator: Any, module: Any) -> bytes:
-    """`emit_object` without llvmlite's lock. LLVM needs none between separate contexts."""
-    with ffi.OutputString() as error:
-        buffer = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(generator, module, 1, error)
+@atexit.register
+def _wait_for_llvm() -> None:
+    """`exit` would destroy its globals under a thread. Ctrl-C ends Python by a signal instead."""
+    if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        for thread in threading.enumerate():
+            if thread.name == __name__:
+                thread.join()
+
+
+def _emitted(text: str, generator: Any, as_object: bool) -> bytes:
+    """`emit_object` or `emit_assembly` without llvmlite's lock. Separate contexts need none."""
+    emit = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn
+    with _parsed(text, generator) as module, ffi.OutputString() as error:
+        buffer = emit(generator, module, int(as_object), error)
         if not buffer:
             raise RuntimeError(str(error))
     code = string_at(ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer))

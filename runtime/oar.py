@@ -22,7 +22,8 @@ from oarlock.runtime.files import LFS_COMPLAINT, is_lfs_pointer, write_atomicall
 MAGIC = b"\x89OAR\r\n\x1a\n"  # a transfer as text would change it
 VERSION = 4
 # Of a signature, each with the version that brought it. They are left out when they are empty.
-_LATER_KEYS = {"late_symbols": 2, "cells": 2, "late_results": 2, "kept_bytes": 3, "host_calls": 4}
+_LATER_KEYS = {"late_symbols": 2, "cells": 2, "late_results": 2, "kept_bytes": 3}
+_LATER_KEYS |= {"host_calls": 4, "pauses": 4}
 _ALIGNMENT = 64
 # The magic, the version, and the lengths of the file and of the manifest. The checksum follows.
 _FIELDS = struct.Struct("<8sQQQ")

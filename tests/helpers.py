@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from unittest import mock
 
@@ -112,6 +115,13 @@ def assert_matches_interpreter(function, arrays, symbolic=False, tolerance=None)
     for actual, expected in zip(results, built.interpret(), strict=True):
         assert_close(actual, expected, tolerance)
     return results
+
+
+def python(code, **environment):
+    command, environment = [sys.executable, "-c", code], os.environ | environment
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
 
 
 @contextmanager

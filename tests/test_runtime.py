@@ -2,8 +2,6 @@
 
 import ctypes
 import mmap
-import os
-import subprocess
 import sys
 import threading
 import tracemalloc
@@ -11,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import TARGETS, Built, assert_close, targeting
+from helpers import TARGETS, Built, assert_close, python, targeting
 
 import oarlock as paddle
 import oarlock.nn.functional as F
@@ -31,13 +29,6 @@ results += paddle.static.Executor().run(feed={"x": data}, fetch_list=[(x.T @ x).
 print(hashlib.sha256(b"".join(r.tobytes() for r in results)).hexdigest())
 print(cache.statistics["compiled"], imported)
 """
-
-
-def python(code, **environment):
-    command, environment = [sys.executable, "-c", code], os.environ | environment
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
 
 
 def test_a_second_start_compiles_nothing_and_threads_change_no_bit(tmp_path):

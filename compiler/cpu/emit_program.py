@@ -31,7 +31,7 @@ from oarlock.dialects.prim.program import programs
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import spec_of
 from oarlock.runtime import timeline
-from oarlock.runtime.artifact import ENTRY, UNANSWERED, Ledger, Signature, Slot
+from oarlock.runtime.artifact import ENTRY, PAUSE, UNANSWERED, Ledger, Signature, Slot
 
 _PREDICATES = {"zero": "eq", "nonzero": "ne", "nonnegative": "sge"}
 
@@ -48,17 +48,21 @@ def emit_program(module: ModuleOp, target: Target) -> tuple[Listing, Signature]:
     entry = _Entry(program, kernels, reports)
     texts = [*(x.text for x in entry.staged), entry.text]
     has_marks = any(isinstance(op, flow.MarkOp) for op in program.body.ops)
-    for file in ["cells.ll"] * bool(late) + ["marks.ll"] * has_marks:
+    if has_marks or entry.pauses:
+        texts.append("declare i32 @clock_gettime(i32, ptr)")
+    for file in ["cells.ll"] * bool(late) + ["marks.ll"] * has_marks + ["pause.ll"] * entry.pauses:
         texts.append(resources.files(__package__).joinpath(file).read_text(encoding="utf-8"))
     scratch = list(map(formula, entry.scratch))
-    signature = signature_of(program, reports, scratch_bytes=scratch, host_calls=entry.host_calls)
+    signature = signature_of(
+        program, reports, scratch_bytes=scratch, host_calls=entry.host_calls, pauses=entry.pauses
+    )
     return Listing({x.name: x.text for x in kernels.values()}, texts), signature
 
 
 class _Entry(Launcher):
     """`i64 entry(ptr frame)` launches the kernels in order, and returns a failed check's code.
 
-    If it makes host calls, it also takes the function that answers them.
+    If it makes host calls or pauses in a loop, it also takes the function that answers those.
     """
 
     def __init__(
@@ -71,13 +75,19 @@ class _Entry(Launcher):
         self.host_calls: list[dict[str, Any]] = []
         self._start("%frame", program)
         hosts = (op for op in program.walk() if isinstance(op, flow.HostOp))
-        if words := max((sum(1 + len(x) for x in op.setting("shapes")) for op in hosts), default=0):
+        words = max((sum(1 + len(x) for x in op.setting("shapes")) for op in hosts), default=0)
+        self.pauses = any(isinstance(op, flow.WhileOp) for op in program.walk())
+        if words or self.pauses:
             self.request = f.let(f"alloca i64, i64 {1 + words}")
+        if self.pauses:
+            self.paused = f.let("alloca i64")
+            f.line(f"store i64 0, ptr {self.paused}")
+            f.line(f"call i1 @is_time_to_pause(ptr {self.paused})")
         f.line(f"store i64 0, ptr {self.status}")
         self._block(program.body.block)
         f.enter("done")
         f.line(f"ret i64 {f.let(f'load i64, ptr {self.status}')}")
-        parameters = "ptr %frame, ptr %answer" if self.host_calls else "ptr %frame"
+        parameters = "ptr %frame, ptr %answer" if words or self.pauses else "ptr %frame"
         self.text = f.text(f"define i64 @{ENTRY}({parameters}) #0")
 
     def _op(self, op: Operation) -> None:
@@ -111,6 +121,10 @@ class _Entry(Launcher):
             f.enter(turn := f.name("turn"))
             with self._branch("nonzero", op.condition) as after:
                 self._block(op.body.block)
+                is_time = f.let(f"call i1 @is_time_to_pause(ptr {self.paused})")
+                f.line(f"br i1 {is_time}, label %{(pause := f.name('pause'))}, label %{turn}")
+                f.label(pause)
+                self._request([f"i64 {PAUSE}"])
                 f.line(f"br label %{turn}")
             f.label(after)
         elif isinstance(op, AssertOp):
@@ -155,9 +169,13 @@ class _Entry(Launcher):
         self._leave_after_a_failure()
 
     def _ask_the_host(self, op: flow.HostOp) -> None:
-        f, words = self.f, [f"i64 {number_of(op, self.host_calls)}"]
+        words = [f"i64 {number_of(op, self.host_calls)}"]
         for value, shape in zip(op.operands, op.setting("shapes"), strict=True):
             words += [f"ptr {self._address(value)}", *(f"i64 {x}" for x in self._formulas(shape))]
+        self._request(words)
+
+    def _request(self, words: list[str]) -> None:
+        f = self.f
         for position, word in enumerate(words):
             place = f.let(f"getelementptr i64, ptr {self.request}, i64 {position}")
             f.line(f"store {word}, ptr {place}")

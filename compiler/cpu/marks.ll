@@ -1,7 +1,5 @@
 ; Appends a mark to the words that `runtime/timeline.py` lays out.
 
-declare i32 @clock_gettime(i32, ptr)
-
 define internal void @mark(ptr %words, i64 %most, i32 %clock, i64 %number, i64 %work, i64 %bytes) {
 start:
   %time = alloca [2 x i64]

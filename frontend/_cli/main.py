@@ -47,6 +47,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     check.set_defaults(action="check.check")
     models.add_commands(commands.add_parser)
+    cache = commands.add_parser(
+        "cache",
+        help="show or clear the cache of compiled code",
+        description="Prints the folder and the size of the cache of compiled code, or clears it.",
+    )
+    cache.add_argument("verb", nargs="?", choices=["show", "clear"], default="show")
+    cache.set_defaults(action="cache.show_or_clear")
     return parser
 
 

@@ -17,7 +17,7 @@ from oarlock._formats import opening, params
 from oarlock._formats.locating import Files
 from oarlock._formats.opening import Freed
 from oarlock._formats.pir import Type
-from oarlock.compiler import cache, progress
+from oarlock.compiler import cache, cache_files, progress
 from oarlock.dialects.dtypes import BY_LABEL
 from oarlock.inference._outline import Outline
 from oarlock.runtime import feeds, paging
@@ -197,7 +197,7 @@ def _page_out(stored: dict[str, np.ndarray], outline: Outline) -> mmap | None:
     if sum(array.nbytes for array in large.values()) < paging.LEAST_PAGED:
         return None
     try:
-        mapping, copies = paging.filed(large, cache.folder())
+        mapping, copies = paging.filed(large, cache_files.folder())
     except OSError:  # a cache that is full or read-only is no error
         return None
     stored.update(copies)
