@@ -159,8 +159,10 @@ class Variants:
         start, module = time.perf_counter(), self._record(arguments)
         if profile := profiling.current:
             profile.programs.append(self.name)
-        observer, threads = dumps.observer(self.name), thread_count()
-        artifact = compile_module(module, self._table, self._target, observer, profile, threads)
+        observer, explored = dumps.observer(self.name), dumps.exploration(self.name)
+        artifact = compile_module(
+            module, self._table, self._target, observer, profile, thread_count(), explored
+        )
         statistics["compiled"] += 1
         milliseconds, kernels = 1e3 * (time.perf_counter() - start), artifact.signature.launches
         log.log(COMPILES, "compiled %s in %.0f ms; kernels: %d", self.name, milliseconds, kernels)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from io import StringIO
@@ -21,6 +21,7 @@ from oarlock.compiler.cpu.pack_panels import PackPanels
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.cpu.thread import Thread
 from oarlock.compiler.cpu.tile import Tile
+from oarlock.compiler.exploring import Explored
 from oarlock.compiler.gpu.align_kernels import AlignKernels
 from oarlock.compiler.gpu.codegen import ptx
 from oarlock.compiler.gpu.emit_launches import emit_launches
@@ -49,6 +50,10 @@ from oarlock.runtime.artifact import Artifact
 Observer = Callable[[str, str], None]
 
 _EMIT, _GENERATE = "(emit LLVM IR)", "(LLVM's code generator)"
+
+# Code is right without these, only slower or, without `block-sums`, less accurate.
+OPTIONAL = {"pack-panels", "extract-prologue", "align-kernels", "block-sums", "tile", "thread"}
+OPTIONAL |= {"hoist"}
 
 GPU_SCORES = 1 << 24  # of an attention at a time: enough to fill a GPU and to outlast a launch
 
@@ -95,6 +100,11 @@ def gpu_passes() -> list[ModulePass]:
     ]
 
 
+def passes_for(target: Target | GpuTarget, table: Table) -> list[ModulePass]:
+    lowering = gpu_passes() if isinstance(target, GpuTarget) else cpu_passes(target)
+    return tensor_passes(table) + lowering
+
+
 def as_text(module: ModuleOp) -> str:
     text = StringIO()
     Printer(text).print_op(module)
@@ -109,10 +119,13 @@ def compile_module(
     observe: Observer | None = None,
     profile: Profile | None = None,
     threads: int = 1,
+    explored: Explored | None = None,
+    passes: Sequence[ModulePass] | None = None,
 ) -> Artifact:
-    """Compiles a `pd` module. Stages are verified only when they are observed, as that is slow.
+    """Compiles a `pd` module, or one that needs only these `passes`.
 
-    With several `threads`, the code may come in as many object files.
+    Stages are verified only when they are observed, as that is slow. With several `threads`, the
+    code may come in as many object files.
     """
 
     @contextmanager
@@ -122,34 +135,41 @@ def compile_module(
         if profile:
             profile.passes[name] += time.perf_counter_ns() - start
 
-    lowering = gpu_passes() if isinstance(target, GpuTarget) else cpu_passes(target)
+    def show(file: str, listing: Callable[[], str]) -> None:
+        text = listing() if observe or explored else ""
+        if observe:
+            observe(file, text)
+        if explored:
+            explored.add_listing(file, text)
+
+    steps = [None, *(passes_for(target, table) if passes is None else passes)]
     if profile:
         marks = MarkLaunches(len(profile.programs) - 1, profile.sites)
-        lowering.insert(lowering.index(PlanMemory()) + 1, marks)
-    context, passes = Context(), [None, *tensor_passes(table), *lowering]
-    for number, step in enumerate(passes):
+        steps.insert(steps.index(PlanMemory()) + 1, marks)
+    context = Context()
+    for number, step in enumerate(steps):
         if step is not None:
             with timed(step.name):
                 step.apply(context, module)
+        file = f"{number:02}-{step.name if step else 'record'}.mlir"
+        if explored:
+            explored.add_module(file, module)
         if observe:
-            observe(f"{number:02}-{step.name if step else 'record'}.mlir", as_text(module))
+            observe(file, as_text(module))
             module.verify()
-    llvm, assembly = f"{len(passes):02}-llvm.ll", f"{len(passes) + 1:02}-assembly"
+    llvm, assembly = f"{len(steps):02}-llvm.ll", f"{len(steps) + 1:02}-assembly"
     if isinstance(target, GpuTarget):
         with timed(_EMIT):
             text, signature = emit_launches(module)
-        if observe:
-            observe(llvm, text)
+        show(llvm, lambda: text)
         with timed(_GENERATE):
             code = ptx(text, target)
-        if observe:
-            observe(f"{assembly}.ptx", code)
+        show(f"{assembly}.ptx", lambda: code)
         return Artifact(signature, code.encode(), b"")
     with timed(_EMIT):
         listing, signature = emit_program(module, target)
-    if observe:
-        observe(llvm, str(listing))
-        observe(f"{assembly}.s", codegen.assembly(str(listing), target))
+    show(llvm, lambda: str(listing))
+    show(f"{assembly}.s", lambda: codegen.assembly(str(listing), target))
     with timed(_GENERATE):
         first, *parts = codegen.object_codes(listing, target, threads)
     return Artifact(signature, first, codegen.pool_code(target), tuple(parts))

@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import (
     NoneAttr,
     StringAttr,
 )
-from xdsl.ir import Block, Operation
+from xdsl.ir import Attribute, Block, Operation
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -80,8 +80,10 @@ def in_gradient(location: LocationAttr) -> LocationAttr:
     return location
 
 
-def together(locations: Iterable[LocationAttr]) -> LocationAttr:
-    return FusedLoc(ArrayAttr(dict.fromkeys(locations)), NoneAttr())
+def together(locations: Iterable[LocationAttr], note: Attribute | None = None) -> LocationAttr:
+    """The note is for those who explore the program. Like any location, it changes no code."""
+    parts = dict.fromkeys(part for location in locations for part in _parts(location))
+    return FusedLoc(ArrayAttr(parts), note or NoneAttr())
 
 
 def _parts(location: Any) -> list[Any]:
@@ -92,10 +94,12 @@ def calls_at(location: LocationAttr) -> list[str]:
     return [x.desc.data.lstrip("_") for x in _parts(location) if isinstance(x, NameLoc)]
 
 
+def lines_at(location: LocationAttr) -> list[str]:
+    places = (x.location if isinstance(x, NameLoc) else x for x in _parts(location))
+    known = (x for x in places if isinstance(x, FileLineColLoc))
+    return list(dict.fromkeys(f"{x.filename.data}:{x.line.data}" for x in known))
+
+
 def line_of(location: LocationAttr) -> str:
     """Of several, the first."""
-    first = _parts(location)[0]
-    line = first.location if isinstance(first, NameLoc) else first
-    if isinstance(line, FileLineColLoc):
-        return f"{line.filename.data}:{line.line.data}"
-    return "<unknown>"
+    return next(iter(lines_at(location)), "<unknown>")

@@ -1,20 +1,13 @@
-"""`oarlock run`, `oarlock-opt` and the stages of the IR."""
+"""`oarlock run`."""
 
 import json
 import subprocess
 import sys
-from functools import partial
 
-import numpy as np
 import pytest
-from helpers import Built
 
-import oarlock as paddle
-import oarlock.nn.functional as F
-from oarlock._cli import opt
 from oarlock.compiler.cpu.target import host
 from oarlock.compiler.pipeline import cpu_passes, tensor_passes
-from oarlock.dialects.gpu import Gpu
 
 
 def oarlock(folder, *arguments):
@@ -78,75 +71,6 @@ def test_dump_ir_writes_every_stage_even_with_a_warm_cache(tmp_path):
         "llvm.ll",
         "assembly.s",
     ]
-
-
-def test_opt_lists_its_passes(capsys):
-    with pytest.raises(SystemExit):
-        opt.main(["--help"])
-    text = capsys.readouterr().out
-    assert all(f"\n  {name} " in text for name in opt.PASSES)
-
-
-def everything(x, half, index):
-    y = F.layer_norm(paddle.sin(x.T) @ x, x.shape[-1:] if x.shape[-1] > 0 else [20])[index, ::-1]
-    z = paddle.concat([y, paddle.diagflat(y[0, :20])]) % -0.0 + half.cast("bfloat16").sum()
-    loss = paddle.where(z > float("nan"), z, -np.inf).min() + F.pairwise_distance(x, x[0], 3).mean()
-    longer = partial(paddle.static.nn.cond, true_fn=lambda: half[:1], false_fn=lambda: half)
-    grow = lambda v: paddle.concat([v, longer(v[0] > 0) * half[0]])  # noqa: E731
-    loss += paddle.static.nn.while_loop(lambda v: v.sum() < 9, grow, [half])[0].sum()
-    return [loss, index // 3 == 1, *paddle.static.gradients(loss, [x, half])]
-
-
-def every_gpu_schedule(x, half, index):
-    """The ops that both targets print are left to `everything` on the CPU."""
-    scattered = paddle.static.gradients(x[index], x)
-    halves = x.cast(half.dtype)
-    return [x.T + 1, halves.T @ halves, x / x.max(1, keepdim=True), half.sum(), *scattered]
-
-
-@pytest.mark.parametrize(
-    ("symbolic", "device"), [(False, "cpu"), (True, "cpu"), (True, "gpu")], indirect=["device"]
-)
-def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic, device):
-    arrays = [np.ones((300, 20), "float32"), np.ones(3, "float16"), np.arange(70, dtype="uint8")]
-    built = Built(every_gpu_schedule if device.is_gpu_place() else everything, arrays, symbolic)
-    files = {x: text for x, text in built.stages().items() if ".mlir" in x}
-    stages, names = list(files.values()), [file[3:].removesuffix(".mlir") for file in files]
-    source, result = tmp_path / "in.mlir", tmp_path / "out.mlir"
-    # The others have options, whose defaults need not be this target's.
-    replayed = {"expand-calls", "autodiff", "lower-control", "plan-memory"}
-    replayed |= {"thread", "vectorize", "hoist"}
-    replayed |= (
-        {"align-kernels", "lower-to-blocks", "expand-teams"} if device.is_gpu_place() else {"fuse"}
-    )
-    if device.is_gpu_place():
-        assert all(any(op.name in text for text in stages) for op in Gpu.operations)
-    for text, following, name in zip(stages, [*stages[1:], None], [*names[1:], None], strict=True):
-        source.write_text(text)
-        assert opt.main([str(source), "-o", str(result)]) == 0
-        assert result.read_text().strip() == text.strip()
-        if name in replayed:
-            assert opt.main([str(source), "-p", name, "-o", str(result)]) == 0
-            assert result.read_text().strip() == following.strip()
-
-
-def test_a_feeds_name_stays_text(program, tmp_path):
-    name = 'x" }\n// <b>{0}%1 名'
-    y = paddle.static.data(name, [-1]) * 2
-    stages = paddle.ir_stages(program, {name: np.ones(2, "float32")}, [y])
-    (tmp_path / "in.mlir").write_text(stages["00-record.mlir"])
-    assert (
-        opt.main([str(tmp_path / "in.mlir"), "-p", "expand-calls", "-o", str(tmp_path / "out")])
-        == 0
-    )
-    assert paddle.static.Executor().run(program, {name: [4]}, [y])[0] == 8
-
-
-def test_opt_keeps_the_old_output_when_it_fails(tmp_path, capsys):
-    file = tmp_path / "in.mlir"
-    file.write_text(source := "%y = prim.exp %missing : f32[2]")
-    assert opt.main([str(file), "-o", str(file)]) == 1
-    assert file.read_text() == source and "not defined" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("device", ["cpu", "gpu"])

@@ -16,7 +16,7 @@ from oarlock.compiler.cpu.matmul_schedule import task_height
 from oarlock.compiler.cpu.tiling import Tiling
 from oarlock.compiler.passes.extract_prologue import steady_tensors
 from oarlock.dialects import flow, kernel, sizes
-from oarlock.dialects.builder import building, erase, insert
+from oarlock.dialects.builder import building, erase, insert, together
 from oarlock.dialects.prim.program import programs
 from oarlock.dialects.scalar import dtype_of
 from oarlock.dialects.sizes import Dim
@@ -72,7 +72,7 @@ class PackPanels(ModulePass, Machine):
             product.set(name=f"{name}_packed" if len(places) < len(launches) else name)
         for launch, place in places.items():
             shape = tuple(_at_most(size, launch) for size in _packed_shape(tiling))
-            with building(place, launch.location):
+            with building(place, together([launch.location])):
                 type = TensorType(Spec(dtype_of(tiling.element), shape))
                 panels = insert(kernel.AllocOp.make([], [type])).result
                 operands = [*(launch.operands[k] for k in sources), panels]

@@ -13,6 +13,7 @@ from xdsl.ir import Operation
 from oarlock.compiler.fusion.draft import Buffer, Draft
 from oarlock.compiler.fusion.merging import Refusal, merge
 from oarlock.dialects.builder import line_of
+from oarlock.dialects.syntax import Setting
 from oarlock.runtime.log import FUSION, log
 
 _SIBLINGS_TRIED = 3
@@ -25,10 +26,18 @@ class Group:
     locations: list[LocationAttr]
     before: Operation | None = None  # where its launch goes, once that is settled
     merged_into: Group | None = None
+    refusals: list[tuple[str, Group]] = field(default_factory=list)
 
     @property
     def current(self) -> Group:
         return self.merged_into.current if self.merged_into else self
+
+    @property
+    def note(self) -> Setting:
+        """Its position, and those of the groups that it stays apart from, with the last reason."""
+        reasons = {other.current.position: reason for reason, other in self.refusals}
+        reasons.pop(self.position, None)
+        return Setting((self.position, tuple(reasons.items())))
 
 
 @dataclass
@@ -79,20 +88,24 @@ class Schedule:
             return host in producers or alike, host.position
 
         for host in sorted(producers | siblings, key=appeal, reverse=True):
-            if host.position >= group.position or host.before is not None:
+            if host.position >= group.position or not (host.before is None or host in producers):
                 continue
             can_rise = all(other.position <= host.position for other in producers)
             try:
+                if host.before is not None:
+                    raise Refusal("a branch, a loop, a check or a host call lies between them")
                 if not can_rise and any(x.position < group.position for x in self._consumers(host)):
                     raise Refusal("another kernel has to run between them")
                 host.draft = merge(host.draft, group.draft, self.enough_rows)
             except Refusal as refusal:
                 lines = line_of(group.locations[0]), line_of(host.locations[0])
                 log.log(FUSION, "%s stays apart from %s: %s", *lines, refusal)
+                group.refusals.append((str(refusal), host))
                 continue
             host.position = host.position if can_rise else group.position
             group.merged_into = host
             host.locations += group.locations
+            host.refusals += group.refusals
             return host
         return None
 

@@ -154,7 +154,7 @@ class _Fusion:
         given = {name: sizes.rebuild(size, outer or {}) for name, size in given.items()}
         given |= {name: size for name, size in sorted((outer or {}).items()) if name in used}
         inside = (node.location for node in draft.nodes if node.location)
-        with building(None, together([*group.locations, *inside])):
+        with building(None, together([*group.locations, *inside], group.note)):
             operands, writes = list(map(self._tensor, draft.buffers)), len(draft.written)
             insert(kernel.LaunchOp.make(operands, kernel=self.names[key], writes=writes)).give(
                 given

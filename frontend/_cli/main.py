@@ -12,7 +12,7 @@ from types import ModuleType
 
 import oarlock
 from oarlock._cli import models
-from oarlock.compiler.dumps import FOLDER_VARIABLE
+from oarlock.compiler import dumps
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,6 +33,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument(
         "--trace", metavar="FILE", type=Path, help="profile, and write a Chrome trace to FILE"
+    )
+    run.add_argument(
+        "--explore", metavar="FILE.html", type=Path, help="write a page that shows each compile"
     )
     run.add_argument("-m", dest="module", action="store_true", help="run a module, not a script")
     run.add_argument("program", nargs=argparse.REMAINDER, help="what to run, and its arguments")
@@ -79,28 +82,37 @@ def main(arguments: Sequence[str] | None = None) -> int:
             options.dump_ir.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             parser.error(f"cannot make the folder {str(options.dump_ir)!r}: {error.strerror}")
-        os.environ[FOLDER_VARIABLE] = str(options.dump_ir.resolve())
-    if options.trace and (options.trace.is_dir() or not options.trace.parent.is_dir()):
-        parser.error(f"cannot write {str(options.trace)!r}: it is a folder, or lies in none")
-    if options.profile or options.trace:
-        return _run_profiled(argv, options.module, options.trace and options.trace.resolve())
+        os.environ[dumps.FOLDER_VARIABLE] = str(options.dump_ir.resolve())
+    for file in filter(None, (options.trace, options.explore)):
+        if file.is_dir() or not file.parent.is_dir():
+            parser.error(f"cannot write {str(file)!r}: it is a folder, or lies in none")
+        if file.exists() and os.path.exists(argv[0]) and file.samefile(argv[0]):
+            parser.error(f"cannot write {str(file)!r}: it is the script")
+    if options.profile or options.trace or options.explore:
+        return _run_watched(argv, options)
     return _run(argv, options.module)
 
 
-def _run_profiled(argv: list[str], is_module: bool, trace: Path | None) -> int:
+def _run_watched(argv: list[str], options: argparse.Namespace) -> int:
     from oarlock._cli.profile import report, write_trace
     from oarlock._core.lines import user_line
     from oarlock.compiler import profiling
 
-    profile = profiling.current = profiling.Profile(user_line)
+    trace, page = (file and file.resolve() for file in (options.trace, options.explore))
+    profile = profiling.current = profiling.Profile(user_line) if options.profile or trace else None
+    dumps.explored = [] if page else None
     process = os.getpid()
     try:
-        return _run(argv, is_module)
+        return _run(argv, options.module)
     finally:
-        if os.getpid() == process:
+        if os.getpid() == process and profile:
             print(report(profile), file=sys.stderr)
             if trace:
                 write_trace(profile, trace)
+        if os.getpid() == process and dumps.explored is not None:
+            from oarlock._cli.explorer import write_page
+
+            write_page(dumps.explored, profile, page)
 
 
 def _run_file(path: str) -> None:

@@ -7,18 +7,16 @@ import re
 import resource
 import statistics
 import time
-import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from oarlock._cli.arrays import read_array, type_of, write_arrays
 from oarlock._cli.artifacts import destination, is_artifact
 from oarlock._cli.description import amount
 from oarlock.runtime import feeds, oar, threads
-from oarlock.runtime.files import write_atomically
 
 _SHAPE = re.compile(r"\d+([,x]\d+)*", re.ASCII)
 
@@ -36,18 +34,15 @@ def predict(options: argparse.Namespace) -> Iterator[str]:
     given = _by_name(options.inputs, model.feeds)
     path = destination(options.output, [*model.files, *map(Path, given.values())])
     feeds.check_names(model.feeds, given)
-    results = model.run({name: _array(file) for name, file in given.items()})
+    results = model.run({name: read_array(file) for name, file in given.items()})
     named: dict[str, np.ndarray] = {}
     for fetch, result in zip(model.fetches, results, strict=True):
         name = fetch.name
         while name in named:  # fetches may share a name
             name += "_"
         named[name] = result
-    try:
-        write_atomically(path, [_npz(named)])
-    except OSError as problem:
-        raise ValueError(f"cannot write {path}: {problem.strerror}") from None
-    return (f"{name!r}: {_type(array)}" for name, array in named.items())
+    write_arrays(path, named)
+    return (f"{name!r}: {type_of(array)}" for name, array in named.items())
 
 
 def bench(options: argparse.Namespace) -> Iterator[str]:
@@ -63,7 +58,7 @@ def bench(options: argparse.Namespace) -> Iterator[str]:
         return time.perf_counter() - start
 
     first, times = seconds(), [1e3 * seconds() for _ in range(options.runs)]
-    yield from (f"feed {name!r}: {_type(array)}" for name, array in feed.items())
+    yield from (f"feed {name!r}: {type_of(array)}" for name, array in feed.items())
     yield f"device: {model.device}"
     yield f"first result: {loading + first:.2f} s"
     yield (
@@ -119,20 +114,10 @@ def _by_name(words: Sequence[str], declared: Sequence[oar.Tensor]) -> dict[str, 
     return given
 
 
-def _array(file: str) -> np.ndarray:
-    """Mapping it checks the size that it declares against the file's, and unpickles nothing."""
-    try:
-        return np.array(np.lib.format.open_memmap(Path(file).expanduser(), "r"))
-    except OSError as problem:
-        raise ValueError(f"cannot read {file}: {problem.strerror}") from None
-    except (OverflowError, ValueError) as problem:
-        raise ValueError(f"{file} is not a whole .npy file of numbers: {problem}") from None
-
-
 def _sample(feed: oar.Tensor, given: str | None) -> np.ndarray:
     """Floats are drawn at random. Integers may be indices, so they are zero."""
     if given is not None and not _SHAPE.fullmatch(given):
-        return _array(given)
+        return read_array(given)
     if given is None and -1 in feed.shape[1:]:
         example = ",".join("N" if size == -1 else str(size) for size in feed.shape)
         raise ValueError(
@@ -142,16 +127,3 @@ def _sample(feed: oar.Tensor, given: str | None) -> np.ndarray:
     if feed.storage.kind != "f":
         return np.zeros(shape, feed.storage)
     return np.asarray(np.random.default_rng(0).random(shape, np.float32), feed.storage)
-
-
-def _npz(arrays: Mapping[str, np.ndarray]) -> memoryview:
-    """`np.savez` takes the names as keywords, and so refuses some, such as "file"."""
-    with zipfile.ZipFile(buffer := BytesIO(), "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
-    return buffer.getbuffer()
-
-
-def _type(array: np.ndarray) -> str:
-    return f"{array.dtype.name}{list(array.shape)}"
