@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import dataclasses
+import mmap
 import os
 import subprocess
 import sys
@@ -24,6 +26,7 @@ from oarlock.compiler.cpu.machine import Machine
 from oarlock.compiler.interpreter import interpret
 from oarlock.dialects.dtypes import decode
 from oarlock.dialects.prim.program import programs
+from oarlock.runtime import buffers
 
 # Relative to an element's size plus the median size. bfloat16 travels as uint16.
 TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "uint16": 2e-2}
@@ -122,6 +125,22 @@ def python(code, **environment):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
+
+
+def against_guard_page(array, at_end):
+    """A copy with unreadable memory right after it, or right before it."""
+    page = mmap.PAGESIZE
+    pages = -(-array.nbytes // page)
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * page), "uint8")
+    for guard in (0, (pages + 1) * page):
+        assert (
+            ctypes.CDLL(None).mprotect(ctypes.c_void_p(buffers.address(memory) + guard), page, 0)
+            == 0
+        )
+    start = (pages + 1) * page - array.nbytes if at_end else page
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 @contextmanager

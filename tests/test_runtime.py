@@ -1,7 +1,5 @@
 """Buffers, threads and the cache."""
 
-import ctypes
-import mmap
 import sys
 import threading
 import tracemalloc
@@ -9,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import TARGETS, Built, assert_close, python, targeting
+from helpers import TARGETS, Built, against_guard_page, assert_close, python, targeting
 
 import oarlock as paddle
 import oarlock.nn.functional as F
@@ -127,22 +125,6 @@ def test_a_contiguous_feed_is_not_copied():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < x.nbytes / 100
-
-
-def against_guard_page(array, at_end):
-    """A copy with unreadable memory right after it, or right before it."""
-    page = mmap.PAGESIZE
-    pages = -(-array.nbytes // page)
-    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * page), "uint8")
-    for guard in (0, (pages + 1) * page):
-        assert (
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(buffers.address(memory) + guard), page, 0)
-            == 0
-        )
-    start = (pages + 1) * page - array.nbytes if at_end else page
-    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 @pytest.mark.parametrize("target", TARGETS)

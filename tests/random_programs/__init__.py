@@ -1,0 +1,1 @@
+"""Seeded random programs, judged by the interpreter. `make fuzz` runs many."""

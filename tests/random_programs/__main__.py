@@ -1,0 +1,57 @@
+"""Checks the programs of a range of seeds, and writes a small script for each failure."""
+
+import argparse
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+from helpers import EVERYWHERE
+
+from oarlock.dialects.prim import PRIMITIVES
+from random_programs.judging import check
+from random_programs.shrinking import shrunk
+from random_programs.worker import apart
+from random_programs.writing import random_script
+
+
+def report(script, verdict, details, folder):
+    targets = [x for x in EVERYWHERE if f"\non {x}" in details] or EVERYWHERE
+    settings = targets, " without " in details or not details
+    small = shrunk(script, lambda candidate: apart(check, candidate, *settings)[0] == verdict)
+    lines = [verdict, *str(apart(check, small, *settings)[1]).splitlines()]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"seed{script.seed}.py").write_text("".join(f"# {x}\n" for x in lines) + str(small))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("count", type=int)
+    parser.add_argument("--out", type=Path, default=Path("build/fuzz"), help="for the failures")
+    parser.add_argument(
+        "--brief", action="store_true", help="run each program on one target, with all its passes"
+    )
+    options = parser.parse_args()
+    os.environ.setdefault("OARLOCK_GPU", "emulate")
+    os.environ.setdefault("OARLOCK_NUM_THREADS", "3")
+    verdicts, met = Counter(), set()
+    for seed in range(options.first, options.first + options.count):
+        verdict, details = apart(random_script, seed)
+        if script := verdict == "right" and details:
+            settings = ([EVERYWHERE[seed % len(EVERYWHERE)]], False) if options.brief else ()
+            verdict, details = apart(check, script, *settings)
+        verdicts[verdict] += 1
+        if verdict == "right":
+            met |= details
+            continue
+        print(f"seed {seed}: {verdict}: {details.strip()}", flush=True)
+        if script and verdict != "invalid":
+            report(script, verdict, details, options.out)
+    unmet = [name for name in PRIMITIVES if f"prim.{name}" not in met]
+    print(f"{dict(verdicts)}; primitives that no program had: {', '.join(unmet) or 'none'}")
+    return bool(verdicts.keys() - {"right", "invalid"})
+
+
+if __name__ == "__main__":
+    sys.exit(main())

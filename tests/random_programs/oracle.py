@@ -1,0 +1,97 @@
+"""What a program has to give, and how closely.
+
+Elementwise arithmetic is exact, but a sum's order and a math routine's last bits are free. So the
+interpreter runs again with noise in those, and the results' spread is each element's tolerance.
+That also finds where a comparison or a rounding could go either way.
+"""
+
+from unittest import mock
+
+import numpy as np
+
+from oarlock.compiler import interpreter
+from oarlock.dialects.dtypes import decode, encode
+from oarlock.dialects.prim.functions import Function
+
+NOISE, MARGIN, PAIRS = 16, 8, 3  # in units in the last place; times the spread; opposite runs
+_SUMS = {"reduce_sum", "matmul", "conv", "conv_transpose", "conv_weights", "cumsum", "scatter_add"}
+_CHAINS = {"reduce_prod", "cumprod", "logcumsumexp", "recur", "complex_recur"}
+_COMPLEX = {"mul", "div", "abs", "sqrt"}
+
+
+def _wide(x):
+    return decode(x).astype(np.float32) if x.dtype.char in "eH" else x
+
+
+def _is_coarse(x):
+    """Sums of such numbers, and of their products, are exact in any order."""
+    return x.dtype.kind not in "fc" or np.all((np.round(x * 8) == x * 8) & (abs(x) <= 8))
+
+
+class _Noisy:
+    def __init__(self, seed, sign):
+        self.rng, self.sign, self.overflows = np.random.default_rng(seed), sign, False
+
+    def shaken(self, x):
+        x = np.asarray(x)
+        if x.dtype.kind not in "fc":
+            return x
+        steps = self.rng.uniform(0.5, 1, x.shape) * self.rng.choice([-1, 1], x.shape)
+        if x.dtype.kind == "c":
+            steps = steps * np.exp(2j * np.pi * self.rng.random(x.shape))
+        return (x * (1 + self.sign * NOISE * np.finfo(x.dtype).eps * steps)).astype(x.dtype)
+
+    def __call__(self, op, operands, settings, dtype):
+        name, operands = op.name.removeprefix("prim."), list(map(_wide, operands))
+        is_free = issubclass(op, Function) or name in _CHAINS
+        is_free |= name in _SUMS and not all(map(_is_coarse, operands))
+        is_free |= name in _COMPLEX and operands[0].dtype.kind == "c"
+        if not is_free or operands[0].dtype.kind not in "fc":
+            return encode(op.reference(*operands, **settings), dtype)
+        if not issubclass(op, Function):
+            operands = list(map(self.shaken, operands))
+        result = op.reference(*operands, **settings)
+        if not issubclass(op, Function) and not np.isfinite(result).all():
+            self.overflows |= all(np.isfinite(x).all() for x in operands)
+        wide = np.asarray(result).astype(dtype.computed_as.storage)
+        return encode(self.shaken(wide), dtype)
+
+
+class Oracle:
+    def __init__(self, program, arguments):
+        self.expected, self.others = interpreter.interpret(program, arguments), []
+        self.is_decided = True  # where a sum overflows, its order decides between NaN and infinity
+        for noisy in (_Noisy(seed, sign) for seed in range(PAIRS) for sign in (1, -1)):
+            with mock.patch.object(interpreter, "evaluate", noisy), np.errstate(all="ignore"):
+                self.others.append(interpreter.interpret(program, arguments))
+            self.is_decided &= not noisy.overflows
+
+    def complaint(self, results):
+        for k, (actual, *runs) in enumerate(zip(results, self.expected, *self.others, strict=True)):
+            if self.is_decided and len({x.shape for x in runs}) == 1:
+                if (actual.dtype, actual.shape) != (runs[0].dtype, runs[0].shape):
+                    return f"result {k} is {actual.dtype}{actual.shape}, not {runs[0].shape}"
+                with np.errstate(all="ignore"):
+                    wrong = _wrong(*map(_wide, (actual, *runs)))
+                if wrong.any():
+                    at = tuple(map(int, np.argwhere(wrong)[0]))
+                    got, wanted = _wide(actual)[at], _wide(runs[0])[at]
+                    return f"result {k} has {got} for {wanted} at {at}; wrong: {wrong.sum()}"
+        return None
+
+
+def _wrong(actual, expected, *others):
+    def same(a, b):
+        return (a == b) | ((a != a) & (b != b))
+
+    if expected.dtype.kind not in "fc":
+        return (actual != expected) & np.all([x == expected for x in others], 0)
+    spread = np.max([np.where(same(x, expected), 0, abs(x - expected)) for x in others], 0)
+    spread = np.nan_to_num(spread, nan=np.inf, posinf=np.inf)
+    # By chance, an element's own spread may be small.
+    moved = spread[np.isfinite(spread) & (spread > 0)]
+    typical = np.median(moved) + np.finfo(expected.dtype).tiny if moved.size else 0
+    is_close = abs(actual - expected) <= MARGIN * (spread + typical)
+    if expected.dtype.kind == "c":  # which part of an infinite number is NaN is left open
+        is_close |= ~np.isfinite(actual) & ~np.isfinite(expected)
+    return ~(same(actual, expected) | is_close | np.isinf(spread))

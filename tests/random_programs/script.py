@@ -1,0 +1,90 @@
+"""A random program is a Paddle script, so a failure is its own reproducer."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from helpers import Built
+
+import oarlock as paddle
+import oarlock.nn.functional as F
+
+NAMES = {"np": np, "paddle": paddle, "F": F}
+PREAMBLE = """import numpy as np
+import paddle
+import paddle.nn.functional as F
+
+def draw(seed, shape, dtype, style):
+    rng = np.random.default_rng(seed)
+    if dtype.startswith("complex"):
+        return np.array(draw(seed, (*shape, 2), "float64", "plain") @ [1, 1j], dtype)
+    if "float" not in dtype:
+        most = 2 if dtype == "bool" else 2**62 if style == "wild" else 9
+        return np.array(rng.integers(-most * (dtype != "bool"), most, shape)).astype(dtype)
+    x = np.array(rng.normal(size=shape) if style == "plain" else rng.integers(-16, 17, shape) / 8)
+    if style == "wild":
+        odd = rng.choice([np.nan, np.inf, -np.inf, -0.0], shape)
+        x = np.where(rng.random(shape) * x.size < 2, odd, x)
+    if dtype == "bfloat16":
+        return np.array(x.astype("float32").view("uint32") >> 16, "uint16")
+    return x.astype(dtype)
+"""
+exec(PREAMBLE[PREAMBLE.index("def draw") :], NAMES)
+
+
+def uses(expression):
+    return list(dict.fromkeys(re.findall(r"\bv\d+\b", expression)))
+
+
+class Feed(NamedTuple):
+    seed: int
+    shape: tuple
+    dtype: str
+    style: str  # "plain"; "coarse", which has ties and exact sums; or "wild"
+    open_axes: tuple = ()
+
+    @property
+    def declared(self):
+        return [-1 if axis in self.open_axes else size for axis, size in enumerate(self.shape)]
+
+    def variable(self, name, is_fixed=False):
+        x = paddle.static.data(name, list(self.shape) if is_fixed else self.declared, self.dtype)
+        x.stop_gradient = False
+        return x
+
+
+class Script(NamedTuple):
+    seed: int
+    values: dict  # by name, a `Feed` or an expression over earlier ones
+    fetched: tuple
+
+    def pruned(self):
+        needed = set(self.fetched)
+        for name, value in reversed(self.values.items()):
+            needed.update(uses(value) if name in needed and isinstance(value, str) else ())
+        return self._replace(values={k: x for k, x in self.values.items() if k in needed})
+
+    def built(self):
+        def function():
+            for name, x in self.values.items():
+                scope[name] = x.variable(name) if isinstance(x, Feed) else eval(x, scope)
+            return [scope[name] for name in self.fetched]
+
+        scope = dict(NAMES)
+        built = Built(function, [])
+        built.variables = scope
+        feeds = {name: x for name, x in self.values.items() if isinstance(x, Feed)}
+        built.feed = {name: NAMES["draw"](*x[:4]) for name, x in feeds.items()}
+        return built
+
+    def __str__(self):
+        lines = [PREAMBLE, "paddle.enable_static()", "feed = {}"]
+        for name, x in self.values.items():
+            if isinstance(x, Feed):
+                lines.append(f"feed[{name!r}] = draw{x[:4]}")
+                lines.append(f"{name} = paddle.static.data({name!r}, {x.declared}, {x.dtype!r})")
+                lines.append(f"{name}.stop_gradient = False")
+            else:
+                lines.append(f"{name} = {x}")
+        run = f"paddle.static.Executor().run(feed=feed, fetch_list=[{', '.join(self.fetched)}])"
+        return "\n".join([*lines, f"print({run})\n"])
