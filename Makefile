@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test compare gpu lint clean
+.PHONY: demo test fuzz compare gpu lint clean
 
 demo: $(VENV)/.installed
 	rm -rf build/demo-ir
@@ -13,6 +13,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed
 	PATH="$(BIN):$$PATH" "$(BIN)/lit" --succinct --verbose tests/lit
 	"$(BIN)/python" -m pytest -q -n auto
+
+SEEDS ?= 0 1000
+fuzz: $(VENV)/.installed
+	PYTHONPATH=tests "$(BIN)/python" -m random_programs $(SEEDS)
 
 compare: $(VENV)/.installed
 	PEERS_PYTHON="$${PEERS_PYTHON:-$$($(PYTHON) -c "import paddle" 2>/dev/null && command -v $(PYTHON) || benchmarks/peers)}" \

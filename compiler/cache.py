@@ -38,6 +38,7 @@ _MOST_BINDINGS = 256
 
 # How many programs this process has "compiled".
 statistics: Counter[str] = Counter()
+checks_finite = False  # whether programs of several calls are compiled with `check-finite`
 
 
 @cache
@@ -91,6 +92,7 @@ class Variants:
     """The code for one program, which `key` describes in full, on the CPU or on one GPU.
 
     `record` builds its `pd` module for example arguments, and `table` holds the functions in it.
+    The code of one dygraph call serves many of the user's lines.
     """
 
     def __init__(
@@ -100,16 +102,18 @@ class Variants:
         record: Callable[[Sequence[Array]], ModuleOp],
         table: Mapping[str, Callable[..., Any]],
         gpu: Device | None = None,
+        is_one_call: bool = False,
     ) -> None:
         self.name, self._record, self._table = name, record, table
         self._gpu, self._target = gpu, target_of(gpu)
         self._key = _keyed(f"{self._target} {key}")
-        self._executables: list[Executable | GpuExecutable] = []
+        self._is_one_call = is_one_call
+        self._executables: dict[bool, list[Executable | GpuExecutable]] = {False: [], True: []}
         self._bindings: dict[tuple[Any, ...], Bound] = {}
 
     def bind(self, arguments: Sequence[Array]) -> Bound:
         """Code for these arguments, which have the program's dtypes and ranks."""
-        shapes = tuple([argument.shape for argument in arguments])
+        shapes = checks_finite, *[argument.shape for argument in arguments]
         binding = self._bindings.get(shapes)
         if binding is None or not binding.accepts(arguments):
             binding = self.bind_anew(arguments)
@@ -123,45 +127,47 @@ class Variants:
         with LLVM_LOCK:
             binding = self._find(arguments)
         if profile := profiling.current:
-            is_one_call = self.name.replace("_grad", "") in self._table
-            binding.run = profile.timed(binding.run, is_one_call)  # type: ignore[method-assign]
+            binding.run = profile.timed(binding.run, self._is_one_call)  # type: ignore[method-assign]
         return binding
 
     def _find(self, arguments: Sequence[Array]) -> Bound:
-        for executable in self._executables:
+        checks = checks_finite and not self._is_one_call
+        for executable in self._executables[checks]:
             if (symbols := executable.signature.bind(arguments)) is not None:
                 return executable.bind(symbols)
-        for artifact in self._artifacts(arguments):
+        for artifact in self._artifacts(arguments, checks):
             if (symbols := artifact.signature.bind(arguments)) is not None:
                 loaded = GpuExecutable(artifact, self._gpu) if self._gpu else Executable(artifact)
-                self._executables.append(loaded)
+                self._executables[checks].append(loaded)
                 return loaded.bind(symbols)
         raise AssertionError(f"{self.name} was compiled for arguments that its guards refuse")
 
-    def _artifacts(self, arguments: Sequence[Array]) -> Iterator[Artifact]:
+    def _artifacts(self, arguments: Sequence[Array], checks: bool) -> Iterator[Artifact]:
         """Those on disk, and then a new one."""
-        profile = profiling.current
-        for file, data in () if dumps.wanted() or profile else cache_files.read(self._key):
+        # Profiled code holds an address in this process, and checked code the user's lines.
+        is_private = checks or profiling.current
+        for file, data in () if dumps.wanted() or is_private else cache_files.read(self._key):
             try:
                 yield Artifact.from_bytes(data)
             except DamagedArtifact as error:
                 log.log(COMPILES, "passing over %s: %s", file, error)
         with _without_collecting():
-            artifact = self._compile(arguments)
-        if not profile:  # profiled code holds an address in this process
+            artifact = self._compile(arguments, checks)
+        if not is_private:
             variant = _hash(repr(artifact.signature).encode(errors="backslashreplace"))
             cache_files.write(self._key, f"{variant}.bin", artifact.to_bytes())
         yield artifact
 
-    def _compile(self, arguments: Sequence[Array]) -> Artifact:
-        from oarlock.compiler.pipeline import compile_module  # xDSL is slow to import
+    def _compile(self, arguments: Sequence[Array], checks: bool) -> Artifact:
+        from oarlock.compiler.pipeline import compile_module, passes_for  # xDSL is slow to import
 
         start, module = time.perf_counter(), self._record(arguments)
         if profile := profiling.current:
             profile.programs.append(self.name)
         observer, explored = dumps.observer(self.name), dumps.exploration(self.name)
+        passes = passes_for(self._target, self._table, checks)
         artifact = compile_module(
-            module, self._table, self._target, observer, profile, thread_count(), explored
+            module, self._table, self._target, observer, profile, thread_count(), explored, passes
         )
         statistics["compiled"] += 1
         milliseconds, kernels = 1e3 * (time.perf_counter() - start), artifact.signature.launches

@@ -30,6 +30,7 @@ from oarlock.compiler.gpu.lower_to_blocks import LowerToBlocks
 from oarlock.compiler.gpu.target import GpuTarget
 from oarlock.compiler.passes.autodiff import Autodiff
 from oarlock.compiler.passes.block_sums import BlockSums
+from oarlock.compiler.passes.check_finite import CheckFinite
 from oarlock.compiler.passes.expand_calls import ExpandCalls, Table
 from oarlock.compiler.passes.expand_math import ExpandMath
 from oarlock.compiler.passes.extract_prologue import ExtractPrologue
@@ -100,9 +101,12 @@ def gpu_passes() -> list[ModulePass]:
     ]
 
 
-def passes_for(target: Target | GpuTarget, table: Table) -> list[ModulePass]:
+def passes_for(
+    target: Target | GpuTarget, table: Table, checks_finite: bool = False
+) -> list[ModulePass]:
+    *first, simplify = tensor_passes(table)
     lowering = gpu_passes() if isinstance(target, GpuTarget) else cpu_passes(target)
-    return tensor_passes(table) + lowering
+    return [*first, *[CheckFinite()] * checks_finite, simplify, *lowering]
 
 
 def as_text(module: ModuleOp) -> str:

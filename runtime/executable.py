@@ -90,6 +90,8 @@ class Bound(ABC):
         check = self.signature.checks[code - 1]
         limit, *sizes = (evaluate(x, symbols) for x in (check["limit"], *check.get("sizes", ())))
         message = check["message"].format(*sizes, value=value, limit=limit)
+        if check["call"] is None:  # the message says where
+            return RuntimeError(message)
         return FailedCheck(_ERRORS[check["error"]], message, check["call"])
 
     def late_results(

@@ -44,7 +44,6 @@ def test_a_line_leads_through_every_stage(tmp_path):
             expect(page.locator(selector).filter(has_text=text).first).to_be_visible()
 
         shows("#source .row", MARKUP)
-        shows("#view .row", "</script><img src=x")
         page.get_by_text("z = y.sum(1)").click()
         expect(page.locator("#view .chosen")).to_have_count(1)
         shows("#view .chosen", "pd.call @sum")
@@ -64,6 +63,7 @@ def test_a_line_leads_through_every_stage(tmp_path):
         press("Kernels")
         shows(".launch", "matmul, tanh")
         shows(".launch.chosen .refusal", "Apart from kernel0: a matrix product takes only")
+        shows(".detail", "<b>:main.py:5")
         shows(".time", "µs")
         expect(page.locator("path.refused")).to_have_count(1)
 

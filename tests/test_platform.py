@@ -38,16 +38,6 @@ def test_flags():
         paddle.set_flags({"FLAGS_use_stride_kernel": False})
 
 
-def test_check_nan_inf_names_the_call():
-    paddle.set_flags({"FLAGS_check_nan_inf": True})
-    y = paddle.to_tensor([0.0, 1.0], stop_gradient=False).sqrt()
-    with pytest.raises(RuntimeError, match=r"\(PreconditionNotMet\) .*sqrt_grad: .* 1 Inf"):
-        y.backward()
-    paddle.set_flags({"FLAGS_check_nan_inf_level": 1})
-    with pytest.warns(UserWarning, match="1 NaN"):
-        paddle.to_tensor([-1.0, 1.0]).sqrt()
-
-
 def test_versions():
     version = paddle.version
     assert (

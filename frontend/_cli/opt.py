@@ -46,7 +46,7 @@ class ExpandCalls(ModulePass):
 
 PASSES: dict[str, type[ModulePass]] = {
     step.name: type(step)
-    for step in pipeline.tensor_passes(TABLE) + pipeline.cpu_passes(host()) + pipeline.gpu_passes()
+    for step in pipeline.passes_for(host(), TABLE, checks_finite=True) + pipeline.gpu_passes()
 } | {ExpandCalls.name: ExpandCalls}
 
 

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from oarlock._core.lines import error, user_line
+from oarlock._core.lines import Line, error, user_line
+from oarlock.compiler import cache
 from oarlock.dialects.dtypes import decode
+from oarlock.dialects.errors import user_error
 
 # Those that scripts read before they set them, so as to put them back.
 _DEFAULTS: dict[str, Any] = {
@@ -48,6 +50,13 @@ def _from_text(name: str, text: str) -> Any:
 values = _DEFAULTS | {k: _from_text(k, x) for k, x in os.environ.items() if k.startswith("FLAGS_")}
 
 
+def _take_effect() -> None:
+    cache.checks_finite = values["FLAGS_check_nan_inf"] and not values["FLAGS_check_nan_inf_level"]
+
+
+_take_effect()
+
+
 def _checked(name: Any, value: Any) -> Any:
     if not isinstance(name, str) or not name.startswith("FLAGS_"):
         raise error(ValueError, "set_flags", f"a flag's name starts with FLAGS_, unlike {name!r}")
@@ -68,6 +77,7 @@ def set_flags(flags: Mapping[str, Any]) -> None:
     if not isinstance(flags, Mapping):
         raise error(TypeError, "set_flags", f"expected a dict, but got {type(flags).__name__}")
     values.update({name: _checked(name, value) for name, value in flags.items()})
+    _take_effect()
 
 
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
@@ -81,7 +91,7 @@ def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
     return {name: values[name] for name in names}
 
 
-def check_finite(callee: str, results: Sequence[Any]) -> None:
+def check_finite(callee: str, results: Sequence[Any], line: Line | None = None) -> None:
     """What `FLAGS_check_nan_inf` asks for. A `FLAGS_check_nan_inf_level` above 0 only warns."""
     for position, result in enumerate(results):
         numbers = decode(np.asarray(result))
@@ -89,5 +99,5 @@ def check_finite(callee: str, results: Sequence[Any]) -> None:
             counts = f"{np.isnan(numbers).sum()} NaN and {np.isinf(numbers).sum()} Inf"
             text = f"there are {counts} in result {position}, of shape {list(numbers.shape)}"
             if not values["FLAGS_check_nan_inf_level"]:
-                raise error(RuntimeError, callee, text)
+                raise user_error(RuntimeError, str(line or user_line()), callee, text)
             _warn(f"{callee}: {text}")

@@ -10,8 +10,9 @@ import numpy as np
 
 from oarlock._core import flags
 from oarlock._core.calls import Call, Runtime, Slot
-from oarlock._core.lines import error, user_line
+from oarlock._core.lines import Line, error, user_line
 from oarlock._core.operations import TABLE
+from oarlock.compiler import cache
 from oarlock.compiler.cache import Variants
 from oarlock.dialects.dtypes import BY_STORAGE
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES, FailedCheck
@@ -125,7 +126,7 @@ class Recipe:
         return found
 
     def bind(self, arrays: Sequence[Array]) -> Bound:
-        shapes = [array.shape for array in arrays]
+        shapes = [cache.checks_finite, *[array.shape for array in arrays]]
         latest, binding = self._latest
         if shapes != latest or not binding.accepts(arrays):
             types = [x.dtype.str for x in arrays], self.computation.declared_shapes(arrays)
@@ -134,7 +135,14 @@ class Recipe:
             self._latest = shapes, binding
         return binding
 
-    def run(self, binding: Bound, arrays: Sequence[Array], kept: Kept | None = None) -> list[Array]:
+    def run(
+        self,
+        binding: Bound,
+        arrays: Sequence[Array],
+        kept: Kept | None = None,
+        line: Line | None = None,
+    ) -> list[Array]:
+        """`line` is that of the call, where this is its gradient."""
         try:
             results = binding.run(arrays, kept)
         except FailedCheck as failure:
@@ -142,7 +150,7 @@ class Recipe:
         except MemoryError as failure:
             raise error(MemoryError, self.computation.name, str(failure)) from None
         if flags.values["FLAGS_check_nan_inf"]:
-            flags.check_finite(self.computation.name + "_grad" * len(self.backwards), results)
+            flags.check_finite(self.computation.name + "_grad" * len(self.backwards), results, line)
         return results
 
     def record(self, arrays: Sequence[Array]) -> ModuleOp:
@@ -186,4 +194,6 @@ class _Keyed(NamedTuple):
 def _variants(keyed: _Keyed, gpu: Device | None) -> Variants:
     recipe = keyed.recipe
     name = recipe.computation.name + "_grad" * len(recipe.backwards)
-    return Variants(name, keyed.text, recipe.record, TABLE, gpu)
+    return Variants(
+        name, keyed.text, recipe.record, TABLE, gpu, isinstance(recipe.computation, OneCall)
+    )

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock._core.lines import error
+from oarlock._core import flags
+from oarlock._core.lines import Line, error, user_line
 from oarlock._core.state import thread
 from oarlock._eager.recipes import Recipe
 from oarlock._eager.storage import form_of, times
@@ -115,6 +116,7 @@ class Taped(Node):
     """One run of a recipe. `saved` has its `count` arguments and then its results."""
 
     _is_packed = _has_gaps = False
+    _line: Line | None = None
 
     def __init__(
         self,
@@ -127,6 +129,8 @@ class Taped(Node):
         self.time, self.recipe, self.sources, self.clocks = next(times), recipe, sources, clocks
         self.saved: list[Any] | None = arguments + results
         self.count = len(arguments)
+        if flags.values["FLAGS_check_nan_inf"]:
+            self._line = user_line()
         if thread.saving:
             self.saved = [
                 Packed(fresh(x.copy())) if clock and _is_whole(x) else x
@@ -169,7 +173,7 @@ class Taped(Node):
                 raise overwritten(recipe.computation.name, what)
         if self._has_gaps and not all(_is_whole(arrays[k]) for k in binding.signature.read):
             raise InternalError(f"the tape dropped what {recipe.computation.name} reads")
-        results = recipe.run(binding, arrays)
+        results = recipe.run(binding, arrays, line=self._line)
         tensors = list(map(fresh, results))
         if thread.grad_enabled:
             sources = dict(self.sources)
@@ -181,7 +185,7 @@ class Taped(Node):
             clocks += [seeds[k]._storage.clock for k in seeded]
             clocks += [x._storage.clock for x in tensors]
             node = Taped(recipe, sources, arrays, results, clocks)
-            node._has_gaps = self._has_gaps
+            node._has_gaps, node._line = self._has_gaps, self._line
             for position, tensor in enumerate(tensors):
                 tensor._origin, tensor._stop = (node, position), False
         return tensors
