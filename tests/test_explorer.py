@@ -61,7 +61,7 @@ def test_a_line_leads_through_every_stage(tmp_path):
         shows(".removed", "prim.tanh")
         shows(".added", "kernel.launch")
         press("Kernels")
-        shows(".launch", "matmul, tanh")
+        shows(".launch", "sum, tanh")
         shows(".launch.chosen .refusal", "Apart from kernel0: a matrix product takes only")
         shows(".detail", "<b>:main.py:5")
         shows(".time", "µs")

@@ -55,6 +55,7 @@ def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):
 def test_the_runtime_imports_nothing_else():
     code = "import sys, oarlock.runtime.executable; print(*sys.modules)"
     loaded = {name for name in python(code) if name.startswith(("oarlock.", "xdsl", "scipy"))}
+    loaded -= {"oarlock._lazy", "oarlock._paths"}  # by which the package loads the rest later
     assert loaded and all(name.startswith("oarlock.runtime") for name in loaded)
 
 

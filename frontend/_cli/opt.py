@@ -55,8 +55,7 @@ PIPELINES: dict[str, Callable[[], list[ModulePass]]] = {
     "cpu": lambda: pipeline.passes_for(host(), TABLE),
     "gpu": lambda: pipeline.passes_for(for_capability(80), TABLE),
 } | {
-    name: lambda name=name: pipeline.passes_for(choose([name])[0].target, TABLE)  # type: ignore[misc]
-    for name in TARGETS
+    name: lambda name=name: pipeline.passes_for(choose([name])[0].target, TABLE) for name in TARGETS
 }
 
 _FAILURES = (
