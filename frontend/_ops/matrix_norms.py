@@ -80,4 +80,5 @@ def cond(x: Tensor, p: Any = None) -> Tensor:
     if p not in (2, -2):
         return matrix_norm(square(x), p) * matrix_norm(inverse(x), p)
     s = svdvals(x)
-    return (_extreme(s, s.ndim - 1, p) / _extreme(s, s.ndim - 1, -p)).reshape(s.shape[:-1])
+    ratio = _extreme(s, s.ndim - 1, p) / _extreme(s, s.ndim - 1, -p)
+    return prim.where(ratio.like(s.shape[-1]) > 0, ratio, 0).reshape(s.shape[:-1])

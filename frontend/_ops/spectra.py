@@ -71,8 +71,8 @@ def eig(x: Tensor) -> tuple[Tensor, ...]:
 
 @operation()
 def eigvals(x: Tensor) -> Tensor:
-    """The first result of `eig`."""
-    return eig(x)[0]
+    """The complex eigenvalues, in no order."""
+    return eig(prim.swap_last(matrices(x)))[0]  # which usually gives Paddle's order
 
 
 def _greatest(values: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """`paddle.linalg`: values, dtypes and gradients, for stacks, empty matrices and complex numbers."""
 
-from functools import partial
-
 import numpy as np
 
 from against_paddle.cases import case, paddle
@@ -58,7 +56,7 @@ def compare(subject, draws, function=None, dtypes=("float64",), grad=True, diffe
         return {"results": results, "gradients": paddle.grad(ys, inputs, seeds, allow_unused=True)}
 
     for dtype in dtypes:
-        case(f"linalg.{subject}", differs)(partial(run, dtype=dtype))
+        case(f"linalg.{subject}", differs)(lambda rng, dtype=dtype: run(rng, dtype))
 
 
 WIDE = ["float64", "complex128"]

@@ -89,7 +89,7 @@ ENTRIES = [
         [(ValueError, "UPLO must be", Call(A, "both"))],
     ),
     entry("eig", squared(nl.eig), [Call(A)], function=squared(la.eig)),
-    entry("eigvals", lambda x: nl.eigvals(x) + 0j, [], [Call(A)]),
+    entry("eigvals", lambda x: nl.eigvals(x.T) + 0j, [], [Call(A)]),
     entry("matrix_rank", nl.matrix_rank, [], [Call(SINGULAR), Call(SQUARES, 3.0)]),
     entry("pinv", nl.pinv, [Call(TALL)], [Call(SINGULAR, 1e-9)]),
     entry(
