@@ -17,6 +17,7 @@ from oarlock._lazy import unsupported
 # One that is named as a function beside it, such as `tensor.einsum`, would hide that function.
 _ROWS = [
     (".", "random", "."),
+    (".", "common_ops_import", "base.data_feeder base.framework base.layer_helper base"),
     ("amp", "amp_lists grad_scaler", "amp"),
     ("autograd", "autograd backward_mode py_layer", "autograd"),
     ("base", "compiler param_attr", "static base"),
@@ -78,6 +79,11 @@ _ROWS = [
     ),
     ("tensor", "linalg", "linalg tensor"),
     ("utils", "install_check layers_utils lazy_import", "utils"),
+    (
+        "vision.transforms",
+        "functional_cv2 functional_pil functional_tensor",
+        "vision.transforms.functional",
+    ),
 ]
 
 
@@ -95,6 +101,8 @@ OUT_OF_SCOPE = tuple(
     for name in ("audio", "device.xpu", "distributed", "geometric", "incubate", "nn.quant")
     + ("quantization", "sparse", "static.quantization", "text")
     + ("hub", "onnx", "profiler", "sysconfig", "utils.cpp_extension")
+    + ("amp.debugging", "dataset", "jit.dy2static", "jit.sot", "static.amp")
+    + ("_C_ops", "_legacy_C_ops")
 )
 
 

@@ -10,7 +10,10 @@ from typing import Any
 from oarlock._core.lines import error as _error
 from oarlock._lazy import on_demand as _on_demand
 
-__all__ = ["batch", "chain", "firstn", "map_readers", "shuffle"]
+__all__ = [
+    "ComposeNotAligned", "batch", "buffered", "cache", "chain", "compose", "firstn", "map_readers",
+    "shuffle", "xmap_readers",
+]  # fmt: skip
 
 _Reader = Callable[[], Iterable[Any]]
 
@@ -50,6 +53,46 @@ def firstn(reader: _Reader, n: int) -> _Reader:
 
 def map_readers(func: Callable[..., Any], *readers: _Reader) -> _Reader:
     return lambda: map(func, *(reader() for reader in readers))
+
+
+def xmap_readers(
+    mapper: Callable[[Any], Any],
+    reader: _Reader,
+    process_num: int,
+    buffer_size: int,
+    order: bool = False,
+) -> _Reader:
+    """The settings are hints: samples are mapped as they are read, and so in order."""
+    return map_readers(mapper, reader)
+
+
+def buffered(reader: _Reader, size: int) -> _Reader:
+    """A hint to read ahead."""
+    return chain(reader)
+
+
+def cache(reader: _Reader) -> _Reader:
+    """Reads all the samples now, and once."""
+    return tuple(reader()).__iter__
+
+
+class ComposeNotAligned(ValueError):
+    """The readers of `compose` have different lengths."""
+
+
+def compose(*readers: _Reader, check_alignment: bool = True) -> _Reader:
+    """A sample has the fields of all the readers, side by side."""
+
+    def read() -> Iterator[tuple[Any, ...]]:
+        end = object()
+        for parts in itertools.zip_longest(*(reader() for reader in readers), fillvalue=end):
+            if any(x is end for x in parts):
+                if check_alignment:
+                    raise _error(ComposeNotAligned, "compose", "the readers differ in length")
+                return
+            yield sum((x if isinstance(x, tuple) else (x,) for x in parts), ())
+
+    return read
 
 
 __getattr__, __dir__ = _on_demand(__name__)

@@ -64,11 +64,17 @@ globals().update(_ALIASES | _IN_PLACE)
 
 __all__ = [name for name in globals() if not name.startswith("_")]
 
-# These are not in `paddle`.
+# These load on first use. Those of linear algebra and signals are not in `paddle`.
 _OF_LINALG = (
     "cholesky_inverse cholesky_solve cond corrcoef cov eig eigh eigvals householder_product lstsq "
     "lu lu_solve lu_unpack matrix_power multi_dot ormqr pca_lowrank pinv qr slogdet solve svd "
     "svd_lowrank svdvals"
 )
-__getattr__, __dir__ = _on_demand(__name__, **dict.fromkeys(_OF_LINALG.split(), "oarlock.linalg"))
+_HOMES = {
+    **dict.fromkeys(_OF_LINALG.split(), "oarlock.linalg"),
+    **dict.fromkeys(["istft", "stft"], "oarlock.signal"),
+    **dict.fromkeys(["create_parameter", "create_tensor"], "oarlock._layers.parameters"),
+    **dict.fromkeys(["is_tensor", "set_printoptions"], "oarlock"),
+}
+__getattr__, __dir__ = _on_demand(__name__, **_HOMES)
 _make_callable(__name__, as_tensor)

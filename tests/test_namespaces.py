@@ -95,3 +95,49 @@ def test_the_coverage_page_counts_only_what_works():
     text = tool["page"]("3.3.1", {"paddle": ["add", "XPUPlace", "nothing", "nn.Layer.forward"]})
     assert "| `paddle` | 1 | 4 | 25.0% |" in text and "`XPUPlace` `nothing`" in text
     assert "| `grad_fn` |" in text
+
+
+def test_a_star_import_gives_no_internals():
+    assert [x for x in load_all() if not hasattr(import_module(x), "__all__")] == []
+    assert {"resnet18", "alexnet", "VGG"} < set(paddle.vision.models.__all__)
+    assert not {"resnet", "built", "error"} & set(paddle.vision.models.__all__)
+
+
+def test_the_imports_of_model_libraries():
+    from oarlock import _C_ops
+    from oarlock.amp.debugging import check_numerics
+    from oarlock.common_ops_import import LayerHelper, Variable
+    from oarlock.io.dataloader import BatchSampler
+    from oarlock.static.amp import decorate, fp16_guard
+
+    assert Variable is paddle.static.Variable and BatchSampler is paddle.io.BatchSampler
+    assert paddle.vision.transforms.functional_pil.crop is paddle.vision.crop
+    with fp16_guard():
+        assert paddle.tensor.is_tensor(paddle.tensor.create_tensor("int64"))
+    for use in (_C_ops.matmul, check_numerics, LayerHelper, decorate, paddle.static.amp.bf16.cast):
+        with pytest.raises(NotImplementedError, match="out of scope"):
+            use()
+
+
+def test_what_model_libraries_ask_of_parameters():
+    weight = paddle.Tensor.create_parameter([2], "float32", is_bias=True)
+    copy = type(weight).from_tensor(weight._copy_to(paddle.CPUPlace(), True), trainable=False)
+    assert weight.trainable and not copy.requires_grad and copy.data_ptr() != weight.data_ptr()
+    assert (copy._numel(), copy._grad_ivar(), copy.tolist()) == (2, None, [0, 0])
+    with (
+        paddle.pir_utils.IrGuard(),
+        paddle.static.program_guard(program := paddle.static.Program()),
+    ):
+        weight = paddle.tensor.create_parameter([2], "float32", "w")
+        assert weight.is_parameter and not weight.requires_grad_(False).trainable
+        assert program.global_block().program.get_parameter_value_by_name("w").is_same(weight)
+
+
+def test_readers_side_by_side():
+    samples = iter([(1, 2), (3, 4)])
+    pairs, short = paddle.reader.cache(lambda: samples), lambda: ["a"]
+    sums = paddle.reader.buffered(paddle.reader.xmap_readers(sum, pairs, 2, 2), 2)
+    assert list(paddle.reader.compose(pairs, sums)()) == [(1, 2, 3), (3, 4, 7)]
+    assert list(paddle.reader.compose(pairs, short, check_alignment=False)()) == [(1, 2, "a")]
+    with pytest.raises(paddle.reader.ComposeNotAligned):
+        list(paddle.reader.compose(pairs, short)())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from oarlock.dialects.dtypes import DType
 
@@ -41,6 +41,18 @@ class TensorBase:
     @property
     def size(self) -> Any:
         return self.numel() if -1 in self.shape else math.prod(self.shape)
+
+    @property
+    def requires_grad(self) -> bool:
+        return not self.stop_gradient
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        self.stop_gradient = not value
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        self.requires_grad = requires_grad
+        return self
 
     def _become(self, result: Any) -> None:
         """Stands for `result` from now on, as an `out=` argument does."""

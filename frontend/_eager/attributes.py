@@ -81,6 +81,11 @@ _OF_BOTH_MODES: dict[str, Any] = {
     "layout": "NCHW",
 }
 _OF_DYGRAPH: dict[str, Any] = {
+    # Private in Paddle, but its model libraries call them.
+    "_copy_to": lambda self, place, blocking: self.detach().to(place).clone(),
+    "_grad_ivar": lambda self: self.grad,
+    "_numel": lambda self: self.size,
+    "_to": lambda self, *args, **keywords: self.to(*args, **keywords),
     "apply": _apply,
     "apply_": _apply_in_place,
     "device": property(lambda self: device_name(self._gpu)),

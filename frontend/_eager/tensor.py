@@ -153,14 +153,6 @@ class Tensor(TensorBase):
         return self._source() is None
 
     @property
-    def requires_grad(self) -> bool:
-        return not self.stop_gradient
-
-    @requires_grad.setter
-    def requires_grad(self, value: bool) -> None:
-        self.stop_gradient = not value
-
-    @property
     def grad(self) -> Tensor | None:
         return self._grad
 
@@ -303,10 +295,6 @@ class Tensor(TensorBase):
         self._origin, self._base, self._stop = None, None, True
         return self
 
-    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
-        self.stop_gradient = not requires_grad
-        return self
-
     def set_value(self, value: Any) -> None:
         """Replaces the elements by others of the same shape and dtype."""
         if not isinstance(value, Tensor):
@@ -417,18 +405,15 @@ class Parameter(Tensor):
 
     _stop = False
     persistable = True
+    trainable = TensorBase.requires_grad
 
     def __init__(self, data: Any = (), requires_grad: bool = True) -> None:
         super().__init__(data)
         self.trainable = requires_grad
 
-    @property
-    def trainable(self) -> bool:
-        return not self.stop_gradient
-
-    @trainable.setter
-    def trainable(self, value: bool) -> None:
-        self.stop_gradient = not value
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, trainable: bool = True) -> Parameter:
+        return cls(tensor, trainable)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
         """A new parameter: it has a name of its own, and no gradient yet."""

@@ -65,7 +65,6 @@ class _List(_Container):
         self._items.update({str(position): item for position, item in enumerate(items)})
 
     @_takes_item
-    @aliased(sublayer="item", module="item", parameter="item")
     def append(self, item: Any) -> Self:
         position = len(self)
         while str(position) in self._items:  # a Sequential keeps its names after a deletion
@@ -74,14 +73,12 @@ class _List(_Container):
         return self
 
     @_takes_items
-    @aliased(sublayers="items", sequential="items")
     def extend(self, items: Iterable[Any]) -> Self:
         for item in list(items):
             self.append(item)
         return self
 
     @_takes_item
-    @aliased(sublayer="item", module="item")
     def insert(self, index: int, item: Any) -> Self:
         if index != len(self):
             self._name_at(index)
@@ -185,7 +182,6 @@ class _Dict(_Container):
         return self._items.items()
 
     @_takes_items
-    @aliased(sublayers="items", parameters="items")
     def update(self, items: Any) -> None:
         """Takes a dictionary, or pairs of a key and an item."""
         for key, item in dict(items).items():

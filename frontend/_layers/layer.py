@@ -16,9 +16,8 @@ from oarlock._core.state import process, rewritten, unique_name
 from oarlock._eager.tensor import Tensor
 from oarlock._layers.hooks import Hook, Hooks, call_with_hooks
 from oarlock._layers.initializers import Initializer
-from oarlock._layers.parameters import make_parameter
+from oarlock._layers.parameters import create_tensor, make_parameter
 from oarlock._layers.tree import Tree
-from oarlock._ops.creation import zeros
 from oarlock._static.scope import global_scope
 
 _WORD_START = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
@@ -104,11 +103,8 @@ class Layer(Tree):
         self, name: str | None = None, persistable: bool | None = None, dtype: Any = None
     ) -> Any:
         """An empty tensor, for `assign` to fill."""
-        tensor = zeros([0], dtype or self._dtype)
-        if process.dynamic:
-            tensor.name = f"{self._full_name}.{name or unique_name('_generated_var')}"
-        tensor.persistable = bool(persistable)
-        return tensor
+        name = f"{self._full_name}.{name or unique_name('_generated_var')}"
+        return create_tensor(dtype or self._dtype, name, bool(persistable))
 
     create_variable = create_tensor
 

@@ -11,10 +11,12 @@ import numpy as np
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
 from oarlock._core.state import process, unique_name
+from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.storage import Storage, form_of
 from oarlock._eager.tensor import Parameter
 from oarlock._layers.deferred import Deferred, guards
 from oarlock._layers.initializers import Constant, Initializer, XavierUniform
+from oarlock._ops import creation
 from oarlock._static.graph import Node
 from oarlock._static.program import Variable, default_main_program
 from oarlock.runtime.gpu.arrays import zeros
@@ -36,13 +38,8 @@ class ParamAttr:
 class StaticParameter(Variable):
     """A parameter of a Program. Its value is in the scope."""
 
-    @property
-    def trainable(self) -> bool:
-        return not self.stop_gradient
-
-    @trainable.setter
-    def trainable(self, value: bool) -> None:
-        self.stop_gradient = not value
+    is_parameter = True
+    trainable = Variable.requires_grad
 
 
 def as_attr(attr: Any) -> ParamAttr:
@@ -81,6 +78,19 @@ def create_parameter(
         attr = replace(as_attr(attr), name=name)
     owner = unique_name("create_parameter")
     return make_parameter(owner, shape, dtype, attr, is_bias, default_initializer)
+
+
+def create_tensor(dtype: Any, name: str | None = None, persistable: bool = False) -> Any:
+    """An empty tensor, for `assign` to fill."""
+    tensor = creation.zeros([0], dtype)
+    if name and process.dynamic:
+        tensor.name = name
+    tensor.persistable = bool(persistable)
+    return tensor
+
+
+for _maker in (create_parameter, create_tensor):
+    setattr(TensorBase, _maker.__name__, staticmethod(_maker))
 
 
 def create_global_var(

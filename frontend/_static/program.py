@@ -48,12 +48,6 @@ class Variable(TensorBase):
     def persistable(self, value: bool) -> None:
         """A hint, which older scripts give for what they will fetch. Anything can be fetched."""
 
-    def contiguous(self) -> Variable:
-        """Itself, as is `cpu()`: the compiler picks layouts, and the Executor the device."""
-        return self
-
-    cpu = contiguous
-
     @property
     def stop_gradient(self) -> bool:
         return self._node.stop_gradient
@@ -73,7 +67,13 @@ class Variable(TensorBase):
         return self
 
     contiguous = cpu = cuda = _itself
-    place = None
+    place, is_parameter = None, False
+
+    def is_contiguous(self) -> bool:
+        return True
+
+    def is_same(self, other: Variable) -> bool:
+        return self._node is other._node
 
     def _has_no_value(self, *args: Any, **keywords: Any) -> Any:
         text = f"{self.name!r} has no value until its Program runs; fetch it with Executor.run"
@@ -163,6 +163,17 @@ class Program:
     def all_parameters(self) -> list[Variable]:
         return list(self._parameters.values())
 
+    def get_all_parameter_values(self) -> dict[str, Variable]:
+        return dict(self._parameters)
+
+    def get_parameter_value_by_name(self, name: str) -> Variable:
+        if name not in self._parameters:
+            raise error(ValueError, "Program", f"there is no parameter called {name!r}")
+        return self._parameters[name]
+
+    def parameters_num(self) -> int:
+        return len(self._parameters)
+
     state_dict, set_state_dict = stored.state_dict, stored.set_state_dict
 
     def list_vars(self) -> list[Variable]:
@@ -172,7 +183,7 @@ class Program:
         """A Program has one block, so it stands for that too."""
         return self
 
-    current_block, num_blocks = global_block, 1
+    current_block, program, num_blocks = global_block, property(global_block), 1
 
     def block(self, index: int) -> Program:
         return self.blocks[index]

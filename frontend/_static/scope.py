@@ -99,6 +99,9 @@ class Scope:
         """The entry of that name, which is made if there is none."""
         return self._entries.setdefault(name, DenseTensor())
 
+    def local_var_names(self) -> list[str]:
+        return list(self._entries)
+
 
 _current = [Scope()]
 

@@ -47,6 +47,13 @@ def supports_bfloat16() -> bool:
     return True
 
 
+def set_prim_eager_enabled(value: bool) -> None:
+    """A hint, which scripts give for higher derivatives. Gradients are always over primitives."""
+
+
+_set_prim_all_enabled = _set_prim_backward_enabled = set_prim_eager_enabled
+_set_prim_forward_enabled = set_prim_eager_enabled
+
 __all__ = [name for name in globals() if not name.startswith("_")]
 
 __getattr__, __dir__ = _on_demand(__name__)

@@ -8,7 +8,14 @@ from typing import Any as _Any
 from oarlock._core.dtypes import as_dtype as _as_dtype
 from oarlock._core.flags import get_flags, set_flags
 from oarlock._core.lines import error as _error
-from oarlock._core.places import cpu_places, cuda_places
+from oarlock._core.places import (
+    cpu_places,
+    cuda_places,
+    is_compiled_with_cinn,
+    is_compiled_with_cuda,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+)
 from oarlock._core.places import current_place as _current_expected_place
 from oarlock._core.state import in_dynamic_mode as in_dygraph_mode
 from oarlock._core.state import in_pir_mode, name_scope

@@ -1,7 +1,6 @@
 """`paddle.io`."""
 
 from oarlock._lazy import on_demand as _on_demand
-from oarlock.io import dataloader
 from oarlock.io._collate import default_collate_fn
 from oarlock.io._datasets import (
     ChainDataset,

@@ -8,6 +8,8 @@ import numpy as np
 
 from oarlock._core.lines import error
 
+__all__ = ["get_image_backend", "image_load", "set_image_backend"]
+
 _BACKENDS = ("pil", "cv2", "tensor")
 _backend = "pil"
 

@@ -1,12 +1,10 @@
 """`paddle.vision.datasets`."""
 
-from oarlock.vision.datasets.cifar import Cifar10, Cifar100
-from oarlock.vision.datasets.flowers import Flowers
-from oarlock.vision.datasets.folder import DatasetFolder, ImageFolder
-from oarlock.vision.datasets.mnist import MNIST, FashionMNIST
-from oarlock.vision.datasets.voc2012 import VOC2012
+# ruff: noqa: F403
+from oarlock.vision.datasets.cifar import *
+from oarlock.vision.datasets.flowers import *
+from oarlock.vision.datasets.folder import *
+from oarlock.vision.datasets.mnist import *
+from oarlock.vision.datasets.voc2012 import *
 
-__all__ = [
-    "DatasetFolder", "ImageFolder", "MNIST", "FashionMNIST", "Flowers", "Cifar10", "Cifar100",
-    "VOC2012",
-]  # fmt: skip
+__all__ = [name for name, value in globals().items() if callable(value)]

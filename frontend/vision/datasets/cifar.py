@@ -10,6 +10,8 @@ import numpy as np
 from oarlock._formats import pickles
 from oarlock.vision.datasets._published import Published, Transform, members, reading
 
+__all__ = ["Cifar10", "Cifar100"]
+
 URL_PREFIX = "https://dataset.bj.bcebos.com/cifar/"
 CIFAR10_URL = URL_PREFIX + "cifar-10-python.tar.gz"
 CIFAR100_URL = URL_PREFIX + "cifar-100-python.tar.gz"

@@ -8,6 +8,8 @@ import numpy as np
 
 from oarlock.vision.datasets._published import Archive, Published, Transform, reading
 
+__all__ = ["Flowers"]
+
 _PREFIX = "http://paddlemodels.bj.bcebos.com/flowers/"
 DATA_URL, DATA_MD5 = _PREFIX + "102flowers.tgz", "52808999861908f626f3c1f4e79d11fa"
 LABEL_URL, LABEL_MD5 = _PREFIX + "imagelabels.mat", "e0620be6f572b9609742df49c70aed4d"

@@ -14,6 +14,8 @@ from oarlock._formats.locating import as_path, at_home
 from oarlock.io import Dataset
 from oarlock.vision.image import _as_bgr, _decoded, get_image_backend
 
+__all__ = ["DatasetFolder", "ImageFolder"]
+
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 _Function = Callable[[Any], Any] | None
 

@@ -10,6 +10,8 @@ import numpy as np
 from oarlock._core.lines import error
 from oarlock.vision.datasets._published import Published, Transform, reading
 
+__all__ = ["MNIST", "FashionMNIST"]
+
 
 def _read_idx(path: str, rank: int, callee: str) -> np.ndarray:
     with reading(path, callee) as file:

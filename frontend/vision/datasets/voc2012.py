@@ -8,6 +8,8 @@ import numpy as np
 
 from oarlock.vision.datasets._published import Archive, Published, Transform
 
+__all__ = ["VOC2012"]
+
 VOC_URL = "https://dataset.bj.bcebos.com/voc/VOCtrainval_11-May-2012.tar"
 VOC_MD5 = "6cd6e144f989b92b3379bac3b3de84fd"
 _ROOT = "VOCdevkit/VOC2012"

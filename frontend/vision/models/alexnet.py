@@ -9,6 +9,8 @@ from oarlock.nn.functional import relu
 from oarlock.vision.models._parts import Chain, evenly_within, scaling_dropout
 from oarlock.vision.models._pretrained import built
 
+__all__ = ["AlexNet", "alexnet"]
+
 
 def _conv(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Layer:
     start, padding = evenly_within(inputs * size * size), min(size // 2, 2)

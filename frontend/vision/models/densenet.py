@@ -9,6 +9,8 @@ from oarlock._ops.joining import concat
 from oarlock.vision.models._parts import Chain, Classifier, evenly_within, scaling_dropout
 from oarlock.vision.models._pretrained import variant
 
+__all__ = ["DenseNet", "densenet121", "densenet161", "densenet169", "densenet201", "densenet264"]
+
 # By depth: the channels that each layer adds, and the layers of each block.
 _PLANS = {
     121: (32, (6, 12, 24, 16)),

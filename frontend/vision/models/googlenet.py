@@ -10,6 +10,8 @@ from oarlock.nn.functional import relu
 from oarlock.vision.models._parts import Chain, Classifier, evenly_within, scaling_dropout
 from oarlock.vision.models._pretrained import variant
 
+__all__ = ["GoogLeNet", "googlenet"]
+
 # The channels of the 1 by 1 branch, before and after the 3 by 3 and the 5 by 5, and after pooling.
 _PLAN = {
     "3a": (64, 96, 128, 16, 32, 32),

@@ -10,6 +10,8 @@ from oarlock._ops.joining import concat
 from oarlock.vision.models._parts import Chain, Classifier, evenly_within, scaling_dropout
 from oarlock.vision.models._pretrained import variant
 
+__all__ = ["InceptionV3", "inception_v3"]
+
 # A convolution is a name, channels, a kernel size, and maybe a stride. A step is a pooling layer,
 # a convolution, or a list of convolutions that stand side by side.
 _Branch = list[Any]

@@ -6,6 +6,8 @@ from typing import Any
 
 from oarlock import nn
 
+__all__ = ["LeNet"]
+
 
 class LeNet(nn.Layer):
     """Two convolutions, and three linear layers if `num_classes` is positive."""

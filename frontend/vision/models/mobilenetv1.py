@@ -9,6 +9,8 @@ from oarlock._layers.blocks import ConvNormActivation
 from oarlock.vision.models._parts import Chain, Classifier
 from oarlock.vision.models._pretrained import built
 
+__all__ = ["MobileNetV1", "mobilenet_v1"]
+
 # Each separable convolution's name, channels and stride.
 _PLAN = [
     ("2_1", 64, 1), ("2_2", 128, 2), ("3_1", 128, 1), ("3_2", 256, 2), ("4_1", 256, 1),

@@ -9,6 +9,8 @@ from oarlock._layers.blocks import ConvNormActivation
 from oarlock.vision.models._parts import Classifier, in_eights
 from oarlock.vision.models._pretrained import built
 
+__all__ = ["MobileNetV2", "mobilenet_v2"]
+
 # Each stage's expansion, channels, blocks and first stride.
 _PLAN = [
     (1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2),

@@ -10,6 +10,8 @@ from oarlock._layers.blocks import ConvNormActivation
 from oarlock.vision.models._parts import Chain, Classifier, in_eights
 from oarlock.vision.models._pretrained import built
 
+__all__ = ["MobileNetV3Large", "MobileNetV3Small", "mobilenet_v3_large", "mobilenet_v3_small"]
+
 _RE, _HS = nn.ReLU, nn.Hardswish
 _unit = partial(ConvNormActivation, norm_layer=partial(nn.BatchNorm2D, epsilon=1e-3, momentum=0.99))
 

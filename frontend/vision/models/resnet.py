@@ -9,6 +9,12 @@ from oarlock._core.lines import error
 from oarlock.vision.models._parts import Classifier
 from oarlock.vision.models._pretrained import variant
 
+__all__ = [
+    "ResNet", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "resnext50_32x4d",
+    "resnext50_64x4d", "resnext101_32x4d", "resnext101_64x4d", "resnext152_32x4d",
+    "resnext152_64x4d", "wide_resnet50_2", "wide_resnet101_2",
+]  # fmt: skip
+
 _REPEATS = {
     18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3),
 }  # fmt: skip

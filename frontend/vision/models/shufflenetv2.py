@@ -11,6 +11,11 @@ from oarlock.nn.functional import channel_shuffle
 from oarlock.vision.models._parts import Classifier
 from oarlock.vision.models._pretrained import variant
 
+__all__ = [
+    "ShuffleNetV2", "shufflenet_v2_swish", "shufflenet_v2_x0_5", "shufflenet_v2_x0_25",
+    "shufflenet_v2_x0_33", "shufflenet_v2_x1_0", "shufflenet_v2_x1_5", "shufflenet_v2_x2_0",
+]  # fmt: skip
+
 _REPEATS = 4, 8, 4
 # By scale: the channels of the three stages, and of the last convolution.
 _WIDTHS = {

@@ -10,6 +10,8 @@ from oarlock.nn.functional import relu
 from oarlock.vision.models._parts import Chain, Classifier, scaling_dropout
 from oarlock.vision.models._pretrained import variant
 
+__all__ = ["SqueezeNet", "squeezenet1_0", "squeezenet1_1"]
+
 # By version: the first convolution's channels, size and padding, and the modules that are pooled.
 _VERSIONS = {"1.0": (96, 7, 0, (3, 7)), "1.1": (64, 3, 1, (2, 4))}
 _SQUEEZED = 16, 16, 32, 32, 48, 48, 64, 64

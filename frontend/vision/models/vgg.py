@@ -8,6 +8,8 @@ from oarlock import nn
 from oarlock.vision.models._parts import Classifier
 from oarlock.vision.models._pretrained import built
 
+__all__ = ["VGG", "vgg11", "vgg13", "vgg16", "vgg19"]
+
 _WIDTHS = 64, 128, 256, 512, 512
 _REPEATS = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}
 
