@@ -35,8 +35,11 @@ def grad(
     only_inputs: bool = True,
     allow_unused: bool = False,
     no_grad_vars: _Any = None,
+    *,
+    dump_backward_graph_path: str | None = None,
 ) -> list[_Any]:
     """The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad` changes."""
+    _eager.refuse_dump(dump_backward_graph_path, "grad")
     if not _in_dynamic_mode():
         return _gradients(outputs, inputs, grad_outputs, no_grad_vars)
     options = (retain_graph, create_graph, only_inputs, allow_unused, no_grad_vars)

@@ -152,3 +152,12 @@ def test_training_keeps_no_objects_and_makes_no_cycles():
         assert -train(4) + train(500) < 50
     finally:
         gc.enable()
+
+
+def test_a_dump_of_the_graph_is_refused():
+    x = paddle.to_tensor(1.0, stop_gradient=False)
+    x.backward(dump_backward_graph_path=None)
+    assert x.grad.item() == 1
+    for walk in (x.backward, lambda **path: paddle.grad(x, x, **path)):
+        with pytest.raises(NotImplementedError, match="dump_backward_graph_path"):
+            walk(dump_backward_graph_path="graph")

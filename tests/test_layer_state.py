@@ -209,3 +209,9 @@ def test_settings_and_members_go_by_paddles_names():
     assert (layers[0].kernel_size, layers[1].axis) == (3, 0)
     pool.register_buffer("spare", pool.create_tensor("spare", dtype="int32"), persistable=False)
     assert (list(layers.state_dict()), list(layers.to_static_state_dict())) == ([], ["0.spare"])
+
+
+def test_the_name_of_a_sync_batch_norm_does_not_freeze_its_statistics():
+    layer = paddle.nn.SyncBatchNorm(1, 0.5, 1e-5, None, None, "NCHW", "sync")
+    layer(paddle.ones([2, 1, 1, 1]))
+    assert layer._mean.tolist() == [0.5]

@@ -201,8 +201,21 @@ def _walking(callee: str, create_graph: bool) -> Iterator[None]:
         yield
 
 
-def backward(tensors: Any, grad_tensors: Any = None, retain_graph: bool = False) -> None:
+def refuse_dump(path: str | None, callee: str) -> None:
+    if path:
+        text = "dump_backward_graph_path is not supported; see `oarlock run --dump-ir`"
+        raise error(NotImplementedError, callee, text)
+
+
+def backward(
+    tensors: Any,
+    grad_tensors: Any = None,
+    retain_graph: bool = False,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> None:
     """Adds the gradient of `tensors` to the `grad` of every leaf that they depend on."""
+    refuse_dump(dump_backward_graph_path, "backward")
     outputs = _as_tensors("backward", "tensors", tensors)
     with _walking("backward", create_graph=False):
         seeds = _seeds("backward", outputs, grad_tensors)
@@ -249,9 +262,15 @@ def grad(
     return [arrived.get(goal) for goal in goals]
 
 
-def _backward(self: Tensor, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
+def _backward(
+    self: Tensor,
+    grad_tensor: Tensor | None = None,
+    retain_graph: bool = False,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> None:
     """Adds this tensor's gradient to the `grad` of every leaf that it depends on."""
-    backward([self], [grad_tensor], retain_graph)
+    backward([self], [grad_tensor], retain_graph, dump_backward_graph_path=dump_backward_graph_path)
 
 
 setattr(Tensor, "backward", _backward)  # noqa: B010

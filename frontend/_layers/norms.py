@@ -97,6 +97,21 @@ class BatchNorm3D(_BatchNormBase):
 class SyncBatchNorm(_BatchNormBase):
     """`batch_norm`. There is one process, so its batch is the whole batch."""
 
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+        *,
+        use_global_stats: bool | None = None,
+    ) -> None:
+        settings = momentum, epsilon, weight_attr, bias_attr, data_format
+        super().__init__(num_features, *settings, use_global_stats, name)
+
     forward = aliased(x="input")(_BatchNormBase.forward)
 
     @classmethod

@@ -40,7 +40,8 @@ _SERIALIZING = [
 ]  # fmt: skip
 _HOMES = {
     **dict.fromkeys(_SERIALIZING, "oarlock._formats.serializing"),
-    **dict.fromkeys(["Print", "py_func"], "oarlock.static._callbacks"),
+    "Print": "oarlock.static._printing",
+    "py_func": "oarlock.static._callbacks",
     **dict.fromkeys(["auc", "ctr_metric_bundle"], "oarlock.static._metrics"),
     "ExponentialMovingAverage": "oarlock.static._averaging",
     "WeightNormParamAttr": "oarlock._layers.reparametrizing",

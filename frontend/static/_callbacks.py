@@ -1,6 +1,6 @@
-"""Python that runs in the middle of a Program: `py_func`, `Print` and `Assert`.
+"""Python that runs in the middle of a Program: `py_func`.
 
-Each is a host call that writes the state `EFFECTS`. That keeps it from being pruned or merged, puts
+It is a host call that writes the state `EFFECTS`. That keeps it from being pruned or merged, puts
 it in order with the others, and carries it through branches and loops.
 """
 
@@ -8,32 +8,28 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.operations import operation
-from oarlock._core.places import get_device
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._static.plan import EFFECTS
 from oarlock._static.program import Variable
-from oarlock.dialects.dtypes import BY_STORAGE, DType, decode
+from oarlock.dialects.dtypes import BY_STORAGE, DType
 from oarlock.runtime.host import CALLBACKS
 
-_PHASES = "forward", "backward", "both"
 
-
-def _registered(callback: Callable[..., None]) -> int:
+def registered(callback: Callable[..., None]) -> int:
     """A callback takes the operands and then the results, which it fills."""
     CALLBACKS.append(callback)
     return len(CALLBACKS) - 1
 
 
-def _call(key: int, operands: Sequence[Tensor], results: Sequence[Any]) -> list[Tensor]:
+def call_back(key: int, operands: Sequence[Tensor], results: Sequence[Any]) -> list[Tensor]:
     """Each of `results` pairs a dtype with a shape."""
     dtypes, shapes = tuple(x.label for x, _ in results), tuple(tuple(x) for _, x in results)
     return prim.host.Callback.all_of(*operands, key=key, dtypes=dtypes, shape=shapes)
@@ -43,7 +39,7 @@ def _listed(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _tensors(value: Any, callee: str) -> list[Any]:
+def tensors_in(value: Any, callee: str) -> list[Any]:
     if strangers := [x for x in _listed(value) if not isinstance(x, TensorBase)]:
         raise error(TypeError, callee, f"expected a Tensor, but got {type(strangers[0]).__name__}")
     return _listed(value)
@@ -55,15 +51,15 @@ def _py_func(
 ) -> tuple[Tensor, ...]:
     """One call runs the function and tells the unknown sizes, and another fetches the results."""
     (run, fetch, backward), unknown = keys, sum(shape.count(-1) for _, shape in declared)
-    (report,) = _call(run, [effects, *inputs], [(DType.INT64, [1 + unknown])])
+    (report,) = call_back(run, [effects, *inputs], [(DType.INT64, [1 + unknown])])
     sizes = iter(prim.sizes_from(prim.narrow(report, 0, 1, unknown)) if unknown else ())
     types = [(dtype, [next(sizes) if n == -1 else n for n in shape]) for dtype, shape in declared]
-    results = _call(fetch, [report], types) if declared else []
+    results = call_back(fetch, [report], types) if declared else []
 
     def vjp(*both: Tensor) -> list[Tensor]:
         seen = [x for k, x in enumerate([*inputs, *both[len(results) :]]) if k not in skipped]
         wanted = [(x.dtype, x.shape) for x in inputs]
-        found = _call(backward, [*seen, *both[: len(results)]], wanted)
+        found = call_back(backward, [*seen, *both[: len(results)]], wanted)
         return [g for g in found if g.dtype.is_float]
 
     if backward is not None and results:
@@ -136,16 +132,18 @@ def py_func(
         )
     if not callable(func) or not (backward_func is None or callable(backward_func)):
         raise error(TypeError, "py_func", "func and backward_func must be callable")
-    inputs, outputs, left = (_tensors(y, "py_func") for y in (x, out, skip_vars_in_backward_input))
+    inputs, outputs, left = (
+        tensors_in(y, "py_func") for y in (x, out, skip_vars_in_backward_input)
+    )
     everything = list(map(id, inputs + outputs))
     if strangers := [y.name for y in left if id(y) not in everything]:
         raise error(ValueError, "py_func", f"cannot skip {strangers}, which are not in x or out")
     declared = [(y.dtype, y.shape) for y in outputs]
     own = _Function(func, backward_func, declared, len(inputs))
     keys = [
-        _registered(own.run),
-        _registered(own.fetch),
-        backward_func and _registered(own.backward),
+        registered(own.run),
+        registered(own.fetch),
+        backward_func and registered(own.backward),
     ]
     skipped = [k for k, y in enumerate(everything) if y in map(id, left)]
     results = _py_func(Variable(EFFECTS), inputs, declared, keys, skipped)
@@ -155,91 +153,3 @@ def py_func(
             result._node.name = target.name
         target._overwrite(result)
     return out
-
-
-def _description(array: np.ndarray, most: int, hidden: Sequence[str] = (), **labels: Any) -> str:
-    elements = islice(decode(array).flat, None if most < 0 else most)
-    fields = {
-        "message": labels.get("message"),
-        "lod": "{}",
-        "place": f"Place({get_device()})",
-        "shape": list(array.shape),
-        "layout": "NCHW",
-        "dtype": BY_STORAGE[array.dtype].label,
-        "data": f"[{' '.join(f'{x:f}' if x.dtype.kind in 'fc' else str(x) for x in elements)}]",
-    }
-    lines = [f"  - {k}: {x}" for k, x in fields.items() if x is not None and k not in hidden]
-    return "\n".join(lines if "name" in hidden else [f"Variable: {labels['name']}", *lines])
-
-
-def _now_or_on_each_run(function: Callable[..., None], tensors: list[Any]) -> None:
-    if process.dynamic:
-        function(*(x.numpy() for x in tensors))
-    else:
-        py_func(function, tensors, None)
-
-
-@operation()
-def _watched(x: Tensor, key: int) -> Tensor:
-    return prim.with_gradient(x, x, lambda g, y: _call(key, [g], [(g.dtype, g.shape)])[0])
-
-
-def Print(
-    input: Any,
-    first_n: int = -1,
-    message: str | None = None,
-    summarize: int = 20,
-    print_tensor_name: bool = True,
-    print_tensor_type: bool = True,
-    print_tensor_shape: bool = True,
-    print_tensor_layout: bool = True,
-    print_tensor_lod: bool = True,
-    print_phase: str = "both",
-) -> Any:
-    """The input, of which each run prints `summarize` elements, and of its gradient too."""
-    if (phase := print_phase.lower()) not in _PHASES:
-        raise error(ValueError, "Print", f"print_phase must be one of {_PHASES}, not {phase!r}")
-    (x,) = _tensors([input], "Print")
-    shown = print_tensor_name, print_tensor_type, print_tensor_shape, print_tensor_layout
-    fields = zip(
-        ("name", "dtype", "shape", "layout", "lod"), (*shown, print_tensor_lod), strict=True
-    )
-    hidden = [field for field, wanted in fields if not wanted]
-
-    def printer(name: str) -> Callable[..., None]:
-        calls = count()
-
-        def show(array: np.ndarray, *copies: np.ndarray) -> None:
-            if first_n <= 0 or next(calls) < first_n:
-                print(_description(array, summarize, hidden, name=name, message=message))
-            for copy in copies:
-                copy[...] = array
-
-        return show
-
-    if phase != "backward":
-        _now_or_on_each_run(printer(x.name), [x])
-    if phase == "forward" or x.stop_gradient:
-        return x.clone()
-    show = printer(f"{x.name}@GRAD")
-    if not process.dynamic:
-        return _watched(x, _registered(show))
-    if not (y := x.clone()).stop_gradient:
-        y.register_hook(lambda gradient: show(gradient.numpy()))
-    return y
-
-
-def Assert(cond: Any, data: Any = None, summarize: int = 20, name: str | None = None) -> None:
-    """Fails each run in which `cond` is false, with a `ValueError` that shows `data`."""
-    (flag,), shown = _tensors([cond], "Assert"), _tensors(data, "Assert")
-    if flag.dtype is not DType.BOOL or not set(flag.shape) <= {1, -1}:
-        raise error(TypeError, "Assert", "the condition must be a bool Tensor of one element")
-    names = [x.name for x in shown]
-
-    def check(holds: np.ndarray, *arrays: np.ndarray) -> None:
-        if not holds:
-            parts = (_description(x, summarize, name=k) for k, x in zip(names, arrays, strict=True))
-            text = "\n".join([f"{name or 'the condition'} is false", *parts])
-            raise error(ValueError, "Assert", text) if process.dynamic else ValueError(text)
-
-    _now_or_on_each_run(check, [flag, *shown])

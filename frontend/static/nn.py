@@ -22,7 +22,8 @@ from oarlock._layers.static_layers import (
 from oarlock._lazy import on_demand as _on_demand
 from oarlock._out_of_scope import stand_in as _stand_in
 from oarlock._static.control_flow import case, cond, switch_case, while_loop
-from oarlock.static._callbacks import Assert, py_func
+from oarlock.static._callbacks import py_func
+from oarlock.static._printing import Assert
 from oarlock.static._py_layer import static_pylayer
 from oarlock.static._sequences import (
     sequence_conv,
