@@ -21,7 +21,8 @@ _ANCHOR = np.zeros(1, np.uint8)  # so that a byte stands for an element
 
 
 def _listed(value: Any) -> Any:
-    return value if isinstance(value, tuple) else (value,)
+    """Flat, since a tensor of one element in a list comes as a tuple of its own."""
+    return sum(map(_listed, value), ()) if isinstance(value, tuple) else (value,)
 
 
 def _strided_slice(x: np.ndarray, axes: Any, starts: Any, ends: Any, strides: Any) -> Any:
@@ -90,7 +91,9 @@ _RULES: dict[str, Callable[..., Any]] = {
     "swapaxes": lambda x, first, second: x.swapaxes(first, second) if x.ndim else x,
     "matrix_transpose": lambda x: x.swapaxes(-1, -2),
     "t": lambda input: input.T,
-    "moveaxis": lambda x, source, destination: np.moveaxis(x, source, destination) if x.ndim else x,
+    "moveaxis": lambda x, source, destination: (
+        np.moveaxis(x, _listed(source), _listed(destination)) if x.ndim else x
+    ),
     "diagonal": lambda x, offset, axis1, axis2: x.diagonal(offset, axis1, axis2),
     "unbind": lambda input, axis: [
         np.moveaxis(input, axis, 0)[k, ...] for k in range(input.shape[axis])

@@ -11,7 +11,7 @@ import math
 from oarlock._core.operations import operation
 from oarlock._ops.complexes import mirrored
 from oarlock._ops.kinds import Tensor, prim
-from oarlock._ops.promotion import analytic, promoted, result_type
+from oarlock._ops.promotion import analytic, levelled, promoted, result_type
 from oarlock._ops.reshaping import broadcast_tensors
 from oarlock.dialects.dtypes import DType
 
@@ -74,7 +74,7 @@ def atan(x: Tensor) -> Tensor:
 @operation()
 def atan2(x: Tensor, y: Tensor) -> Tensor:
     """The angle, from -pi to pi, of the point whose height is `x`. Integers give float64."""
-    dtype = result_type(x, y)
+    dtype = result_type(*levelled(x, y))
     dtype = dtype if dtype.is_inexact else DType.FLOAT64
     rise, run = broadcast_tensors(promoted(x, y, dtype.computed_as))
 

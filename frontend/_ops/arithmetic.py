@@ -14,6 +14,7 @@ from oarlock._ops.promotion import (
     as_tensor,
     is_number,
     kind_of,
+    levelled,
     promoted,
     require_float,
     require_same_dtype,
@@ -105,7 +106,7 @@ def divide(x: Operand, y: Operand, *, rounding_mode: str | None = None) -> Tenso
 @operation()
 def floor_divide(x: Operand, y: Scalar) -> Tensor:
     """`x // y`, rounded down."""
-    return _apply(_floor_divide, x, y)
+    return _apply(_floor_divide, *levelled(x, y))
 
 
 def _remainder(x: Tensor, y: Tensor) -> Tensor:
@@ -172,25 +173,25 @@ def pow(x: Operand, y: Exponent) -> Tensor:
 @operation()
 def maximum(x: Operand, y: Operand) -> Tensor:
     """The greater of each pair. NaN wins."""
-    return _apply(prim.Value.maximum, x, y)
+    return _apply(prim.Value.maximum, *levelled(x, y))
 
 
 @operation()
 def minimum(x: Operand, y: Operand) -> Tensor:
     """The lesser of each pair. NaN wins."""
-    return _apply(prim.Value.minimum, x, y)
+    return _apply(prim.Value.minimum, *levelled(x, y))
 
 
 @operation()
 def fmax(x: Tensor, y: Tensor) -> Tensor:
     """The greater of each pair. NaN loses, and a tie goes to `x`."""
-    return _apply(lambda x, y: prim.where((x >= y) | y.ne(y), x, y), x, y)
+    return _apply(lambda x, y: prim.where((x >= y) | y.ne(y), x, y), *levelled(x, y))
 
 
 @operation()
 def fmin(x: Tensor, y: Tensor) -> Tensor:
     """The lesser of each pair. NaN loses, and a tie goes to `x`."""
-    return _apply(lambda x, y: prim.where((x <= y) | y.ne(y), x, y), x, y)
+    return _apply(lambda x, y: prim.where((x <= y) | y.ne(y), x, y), *levelled(x, y))
 
 
 @operation(aliases={"values": "y"})
@@ -212,7 +213,7 @@ def _log_add_exp(x: Tensor, y: Tensor) -> Tensor:
 @operation()
 def logaddexp(x: Tensor, y: Tensor) -> Tensor:
     """`log(exp(x) + exp(y))`, without overflow."""
-    return _apply(_log_add_exp, x, y, real=True)
+    return _apply(_log_add_exp, *levelled(x, y), real=True)
 
 
 def _single(value: Any, dtype: DType, name: str) -> Tensor:
@@ -247,7 +248,7 @@ def _check_bounds(given: dict[str, Any]) -> None:
 def clip(x: Tensor, min: Scalar | None = None, max: Scalar | None = None) -> Tensor:
     """Limits each element. The gradient passes where the element is kept."""
     bounds = [bound for bound in (min, max) if bound is not None]
-    if not x.dtype.is_float and any(is_number(bound) and kind_of(bound) == "f" for bound in bounds):
+    if not x.dtype.is_float and any(kind_of(bound) == "f" for bound in bounds):
         x = x.cast(DType.FLOAT32)
     for bound, beyond in ((min, prim.Value.__lt__), (max, prim.Value.__gt__)):
         if bound is not None:

@@ -30,7 +30,7 @@ from oarlock._ops.kinds import (
     prim,
 )
 from oarlock._ops.promotion import as_tensor, kind_of
-from oarlock._ops.shapes import conformed, integer, new_shape
+from oarlock._ops.shapes import conformed, integer, new_shape, truncated
 from oarlock._ops.unary import cast
 from oarlock._static.program import constant
 from oarlock.dialects import guards, sizes
@@ -223,7 +223,8 @@ def arange(
     floats = [x for x in bounds if isinstance(x, float)]
     if not all(map(math.isfinite, floats)):
         raise error(ValueError, "arange", f"takes finite numbers, but got {bounds}")
-    dtype = as_dtype(dtype or (process.default_dtype if floats else DType.INT64), "arange")
+    is_real = floats or any(isinstance(x, TensorBase) and x.dtype.is_float for x in bounds)
+    dtype = as_dtype(dtype or (process.default_dtype if is_real else DType.INT64), "arange")
     if not dtype.is_float or all(x.is_integer() for x in floats):
         bounds, floats = [int(x) if isinstance(x, float) else x for x in bounds], []
     start, end, step = bounds
@@ -238,7 +239,7 @@ def arange(
 @operation(aliases={"end": "stop", "steps": "num"}, creates=True)
 def linspace(start: Scalar, stop: Scalar, num: Sizes, dtype: FloatByDefault = None) -> Tensor:
     """`num` evenly spaced numbers, with both ends included."""
-    (count,) = new_shape([integer(num, "num")])
+    (count,) = new_shape([integer(truncated(num), "num")])
     first, last = (_filled((), x, DType.FLOAT64) for x in (start, stop))
     position = prim.iota([count], 0)
     step, ahead = (last - first) / sizes.maximum(count - 1, 1), position.cast(DType.FLOAT64)
@@ -250,8 +251,8 @@ def linspace(start: Scalar, stop: Scalar, num: Sizes, dtype: FloatByDefault = No
 @operation(aliases={"n": "num_rows", "m": "num_columns"}, creates=True)
 def eye(num_rows: Sizes, num_columns: Sizes | None = None, dtype: FloatByDefault = None) -> Tensor:
     """Ones on the diagonal and zeros elsewhere."""
-    columns = num_rows if num_columns is None else num_columns
-    shape = new_shape([integer(num_rows, "num_rows"), integer(columns, "num_columns")])
+    rows, columns = truncated([num_rows, num_rows if num_columns is None else num_columns])
+    shape = new_shape([integer(rows, "num_rows"), integer(columns, "num_columns")])
     return prim.iota(shape, 0).eq(prim.iota(shape, 1)).cast(dtype)
 
 

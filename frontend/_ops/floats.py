@@ -7,7 +7,14 @@ import math
 from oarlock._core.limits import finfo
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Scalar, Tensor, prim
-from oarlock._ops.promotion import promoted, require_float, result_type
+from oarlock._ops.promotion import (
+    is_number,
+    kind_of,
+    levelled,
+    promoted,
+    require_float,
+    result_type,
+)
 from oarlock._ops.reshaping import broadcast_tensors
 from oarlock.dialects.dtypes import DType
 
@@ -22,7 +29,10 @@ def signbit(x: Tensor) -> Tensor:
 
 @operation()
 def copysign(x: Tensor, y: Scalar) -> Tensor:
-    """The size of `x` with the sign of `y`."""
+    """The size of `x` with the sign of `y`. A number leaves the dtype as it is."""
+    if is_number(y) and kind_of(y) == "f" and not x.dtype.is_float:
+        sign = prim.copysign(*promoted(1.0, y, DType.FLOAT64))
+        return prim.where(sign < 0, copysign(x, -1), copysign(x, 1)).cast(x.dtype)
     x, y = promoted(x, y)
     if x.dtype.is_float:
         return prim.copysign(x, y)
@@ -59,7 +69,7 @@ def frexp(x: Tensor) -> tuple[Tensor, Tensor]:
 @operation()
 def nextafter(x: Tensor, y: Tensor) -> Tensor:
     """The float next to `x` in the direction of `y`. It has no gradient."""
-    x, y = (prim.stop_gradient(require_float(side)) for side in promoted(x, y))
+    x, y = (prim.stop_gradient(require_float(side)) for side in promoted(*levelled(x, y)))
     limits, size, way = finfo(x.dtype), abs(x), prim.sign(y - x)
     # Just over half a place rounds to a whole one (Rump and others, 2009), unless it underflows.
     scale = prim.where(size < 1, 4 / limits.eps, x.like(1))

@@ -9,7 +9,15 @@ from oarlock._core.operations import aliased, operation
 from oarlock._core.state import thread
 from oarlock._ops.gathering import corner
 from oarlock._ops.kinds import Operand, Scalar, Tensor, prim
-from oarlock._ops.promotion import as_tensor, inexact, is_number, promoted, result_type, widened
+from oarlock._ops.promotion import (
+    as_tensor,
+    inexact,
+    is_number,
+    levelled,
+    promoted,
+    result_type,
+    widened,
+)
 from oarlock._ops.selecting import nonzero
 from oarlock._ops.shapes import broadcastable, holds
 from oarlock.dialects import guards, sizes
@@ -160,7 +168,7 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
 def _where(condition: Tensor, x: Scalar | None, y: Scalar | None) -> Tensor:
     if x is None or y is None:
         raise ValueError("give both x and y")
-    dtype = result_type(x, y)
+    dtype = result_type(*levelled(x, y))
     return prim.where(*broadcastable(condition, as_tensor(x, dtype), as_tensor(y, dtype)))
 
 

@@ -14,7 +14,7 @@ from oarlock._ops.arithmetic import checked, minimum, multiply, power_by, subtra
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.labels import alike, along, class_indices, reduced
 from oarlock._ops.norms import pairwise_distance
-from oarlock._ops.promotion import Body, float_only, real, result_type
+from oarlock._ops.promotion import Body, float_only, floating, real, result_type, widened
 from oarlock._ops.shapes import broadcastable, conformed, dropped, stretched
 from oarlock.dialects.dtypes import DType
 
@@ -50,10 +50,11 @@ def square_error_cost(input: Any, label: Any) -> Any:
 
 @operation(aliases={"target": "label"})
 @_of_pair
-@real
+@widened
 def l1_loss(input: Tensor, label: Tensor, reduction: str = "mean") -> Tensor:
     """`abs(input - label)`."""
-    return reduced(abs(_error(input, label)), reduction)
+    distance = abs(_error(input, label))
+    return reduced(floating(distance) if reduction == "mean" else distance, reduction)
 
 
 @operation(aliases={"target": "label"})

@@ -123,6 +123,8 @@ def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
                 self.dtype.is_complex or (self.dtype.is_float and not np.iscomplexobj(other))
             )
             other = creation.to_tensor(other, self.dtype if listed else None)
+        elif other is None and function in (logic.equal, logic.not_equal):
+            return function is logic.not_equal
         else:
             return NotImplemented
         operands = (other, self) if reflected else (self, other)

@@ -199,6 +199,8 @@ def _lp_pool(
     pool = _Pool(x, kernel_size, stride, padding, ceil_mode, data_format)
     if norm_type == math.inf:
         return in_format(pool.largest()[0], data_format)
+    if norm_type == -math.inf:  # the root is a power of 0, so the result is 1 whatever `x` is
+        return in_format(power_by(pool.total(x), 0), data_format)
     return in_format(power_by(pool.total(power_by(x, norm_type)), 1 / norm_type), data_format)
 
 

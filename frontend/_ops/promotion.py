@@ -71,6 +71,13 @@ def result_type(x: Any, y: Any) -> DType:
     return common_type(x.dtype, y.dtype)
 
 
+def levelled(x: Any, y: Any) -> list[Any]:
+    """Two float tensors in the wider dtype, for the functions in which a 0-d one counts in full."""
+    if is_number(x) or is_number(y) or not (x.dtype.is_float and y.dtype.is_float):
+        return [x, y]
+    return [side.cast(common_type(x.dtype, y.dtype)) for side in (x, y)]
+
+
 def promoted(x: Any, y: Any, dtype: DType | None = None) -> list[Tensor]:
     dtype = dtype or result_type(x, y)
     return broadcastable(as_tensor(x, dtype), as_tensor(y, dtype))

@@ -14,6 +14,7 @@ from oarlock._ops.shapes import (
     integers,
     new_shape,
     stretched,
+    truncated,
 )
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
@@ -48,7 +49,7 @@ def numel(x: Tensor) -> Tensor:
 @operation(view=True)
 def reshape(x: Tensor, shape: Sizes) -> Tensor:
     """One size may be -1, for whatever is left. A size of 0 keeps that axis of `x`."""
-    wanted = integers(shape, "the shape")
+    wanted = integers(truncated(shape), "the shape")
     complaint = f"cannot give {list(x.shape)} the shape {wanted}"
     if 0 in wanted and -1 not in wanted and sizes.late(x.numel):  # if `x` is empty, 0 means 0
         kept = [size * sizes.minimum(x.numel, 1) for size in x.shape] + [0] * len(wanted)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from itertools import zip_longest
@@ -30,6 +31,15 @@ def integer(value: Any, what: str) -> Dim:
     if len(found) != 1:
         raise ValueError(f"{what} needs one integer where there are {len(found)}")
     return found[0]
+
+
+def truncated(value: Any) -> Any:
+    """Floats as integers, for the counts and sizes that Paddle casts."""
+    if isinstance(value, list | tuple):
+        return list(map(truncated, value))
+    if isinstance(value, prim.Value) and value.dtype.is_float:
+        return value.cast(DType.INT64)
+    return int(value) if isinstance(value, float) and math.isfinite(value) else value
 
 
 def axes_of(value: Any, rank: int) -> list[int]:

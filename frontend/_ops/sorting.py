@@ -11,7 +11,7 @@ from oarlock._ops.gathering import positions
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.promotion import common_type, roomy
 from oarlock._ops.reductions import argmax
-from oarlock._ops.shapes import axis_of, conformed, dropped, integer
+from oarlock._ops.shapes import axis_of, conformed, dropped, integer, truncated
 from oarlock.dialects import guards
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Dim
@@ -66,7 +66,7 @@ def _first(x: Tensor, k: Any, axis: int, descending: bool) -> tuple[Tensor, Tens
 
 @operation(returns=tuple)
 def _topk(x: Tensor, k: Sizes, axis: int | None, largest: bool) -> tuple[Tensor, Tensor]:
-    return _first(x, k, axis_of(-1 if axis is None else axis, x.ndim), largest)
+    return _first(x, truncated(k), axis_of(-1 if axis is None else axis, x.ndim), largest)
 
 
 @aliased()

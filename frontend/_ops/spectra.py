@@ -120,7 +120,9 @@ class _Truncation:
         else:
             self.u, self.values, self.vh = _svd(x, False)
         greatest = _greatest(magnitudes := abs(self.values))
-        bound = stretched(as_tensor(rcond, greatest.dtype), greatest.shape) * greatest
+        share = as_tensor(rcond, greatest.dtype)
+        share = share.reshape(()) if share.shape == (1,) else share
+        bound = stretched(share, greatest.shape) * greatest
         self.is_dropped = magnitudes <= bound.reshape([*bound.shape, 1])
         rest = self.u * notation.per_column(prim.where(self.is_dropped, self.values, 0), self.u)
         self.kept = x - prim.matmul(rest, self.vh)
