@@ -106,7 +106,7 @@ def divide(x: Operand, y: Operand, *, rounding_mode: str | None = None) -> Tenso
 @operation()
 def floor_divide(x: Operand, y: Scalar) -> Tensor:
     """`x // y`, rounded down."""
-    return _apply(_floor_divide, *levelled(x, y))
+    return _apply(_floor_divide, x, y)
 
 
 def _remainder(x: Tensor, y: Tensor) -> Tensor:

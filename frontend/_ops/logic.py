@@ -7,6 +7,7 @@ from typing import Any
 
 from oarlock._core.operations import aliased, operation
 from oarlock._core.state import thread
+from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.gathering import corner
 from oarlock._ops.kinds import Operand, Scalar, Tensor, prim
 from oarlock._ops.promotion import (
@@ -172,6 +173,13 @@ def _where(condition: Tensor, x: Scalar | None, y: Scalar | None) -> Tensor:
     return prim.where(*broadcastable(condition, as_tensor(x, dtype), as_tensor(y, dtype)))
 
 
+def _yielding(x: Any, other: Any) -> Any:
+    """A number that `to_static` holds as a 0-d tensor must not widen the other operand."""
+    is_held = getattr(x, "_is_number", False) and x.dtype.is_float
+    is_beside_floats = is_held and isinstance(other, TensorBase) and other.dtype.is_float
+    return x.cast(other.dtype) if is_beside_floats else x
+
+
 @aliased(input="x", other="y")
 def where(
     condition: Any, x: Any = None, y: Any = None, name: str | None = None, *, out: Any = None
@@ -179,6 +187,7 @@ def where(
     """`x` where the condition holds, and `y` elsewhere. Without them, the coordinates by axis."""
     if x is None and y is None:
         return nonzero(condition, as_tuple=True)
+    x, y = _yielding(x, y), _yielding(y, x)
     return _where(condition, x, y) if thread.tracing else _where(condition, x, y, name, out=out)
 
 

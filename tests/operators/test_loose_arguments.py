@@ -47,3 +47,12 @@ def test_a_constant_pool_has_a_zero_gradient():
     x = paddle.to_tensor(X[None], stop_gradient=False)
     F.lp_pool1d(x, -math.inf, 2).sum().backward()
     assert not x.grad.numpy().any()
+
+
+def test_a_number_that_depends_on_data_widens_nothing():
+    def function(x):
+        top = float(x.max())
+        return paddle.where(x > 1, x, top), x // top
+
+    results = paddle.jit.to_static(function, full_graph=True)(paddle.to_tensor(X))
+    assert [result.dtype for result in results] == [paddle.float32] * 2
