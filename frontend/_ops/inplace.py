@@ -38,6 +38,7 @@ NAMES = """
     fill_diagonal_tensor
 """.split()  # noqa: SIM905
 _VIEWS = {*RESHAPES, "t", "transpose"}
+_FLATTENING = {"cumsum", "cumprod"}  # without an axis
 _WORTH_A_WINDOW = 4096  # elements
 
 
@@ -147,6 +148,8 @@ def in_place(function: Callable[..., Any], name: str, at: int = 0) -> Callable[.
             keywords = {key: old if item is x else item for key, item in keywords.items()}
         with casting(None):
             result = function(*args, **keywords)
+        if name[:-1] in _FLATTENING and result.ndim != x.ndim:
+            x._become_view(x.flatten())
         before, after = _declared(x), _declared(result)
         pairs = zip(before, after, strict=False)
         if len(before) != len(after) or any(a != b and -1 not in (a, b) for a, b in pairs):

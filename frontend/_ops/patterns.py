@@ -14,7 +14,7 @@ from oarlock._core.operations import operation
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tensor import is_at_hand
-from oarlock._ops.creation import _filled, _meshgrid, _progression, is_integer, linspace
+from oarlock._ops.creation import _meshgrid, _progression, _term, is_integer, linspace
 from oarlock._ops.gathering import select
 from oarlock._ops.joining import concat, stack
 from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, Tensors, prim
@@ -37,8 +37,8 @@ def logspace(
     start: Scalar, stop: Scalar, num: Sizes, base: Scalar = 10.0, dtype: FloatByDefault = None
 ) -> Tensor:
     """`base` to the powers that `linspace` gives."""
-    powers = linspace(start, stop, num, DType.FLOAT64)
-    return (_filled((), base, DType.FLOAT64) ** powers).cast(dtype)
+    powers = linspace(_term(start, dtype), _term(stop, dtype), num, DType.FLOAT64)
+    return (_term(base, dtype) ** powers).cast(dtype)
 
 
 def range(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, **options: Any) -> Any:

@@ -14,6 +14,7 @@ from oarlock._ops.adaptive_pooling import adaptive_avg_pool
 from oarlock._ops.arithmetic import checked
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.promotion import floating
+from oarlock._ops.shapes import truncated
 from oarlock._ops.sliding import channels_first, in_format, per_axis
 from oarlock.dialects import guards, sizes
 from oarlock.dialects.dtypes import DType
@@ -36,6 +37,7 @@ class _Axis:
     count: Dim
     factor: float | Tensor | None
     align_corners: bool
+    is_planar: bool  # one of two axes
 
     def spacing(self, dtype: DType) -> Tensor:
         if self.align_corners:
@@ -56,8 +58,9 @@ class _Axis:
     def sources(self, dtype: DType, centred: bool) -> Tensor:
         """Where each new element lies among the old ones, as [1, count]."""
         index = prim.iota([1, self.count], 1).cast(dtype)
-        # As in Paddle, a lone element lies at the start and not in the middle.
-        spacing = prim.where(prim.full((), self.count, dtype) > 1, self.spacing(dtype), 0)
+        spacing = self.spacing(dtype)
+        if self.is_planar:  # as in Paddle, a lone element lies at the start and not in the middle
+            spacing = prim.where(prim.full((), self.count, dtype) > 1, spacing, 0)
         if centred and not self.align_corners:
             return (index + 0.5) * spacing - 0.5
         return index * spacing
@@ -173,9 +176,10 @@ def _axes(x: Tensor, size: Any, scale_factor: Any, corners: bool, recompute: boo
         raise ValueError("recompute_scale_factor needs a scale_factor")
     for old in x.shape[2:]:
         guards.require_at_least(old, 1, "there is nothing to interpolate")
-    counts = per_axis(size, x.ndim - 2, "the new size")
+    counts = per_axis(truncated(size), x.ndim - 2, "the new size")
     axes = zip(x.shape[2:], counts, factors, strict=True)
-    return [_Axis(old, new, None if recompute else f, bool(corners)) for old, new, f in axes]
+    settings = bool(corners), x.ndim == 4
+    return [_Axis(old, new, None if recompute else f, *settings) for old, new, f in axes]
 
 
 def _whole_sizes(given: dict[str, Any]) -> None:

@@ -26,6 +26,13 @@ CASES = {
     "integers between floats": (paddle.clip, [i64([0, 3]), f32([1.5])], f32([1.5, 3])),
     "a wider 0-d operand": (paddle.maximum, [X, np.array(0.1)], np.maximum(WIDE, 0.1)),
     "a float sign": (lambda x: paddle.copysign(x, -0.5), [i64([2, -3])], i64([-2, -3])),
+    "whole ends": (lambda x: paddle.linspace(x, 4.7, 4, "int64"), [f32(0.5)], i64([0, 1, 2, 4])),
+    "a whole base": (lambda x: paddle.logspace(1, 3, 2, x, "int64"), [f32(2.5)], i64([2, 8])),
+    "one sample of a line": (
+        lambda x: F.interpolate(x, [1.0], mode="linear"),
+        [X[None]],
+        f32([[[1], [4]]]),
+    ),
     "a loss of integers": (lambda x: F.l1_loss(x, -x, "sum"), [i64([2, -3])], i64(10)),
 }
 
@@ -36,6 +43,15 @@ def test_in_both_modes(name):
     for result in [*run_eager(function, arrays), *Built(function, arrays).run()]:
         assert result.dtype == expected.dtype
         assert_close(result, expected)
+
+
+def test_a_running_total_without_an_axis_flattens_in_place():
+    x = paddle.to_tensor(X, stop_gradient=False)
+    y = x.clone()
+    assert y.cumsum_() is y
+    y.sum().backward()
+    assert_close(y.numpy(), X.cumsum())
+    assert_close(x.grad.numpy(), 6 - X)
 
 
 def test_no_tensor_equals_none():
