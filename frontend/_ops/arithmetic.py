@@ -213,7 +213,8 @@ def _log_add_exp(x: Tensor, y: Tensor) -> Tensor:
 @operation()
 def logaddexp(x: Tensor, y: Tensor) -> Tensor:
     """`log(exp(x) + exp(y))`, without overflow."""
-    return _apply(_log_add_exp, *levelled(x, y), real=True)
+    x, y = levelled(x, y)
+    return _apply(_log_add_exp, x, y, real=True)
 
 
 def _single(value: Any, dtype: DType, name: str) -> Tensor:

@@ -91,7 +91,8 @@ def one_hot(x: Tensor, num_classes: Sizes = -1) -> Tensor:
 @operation()
 def sequence_mask(x: Tensor, maxlen: Sizes = None, dtype: DTypeLike = DType.INT64) -> Tensor:
     """Along a new last axis, as many ones as each length says, and then zeros up to `maxlen`."""
-    shape = (*x.shape, _given_or_greatest(maxlen, x))
+    is_negative = isinstance(maxlen, int) and maxlen < 0
+    shape = (*x.shape, _given_or_greatest(None if is_negative else maxlen, x))
     lengths = x.reshape([*x.shape, 1]).cast(
         x.dtype.computed_as if x.dtype.is_float else DType.INT64
     )
