@@ -39,6 +39,8 @@ class Conditional(Op):
 
 @irdl_op_definition
 class IfOp(Conditional):
+    """Runs its first region if the size `nonzero` is not 0, and else its second."""
+
     name = "flow.if"
     if_true = region_def("single_block")
     if_false = region_def("single_block")
@@ -46,6 +48,8 @@ class IfOp(Conditional):
 
 @irdl_op_definition
 class WhileOp(Conditional):
+    """Runs its region for as long as the size `nonzero` is not 0."""
+
     name = "flow.while"
     body = region_def("single_block")
 

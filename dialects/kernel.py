@@ -320,6 +320,8 @@ class CheckOp(Op):
 
 @irdl_op_definition
 class YieldOp(Op):
+    """Ends a region, with the values that it gives."""
+
     name = "kernel.yield"
     values = var_operand_def()
     traits = traits_def(IsTerminator())

@@ -118,6 +118,8 @@ class CaseOp(Op):
 
 @irdl_op_definition
 class GradOp(Gradient):
+    """A gradient that the user has asked for. `prim.grad` explains its operands."""
+
     name = "pd.grad"
 
 

@@ -100,3 +100,28 @@ def test_the_guide_shows_what_the_compiler_prints(tmp_path):
     for block in blocks("docs/guide.md", "mlir"):
         pieces = [" ".join(piece.split()) for piece in block.split("...")]
         assert any(all(piece in stage for piece in pieces) for stage in stages), block
+
+
+def test_the_examples_of_extending_run(tmp_path):
+    (tmp_path / "main.py").write_text(
+        "\n".join([*blocks("docs/extending.md", "python"), "print(x)"])
+    )
+    assert run_script("main.py", tmp_path).startswith("Tensor")
+
+
+def test_the_reference_is_current_and_explains_every_op():
+    text = runpy.run_path(ROOT / "tools/write_reference.py")["text"]()
+    assert text == (ROOT / "docs/reference.md").read_text(), "run tools/write_reference.py"
+    assert "|  |" not in text
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings], file

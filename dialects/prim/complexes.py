@@ -47,6 +47,8 @@ class Part(Elementwise):
 
 @primitive
 class RealOp(Part):
+    """The real part."""
+
     name = "prim.real"
     reference = staticmethod(np.real)
 
@@ -57,6 +59,8 @@ class RealOp(Part):
 
 @primitive
 class ImagOp(Part):
+    """The imaginary part."""
+
     name = "prim.imag"
     reference = staticmethod(np.imag)
 

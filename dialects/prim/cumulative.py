@@ -59,6 +59,8 @@ def _carried_back(factors: Value, g: Value, axis: int) -> Value:
 
 @primitive
 class CumSumOp(Cumulative):
+    """The running sum."""
+
     name = "prim.cumsum"
     empty = staticmethod(lambda dtype: [-0.0])
     join = staticmethod(lambda a, b: [a + b])
@@ -74,6 +76,8 @@ class CumSumOp(Cumulative):
 
 @primitive
 class CumProdOp(Cumulative):
+    """The running product."""
+
     name = "prim.cumprod"
     empty = staticmethod(lambda dtype: [1])
     join = staticmethod(lambda a, b: [a * b])
@@ -100,6 +104,8 @@ class CumMaxOp(Cumulative):
 
 @primitive
 class LogCumSumExpOp(Cumulative):
+    """The logarithm of the running sum of exponentials."""
+
     name = "prim.logcumsumexp"
     kinds = "f"
     empty = staticmethod(lambda dtype: [-math.inf])

@@ -345,6 +345,8 @@ class ShrOp(Elementwise):
 
 @primitive
 class SelectOp(Elementwise):
+    """The second operand where the first is true, and else the third."""
+
     name = "prim.select"
     reference = staticmethod(np.where)
     scalar = staticmethod(scalar.where)
@@ -452,6 +454,8 @@ class CopyOp(Identity):
 
 @primitive
 class StopGradientOp(Identity):
+    """The same elements, through which no gradient flows."""
+
     name = "prim.stop_gradient"
 
 

@@ -116,6 +116,8 @@ class TanhOp(Analytic):
 
 @primitive
 class ErfOp(Function):
+    """The error function."""
+
     name = "prim.erf"
     reference = _special("erf")
 
@@ -209,6 +211,8 @@ class I1eOp(Function):
 
 @primitive
 class ErfinvOp(Function):
+    """The inverse of the error function."""
+
     name = "prim.erfinv"
     cost = 40
     reference = _special("erfinv")

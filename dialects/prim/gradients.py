@@ -49,6 +49,8 @@ class Gradient(Op):
 
 @irdl_op_definition
 class GradOp(Gradient):
+    """The gradient of targets, weighted by seeds, by each input. `autodiff` replaces it."""
+
     name = "prim.grad"
 
     def verify_(self) -> None:
@@ -59,6 +61,8 @@ class GradOp(Gradient):
 
 @irdl_op_definition
 class YieldOp(Op):
+    """Ends a region, with the values that it gives."""
+
     name = "prim.yield"
     values = var_operand_def(TensorType)
     traits = traits_def(IsTerminator())

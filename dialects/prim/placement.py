@@ -46,6 +46,8 @@ class PadOp(Primitive):
 
 @primitive
 class ConcatOp(Primitive):
+    """The operands, joined along `axis`."""
+
     name = "prim.concat"
 
     @staticmethod

@@ -34,6 +34,8 @@ def widest(x: np.ndarray) -> np.ndarray:
 
 @primitive
 class ReduceSumOp(Reduction):
+    """The sum over `axes`, which stay with size 1."""
+
     name = "prim.reduce_sum"
     combine = "sum"
 
@@ -48,6 +50,8 @@ class ReduceSumOp(Reduction):
 
 @primitive
 class ReduceProdOp(Reduction):
+    """The product over `axes`, which stay with size 1."""
+
     name = "prim.reduce_prod"
     combine = "prod"
 
@@ -102,6 +106,8 @@ def _limits(x: np.ndarray) -> tuple[Any, Any]:
 
 @primitive
 class ReduceMaxOp(Extremum):
+    """The greatest over `axes`, which stay with size 1."""
+
     name = "prim.reduce_max"
     combine = "max"
 
@@ -112,6 +118,8 @@ class ReduceMaxOp(Extremum):
 
 @primitive
 class ReduceMinOp(Extremum):
+    """The least over `axes`, which stay with size 1."""
+
     name = "prim.reduce_min"
     combine = "min"
 

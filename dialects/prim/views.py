@@ -107,6 +107,8 @@ class BroadcastOp(View):
 
 @primitive
 class ReshapeOp(View):
+    """The same elements in row-major order, with another `shape`."""
+
     name = "prim.reshape"
 
     @staticmethod

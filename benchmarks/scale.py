@@ -1,0 +1,117 @@
+#!/usr/bin/env python3
+"""How time and memory grow with the program and with the data, and checks of the largest sizes."""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+import oarlock as paddle
+import oarlock.nn.functional as F
+
+
+def chain(x, count):
+    for k in range(count // 2):
+        x = (x + k % 7).abs() if k % 2 else (x * 0.5).tanh()
+    return x
+
+
+def rows(x, count):
+    for k in range(count // 4):
+        x = F.softmax(x * (k % 5 + 1), k % 2) + x.T
+    return x
+
+
+def fan(x, count):
+    return paddle.add_n([(x + k).sum() for k in range(count // 2)])
+
+
+def with_gradient(x, count):
+    return paddle.static.gradients(rows(x, count // 2).sum(), x)[0]
+
+
+def compiled(build, count):
+    paddle.enable_static()
+    x = paddle.static.data("x", [32, 32])
+    x.stop_gradient = False
+    feed = {"x": np.ones((32, 32), "float32")}
+    paddle.static.Executor().run(feed=feed, fetch_list=[build(x, count)])
+
+
+def of_data(function, count):
+    x = paddle.rand([count])
+    function(x[:1000])
+    return lambda: function(x)
+
+
+def long_sum():
+    x = np.random.default_rng(0).random(10**8, np.float32)
+    return abs(float(paddle.from_numpy(x).sum()) / x.sum(dtype=np.float64) - 1)
+
+
+def past_two_to_the_31():
+    width = 2**30 + 5
+    x = paddle.ones([2, width], "int8")
+    x[1, width - 2] = 3
+    last = paddle.to_tensor([2 * width - 2])
+    found = [x.sum(), x.flatten().argmax(), (x + 1).flatten().gather(last), x.T.max(1)[-2]]
+    return list(map(int, found)) == [2 * width + 2, 2 * width - 2, 4, 3]
+
+
+DATA = {
+    "softmax": lambda x: F.softmax(x),
+    "sort": lambda x: x.sort(),
+    "cumsum": lambda x: x.cumsum(),
+    "unique": lambda x: (x * 1000).cast("int64").unique(),
+    "scatter": lambda x: x.index_add((x * (len(x) - 1)).cast("int64"), 0, x),
+}
+PROGRAMS = {build.__name__: build for build in (chain, rows, fan, with_gradient)}
+
+
+def cost(name, count):
+    """Seconds of the processors, and the MiB by which the peak has grown."""
+
+    def peak():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+    if name in PROGRAMS:
+        with paddle.static.program_guard(paddle.static.Program()):
+            compiled(PROGRAMS[name], 8)
+    work = of_data(DATA[name], count) if name in DATA else lambda: compiled(PROGRAMS[name], count)
+    before, start = peak(), time.process_time()
+    work()
+    return time.process_time() - start, peak() - before
+
+
+def apart(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=[*PROGRAMS, *DATA, "largest"])
+    parser.add_argument("--calls", type=int, default=2000, help="in the smaller program")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as os.environ["OARLOCK_CACHE_DIR"]:
+        for name in options.names:
+            if name == "largest":
+                print(f"a float32 sum of 10^8 values is off by {apart(long_sum):.1e}")
+                print(f"2^31 + 10 elements are right: {apart(past_two_to_the_31)}")
+                continue
+            count = options.calls if name in PROGRAMS else 5 * 10**6
+            (a, b), (c, d) = (apart(cost, name, size) for size in (count, 10 * count))
+            print(
+                f"{name:14}{count:8}: {a:6.2f} s, {b:4.0f} MiB; ten times that: {c:6.2f} s, "
+                f"{d:4.0f} MiB; time x{c / a:.1f}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
