@@ -196,3 +196,22 @@ def test_a_programs_state_is_set_in_part(program, tmp_path):
     assert run() == 4
     main.set_state_dict(copy)
     assert run() == 4
+
+
+@pytest.mark.parametrize(
+    "opcodes",
+    [
+        b"})" + b"\x85" * 10**6 + b"Ns",  # a key a million tuples deep
+        b"})" + b"2\x86" * 60 + b"Ns",  # and one of 2^60 shared parts
+        b"\x96" + (1 << 36).to_bytes(8, "little"),  # a bytearray
+        b"]" * 10**4 + b"a" * (10**4 - 1),
+    ],
+    ids=["deep", "shared", "long", "lists"],
+)
+def test_a_small_file_cannot_take_the_stack_the_memory_or_forever(opcodes):
+    with pytest.raises(ValueError, match="is damaged"):
+        paddle.load(io.BytesIO(b"\x80\x04" + opcodes + b"."))
+
+
+def test_a_large_index_into_the_memo_takes_no_memory():
+    assert paddle.load(io.BytesIO(b"\x80\x04K\x07r\xff\xff\xff\xff.")) == 7

@@ -12,8 +12,8 @@ from oarlock.dialects.prim.base import Primitive
 PAGE = Path(__file__).resolve().parent.parent / "docs/reference.md"
 HEAD = """# Passes and ops
 
-`python tools/write_reference.py` writes this page from the source. The IR may change in any release.
-Kernels also use xDSL's `arith`, `math` and `vector`.
+`python tools/write_reference.py` writes this page from the source. The IR may change in any
+release. Kernels also use xDSL's `arith`, `math` and `vector`.
 """
 
 

@@ -17,6 +17,7 @@ import numpy as np
 
 _KINDS = "biufcSU"
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
+_DEEPEST, _MOST_INNER_ITEMS = 100, 1 << 24  # of tuples within tuples
 
 
 class Refused(ValueError):
@@ -79,7 +80,38 @@ _ALLOWED: dict[str, Callable[..., Any]] = {
 _FORMER_MODULES = {"numpy.core.multiarray": "numpy._core.multiarray", "__builtin__": "builtins"}
 
 
-class _Unpickler(pickle.Unpickler):
+def _measuring(step: Callable[[Any], None]) -> Callable[[Any], None]:
+    def measured(self: _Unpickler) -> None:
+        step(self)
+        if self.stack and type(top := self.stack[-1]) is tuple and id(top) not in self.tuples:
+            inner = [self.tuples.get(id(x), (x, 0, 0)) for x in top if type(x) is tuple]
+            depth = 1 + max((depth for _, depth, _ in inner), default=0)
+            items = len(top) + sum(items for *_, items in inner)
+            if depth > _DEEPEST or items > len(top) + _MOST_INNER_ITEMS:
+                raise ValueError("its tuples are nested past the limit")
+            self.tuples[id(top)] = top, depth, items
+
+    return measured
+
+
+class _Unpickler(pickle._Unpickler):
+    """The one written in Python. That in C fills gigabytes for one large index into its memo.
+
+    Tuples are measured, as hashing a deep one overflows the stack, and one of shared parts takes
+    exponential time. A bytearray would be filled before the file is known to hold it.
+    """
+
+    stack: list[Any]
+    dispatch = {
+        code: _measuring(step)
+        for code, step in pickle._Unpickler.dispatch.items()
+        if code != pickle.BYTEARRAY8[0]
+    }
+
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file, encoding="latin1")
+        self.tuples: dict[int, tuple[Any, int, int]] = {}  # each, with its depth and all its items
+
     def find_class(self, module: str, name: str) -> Any:
         if (found := _ALLOWED.get(f"{_FORMER_MODULES.get(module, module)}.{name}")) is None:
             raise Refused(f"{module}.{name}")
@@ -134,4 +166,4 @@ def read(file: BinaryIO) -> Any:
             raise Refused("a class or a function")
         return x.real if isinstance(x, _Array | _Dtype) else NotImplemented
 
-    return mapped(_Unpickler(file, encoding="latin1").load(), real)
+    return mapped(_Unpickler(file).load(), real)
