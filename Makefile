@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test fuzz compare gpu lint clean
+.PHONY: demo test thorough fuzz compare gpu lint clean
 
 demo: $(VENV)/.installed
 	rm -rf build/demo-ir
@@ -13,6 +13,9 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed
 	PATH="$(BIN):$$PATH" "$(BIN)/lit" --succinct --verbose tests/lit
 	"$(BIN)/python" -m pytest -q -n auto
+
+thorough: $(VENV)/.installed
+	"$(BIN)/python" -m pytest -q -n auto --thorough
 
 SEEDS ?= 0 1000
 fuzz: $(VENV)/.installed

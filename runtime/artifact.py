@@ -18,6 +18,7 @@ import numpy as np
 ENTRY = "oarlock_entry"
 UNANSWERED = -2  # in place of a check's code, when a host call was not carried out
 PAUSE = -1  # in place of a host call's number, when Python is only to handle its signals
+MOST_AXES = 64  # of a tensor, as of NumPy's arrays
 MOST_GUARDED_VALUES = 64  # elements of a tensor that is used as axes or as a shape
 
 # A number, a symbol, or a sum of terms. A term lists its factors: a number, then symbols and

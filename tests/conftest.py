@@ -15,10 +15,23 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--real-gpu", action="store_true", help="use hardware, and not the emulator")
+    parser.addoption("--thorough", action="store_true", help="also run the slow repetitions")
 
 
 def pytest_configure(config):
     os.environ["OARLOCK_GPU"] = "" if config.getoption("--real-gpu") else "emulate"
+
+
+def _is_slow(item):
+    parameters = getattr(item, "callspec", None) and item.callspec.params or {}
+    marks = item.iter_markers("thorough")
+    return any(mark.kwargs.items() <= parameters.items() for mark in marks)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not (config.getoption("--thorough") or config.getoption("--real-gpu")):
+        config.hook.pytest_deselected(items=list(filter(_is_slow, items)))
+        items[:] = [item for item in items if not _is_slow(item)]
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -34,8 +47,8 @@ def empty_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def ptxas_accepts_every_kernel():
-    with ptxas.judging():
+def ptxas_accepts_every_kernel(pytestconfig):
+    with ptxas.judging(pytestconfig.getoption("--thorough")):
         yield
 
 

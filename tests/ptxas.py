@@ -26,7 +26,7 @@ def assemble(code, target, *options):
 
 
 @contextmanager
-def judging():
+def judging(is_thorough):
     """Notes each distinct kernel that is compiled inside, and assembles them all at the end."""
     kernels, headers = {}, []
 
@@ -44,6 +44,6 @@ def judging():
         yield
     texts = [text.replace("KERNEL", f"kernel{k}") for k, text in enumerate(kernels)]
     for first in range(0, len(texts) if IS_PRESENT else 0, _BATCH):
-        for target in TARGETS:
+        for target in TARGETS if is_thorough else [TARGETS[first // _BATCH % len(TARGETS)]]:
             report = assemble("\n".join(headers + texts[first : first + _BATCH]), target, "-O0")
             assert report.count("Compiling entry") == len(texts[first : first + _BATCH])

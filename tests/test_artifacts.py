@@ -231,6 +231,16 @@ def test_the_version_1_artifact_still_runs():
         model(kept_feed(rows=2) | {"rows": [2]})
 
 
+@pytest.mark.parametrize("target", [NATIVE, "sm_80"])
+def test_the_version_4_artifact_still_runs(target):
+    """It has all that versions 2 to 4 have added: a loop, late sizes, a prologue, a host call."""
+    x = floats(5, 32)
+    y, positive, inverse = load(KEPT.with_name("version4.oar"), target)(x=x, turns=3)
+    assert_close(y, x[:, ::-1] * 2 + 3)
+    assert_close(positive, x[x > 0])
+    assert_close(inverse, np.linalg.inv(x[:2, :2]))
+
+
 def test_a_server_needs_no_compiler_and_its_pool_serves_later_code():
     script = f"""if True:
         import sys, numpy as np, oarlock.runtime
@@ -245,7 +255,7 @@ def test_a_server_needs_no_compiler_and_its_pool_serves_later_code():
     )
     assert done.returncode == 0, done.stderr
     assert "oarlock.runtime.model" in done.stdout
-    assert not re.findall(r"xdsl|scipy|oarlock\.(?!runtime)\w+", done.stdout)
+    assert not re.findall(r"xdsl|scipy|oarlock\.(?!runtime|_lazy|_paths)\w+", done.stdout)
 
 
 def test_many_threads_call_one_model():

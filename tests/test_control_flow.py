@@ -193,6 +193,7 @@ def test_a_size_outlives_the_branches_after_it():
 
 
 @pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.thorough(reverse=False)
 def test_a_scan_is_its_unrolled_loop(reverse, rng):
     def unrolled(xs, w):
         h, ys = paddle.zeros_like(xs[0]), {}

@@ -178,6 +178,7 @@ def by_hand(q, k, v):
 
 @pytest.mark.parametrize("function", [F.scaled_dot_product_attention, by_hand])
 @pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.thorough(symbolic=False)
 def test_attention_is_a_kernel_each_way_in_linear_memory(function, symbolic):
     length = 1 << 14
     built = Built(with_gradients(function), [np.zeros((1, length, 2, 8), "float32")] * 3, symbolic)

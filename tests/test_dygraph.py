@@ -103,6 +103,7 @@ def test_grad_of_intermediates_unused_inputs_and_stops():
         lambda x: paddle.split(x, 2, 1)[1] ** 3,
     ],
 )
+@pytest.mark.thorough(device="gpu")
 def test_third_gradients_match_finite_differences(function, rng):
     def orders(array):
         x = leaf(array)

@@ -56,6 +56,7 @@ def every_gpu_schedule(x, half, index):
 @pytest.mark.parametrize(
     ("symbolic", "device"), [(False, "cpu"), (True, "cpu"), (True, "gpu")], indirect=["device"]
 )
+@pytest.mark.thorough(symbolic=False)
 def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic, device):
     arrays = [np.ones((300, 20), "float32"), np.ones(3, "float16"), np.arange(70, dtype="uint8")]
     built = Built(every_gpu_schedule if device.is_gpu_place() else everything, arrays, symbolic)

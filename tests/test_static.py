@@ -361,3 +361,10 @@ def test_a_compiled_program_counts_in_a_global_variable():
     compiled = static.CompiledProgram(main, static.BuildStrategy())
     assert [executor.run(compiled, fetch_list=[count])[0].item() for _ in range(2)] == [3, 4]
     assert not main.all_parameters()
+
+
+def test_a_tensor_has_at_most_64_axes(program):
+    with pytest.raises(ValueError, match=r"test_static\.py:\d+: data: 'x' has 65 axes"):
+        paddle.static.data("x", [1] * 65)
+    with pytest.raises(ValueError, match=r"test_static\.py:\d+: unsqueeze: .* at most 64 axes"):
+        paddle.static.data("x", [1] * 64).unsqueeze(0)

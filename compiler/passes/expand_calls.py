@@ -30,6 +30,7 @@ from oarlock.dialects.prim.host import HostCallOp
 from oarlock.dialects.prim.program import GuardOp, GuardValuesOp, UpdateOp, programs
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec, TensorType, parse_formula, spec_of
+from oarlock.runtime.artifact import MOST_AXES
 
 Table = Mapping[str, Callable[..., Any]]
 
@@ -271,6 +272,8 @@ def expand_call(
     taken = {operand.ssa for operand in operands if isinstance(operand, Value)}
     fresh = []
     for result in flat(results):
+        if result.ndim > MOST_AXES:
+            raise ValueError(f"a tensor has at most {MOST_AXES} axes, and not {result.ndim}")
         shared = result.ssa in taken or not isinstance(result.ssa, OpResult)
         fresh.append(prim.copy(result) if shared else result)
         taken.add(result.ssa)

@@ -30,6 +30,8 @@ def blaming(file: Path | str, callee: str) -> Iterator[None]:
         yield
     except OSError as problem:
         raise error(ValueError, callee, f"cannot read {file}: {problem.strerror}") from None
+    except RecursionError:
+        raise error(ValueError, callee, f"cannot load {file}: it is nested too deeply") from None
     except (NotImplementedError, ValueError) as problem:
         kind = ValueError if isinstance(problem, ValueError) else NotImplementedError
         raise error(kind, callee, f"cannot load {file}: {problem}") from None

@@ -13,7 +13,8 @@ from oarlock.dialects.errors import user_error
 
 # Paddle's own `full_graph` takes these, so scripts that ask for it may have them.
 _TOLERATED = {"__index__", "__repr__", "__format__"}
-_CAUSES = {"__bool__": "its truth", "__repr__": "printing it", "__array__": "NumPy"}
+_CAUSES = {"__bool__": "its truth", "__repr__": "printing it", "_array": "NumPy"}
+_METHODS = {"oarlock._eager.tensor", "oarlock._eager.exchange"}  # the modules that define them
 
 
 class Breaks:
@@ -35,8 +36,8 @@ class Breaks:
     def reading(self, x: Any, in_region: bool) -> None:
         """A method of the tensor is about to give its elements to Python."""
         frame: FrameType = sys._getframe(2)
-        file, method = frame.f_code.co_filename, ""
-        while frame.f_code.co_filename == file and frame.f_back is not None:
+        method = ""
+        while frame.f_globals.get("__name__") in _METHODS and frame.f_back is not None:
             method, frame = frame.f_code.co_name, frame.f_back
         if is_ours(frame):  # such as a size that is given as a tensor
             return

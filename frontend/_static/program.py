@@ -18,7 +18,7 @@ from oarlock._static import stored
 from oarlock._static.graph import OFFSETS, Node, Region, Step, now, steps_behind
 from oarlock._static.inference_forms import inference_twins
 from oarlock.dialects.dtypes import BY_STORAGE, DType
-from oarlock.runtime.artifact import MOST_GUARDED_VALUES
+from oarlock.runtime.artifact import MOST_AXES, MOST_GUARDED_VALUES
 
 
 class Variable(TensorBase):
@@ -218,6 +218,9 @@ class Program:
         return self.clone()
 
     def _add(self, node: Node) -> Variable:
+        if len(node.shape) > MOST_AXES:
+            text = f"{node.name!r} has {len(node.shape)} axes, and the limit is {MOST_AXES}"
+            raise error(ValueError, "data", text)
         self._nodes[node] = None
         if node.step is not None:
             node.step.region = self._region

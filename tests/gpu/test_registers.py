@@ -22,6 +22,7 @@ print(json.dumps(found))
 
 
 @pytest.mark.skipif(not ptxas.IS_PRESENT, reason="ptxas is not on the PATH")
+@pytest.mark.thorough
 def test_no_kernel_of_the_benchmark_spills():
     folder = Path(__file__).parents[2] / "benchmarks"
     found = json.loads(subprocess.check_output([sys.executable, "-B", "-c", COMPILE], cwd=folder))

@@ -54,6 +54,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("function", "x", "expected"), CASES)
+@pytest.mark.thorough(device="gpu")
 def test_gradient(function, x, expected):
     arrays, gradient = [np.array(x, float)], gradient_of(function)
     for result in (*run_eager(gradient, arrays), *Built(gradient, arrays, symbolic=True).run()):

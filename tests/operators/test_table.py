@@ -110,6 +110,7 @@ def test_static(entry, symbolic, device):
 
 
 @each([x for x in ENTRIES if x.samples and any(map(is_float, x.samples[0].arrays))])
+@pytest.mark.thorough(device="gpu")
 def test_narrower_floats(entry, device):
     calls = [entry.samples[0].in_dtype(label) for label in ("float32", "float16", "bfloat16")]
     built = together(calls, lambda call, x: call.apply(entry.function, x))
@@ -160,6 +161,7 @@ def assert_gradients_close(actual, expected):
 
 
 @each([entry for entry in ENTRIES if differentiable(entry)])
+@pytest.mark.thorough(device="gpu")
 def test_gradients(entry, device):
     calls = differentiable(entry)
     expected = [finite_differences(entry, call) for call in calls]
