@@ -30,7 +30,7 @@ def _is_coarse(x):
 
 class _Noisy:
     def __init__(self, seed, sign):
-        self.rng, self.sign, self.overflows = np.random.default_rng(seed), sign, False
+        self.rng, self.sign, self.is_open = np.random.default_rng(seed), sign, False
 
     def shaken(self, x):
         x = np.asarray(x)
@@ -46,13 +46,14 @@ class _Noisy:
         is_free = issubclass(op, Function) or name in _CHAINS
         is_free |= name in _SUMS and not all(map(_is_coarse, operands))
         is_free |= name in _COMPLEX and operands[0].dtype.kind == "c"
+        self.is_open |= name == "conv_transpose" and not np.isfinite(operands[1]).all()
         if not is_free or operands[0].dtype.kind not in "fc":
             return encode(op.reference(*operands, **settings), dtype)
         if not issubclass(op, Function):
             operands = list(map(self.shaken, operands))
         result = op.reference(*operands, **settings)
         if not issubclass(op, Function) and not np.isfinite(result).all():
-            self.overflows |= all(np.isfinite(x).all() for x in operands)
+            self.is_open |= all(np.isfinite(x).all() for x in operands)
         wide = np.asarray(result).astype(dtype.computed_as.storage)
         return encode(self.shaken(wide), dtype)
 
@@ -60,11 +61,13 @@ class _Noisy:
 class Oracle:
     def __init__(self, program, arguments):
         self.expected, self.others = interpreter.interpret(program, arguments), []
-        self.is_decided = True  # where a sum overflows, its order decides between NaN and infinity
+        # Where a sum overflows, its order decides between NaN and infinity. A transposed
+        # convolution's weights also meet the zeros around the image.
+        self.is_decided = True
         for noisy in (_Noisy(seed, sign) for seed in range(PAIRS) for sign in (1, -1)):
             with mock.patch.object(interpreter, "evaluate", noisy), np.errstate(all="ignore"):
                 self.others.append(interpreter.interpret(program, arguments))
-            self.is_decided &= not noisy.overflows
+            self.is_decided &= not noisy.is_open
 
     def complaint(self, results):
         for k, (actual, *runs) in enumerate(zip(results, self.expected, *self.others, strict=True)):

@@ -80,15 +80,16 @@ class Writer(Random):
 
     def inner(self, x, name):
         """An expression of the type of `x` for a region, in which that has this name."""
-        text, y = self._step(x._replace(name=str(name)), {str(name): self.scope[x.name]})
+        self.scope[str(name)] = self.scope[x.name]
+        text, y = self._step(x._replace(name=str(name)))
         if y.dtype != self.scope[x.name].dtype:
             text = f"({text}).cast({x.dtype!r})"
         return text if y.shape == x.shape != [] else f"{name} + ({text}).sum().cast({x.dtype!r})"
 
-    def _step(self, x, names=None):
+    def _step(self, x):
         (step,) = self.choices(list(STEPS), STEPS.values())
         text = step(self, x)
-        y = eval(text, self.scope | (names or {}))
+        y = eval(text, self.scope)
         if y.ndim > MOST_AXES or abs(math.prod(y.shape)) > MOST_ELEMENTS:
             raise ValueError("it is too large")
         return text, y
