@@ -59,7 +59,7 @@ def past_two_to_the_31():
     x = paddle.ones([2, width], "int8")
     x[1, width - 2] = 3
     last = paddle.to_tensor([2 * width - 2])
-    found = [x.sum(), x.flatten().argmax(), (x + 1).flatten().gather(last), x.T.max(1)[-2]]
+    found = [x.sum(dtype="int64"), x.flatten().argmax(), (x + 1).flatten()[last], x.T.max(1)[-2]]
     return list(map(int, found)) == [2 * width + 2, 2 * width - 2, 4, 3]
 
 
