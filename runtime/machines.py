@@ -6,7 +6,7 @@ import atexit
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from ctypes import string_at
 from functools import cache
@@ -69,6 +69,9 @@ def _generated(texts: Sequence[str], machine: Machine, as_object: bool) -> list[
         if len(texts) == 1 and len(texts[0]) < _BRIEF:
             return [_emitted(texts[0], _generator(machine), as_object)]
         futures = [_started(text, _new_generator(machine), as_object) for text in texts]
+        # A signal that another thread takes does not end a wait.
+        while wait(futures, timeout=0.1).not_done:
+            pass
         return [future.result() for future in futures]
 
 

@@ -13,7 +13,7 @@ from oarlock.runtime import machines
 
 
 def press_ctrl_c():
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.raise_signal(signal.SIGINT)  # on this thread, as the system may choose any
 
 
 def counting(step):

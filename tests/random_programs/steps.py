@@ -101,7 +101,7 @@ def _image_rank(x):
 
 def convolved(w, x):
     rank, channels = _image_rank(x), x.shape[1]
-    groups = w.choice([1, 1, channels, math.gcd(channels, 2)])
+    groups = w.choice([1, 1, channels or 1, math.gcd(channels, 2)])
     kernel = [w.choice([1, 2, 3, 3, 3, 5])] * rank
     results = groups * w.choice([1, 2, 3, 8, 32][: 5 if groups < 3 else 2])
     options = f"stride={w.choice([1, 1, 2])}, padding={w.choice([0, 1, 1, 2])}, groups={groups}"
