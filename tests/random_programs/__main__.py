@@ -32,12 +32,13 @@ def main():
     parser.add_argument(
         "--brief", action="store_true", help="run each program on one target, with all its passes"
     )
+    parser.add_argument("--steps", type=int, default=10, help="the most in a program")
     options = parser.parse_args()
     os.environ.setdefault("OARLOCK_GPU", "emulate")
     os.environ.setdefault("OARLOCK_NUM_THREADS", "3")
     verdicts, met = Counter(), set()
     for seed in range(options.first, options.first + options.count):
-        verdict, details = apart(random_script, seed)
+        verdict, details = apart(random_script, seed, options.steps)
         if script := verdict == "right" and details:
             settings = ([EVERYWHERE[seed % len(EVERYWHERE)]], False) if options.brief else ()
             verdict, details = apart(check, script, *settings)

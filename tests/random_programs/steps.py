@@ -128,6 +128,11 @@ def inverted(w, x):
     return f"paddle.linalg.inv({x}.tanh() @ {x}.tanh().mT / {x.shape[-1]} + {eye})"
 
 
+def reinterpreted(w, x):
+    """The bits of a NaN and the sign of a zero are left open, so neither is shown."""
+    return f"(paddle.where({x} == {x}, {x}, 1.0) + 0.0).view({x.dtype.replace('float', 'int')!r})"
+
+
 def branched(w, x):
     flag = f"{w.feed([], 'int32')} > 0"
     return f"paddle.static.nn.cond({flag}, lambda: {w.inner(x, x)}, lambda: {w.inner(x, x)})"
@@ -158,6 +163,7 @@ STEPS = {
     pooled: 3,
     attended: 1,
     inverted: 0.3,
+    reinterpreted: 0.3,
     branched: 1,
     looped: 1,
     differentiated: 2,
@@ -176,6 +182,11 @@ STEPS = {
     lambda w, x: f"{x}.{w.choice(['cumsum', 'logcumsumexp', 'sort', 'argmax'])}({w.axis(x)})": 3,
     lambda w, x: f"({x}.tanh() * 0.1 + 1).cumprod({w.axis(x)})": 0.5,
     lambda w, x: f"paddle.cummax({x}, {w.axis(x)})[{w.randrange(2)}]": 0.5,
+    lambda w, x: f"{x}.argsort({w.axis(x)}, descending={w.chance(0.5)})": 0.5,
+    lambda w, x: f"{x}.topk({w.choice([1, 2, 5])}, {w.axis(x)})[{w.randrange(2)}]": 0.5,
+    lambda w, x: f"{x}.flip({w.axes(x)})": 0.5,
+    lambda w, x: f"paddle.stack([{x}, {w.partner(x, True)}], {w.axis(x)})": 0.5,
+    lambda w, x: f"{x}.unfold({w.axis(x)}, {w.choice([2, 3])}, {w.choice([1, 2])})": 0.5,
     lambda w, x: f"paddle.searchsorted({w.feed([w.size()], x.dtype, 'coarse')}.sort(), {x})": 0.5,
     lambda w, x: f"{x}[{w.feed(x.shape[: w.randint(1, 2)], 'bool')}]": 1,
 }

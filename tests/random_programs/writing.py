@@ -29,6 +29,10 @@ class Operand(NamedTuple):
         return self.name
 
 
+def _has_gradient(x):
+    return "float" in x.dtype or "complex" in x.dtype
+
+
 class Writer(Random):
     def __init__(self, seed):
         super().__init__(seed)
@@ -100,11 +104,11 @@ class Writer(Random):
         self.operands[name] = Operand(name, list(variable.shape), variable.dtype.label)
         return self.operands[name]
 
-    def write(self):
+    def write(self, most_steps):
         shape = [self.size() for _ in range(self.choice([0, 1, 2, 2, 2, 3, 3, 4, 4, 4, 5]))]
         while math.prod(shape) > MOST_ELEMENTS // 2:
             shape[shape.index(max(shape))] //= 3
-        made, length = [self.feed(shape, self.choice(DTYPES))], self.randint(2, 10)
+        made, length = [self.feed(shape, self.choice(DTYPES))], self.randint(1, most_steps)
         for _ in range(20 * length):
             x = made[-1] if self.chance(0.7) else self.choice(made)
             try:
@@ -114,17 +118,17 @@ class Writer(Random):
             if len(made) > length:
                 break
         fetched = [made[-1], *(x for x in made[1:-1] if self.chance(0.2))]
-        source = made[0]
-        if "float" in source.dtype and "float" in made[-1].dtype and self.chance(0.5):
-            loss = f"({made[-1]} * {made[-1]}).sum().cast({source.dtype!r}) + {source}.sum()"
-            text = f"paddle.static.gradients({loss}, {source})[0]"
+        source = self.choice([made[0], self.source_of(made[-1])])
+        if all(map(_has_gradient, (source, made[-1]))) and self.chance(0.5):
+            terms = (f"{x}.sum().cast('float64')" for x in (f"({made[-1]} * {made[-1]})", source))
+            text = f"paddle.static.gradients({' + '.join(terms)}, {source})[0]"
             fetched.append(self._enter(text, eval(text, self.scope)))
         return tuple(x.name for x in fetched)
 
 
-def random_script(seed):
+def random_script(seed, most_steps=10):
     def write():
-        fetched.extend(writer.write())
+        fetched.extend(writer.write(most_steps))
         return paddle.zeros([])
 
     writer, fetched = Writer(seed), []
