@@ -122,7 +122,8 @@ class Writer(Random):
         if all(map(_has_gradient, (source, made[-1]))) and self.chance(0.5):
             terms = (f"{x}.sum().cast('float64')" for x in (f"({made[-1]} * {made[-1]})", source))
             text = f"paddle.static.gradients({' + '.join(terms)}, {source})[0]"
-            fetched.append(self._enter(text, eval(text, self.scope)))
+            if (gradient := eval(text, self.scope)) is not None:
+                fetched.append(self._enter(text, gradient))
         return tuple(x.name for x in fetched)
 
 
