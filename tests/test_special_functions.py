@@ -30,10 +30,10 @@ def inside_one(rng):
 FUNCTIONS = {
     "lgamma": (paddle.lgamma, mpmath.loggamma, 4, positive),
     "digamma": (paddle.digamma, mpmath.digamma, 4, positive),
-    "trigamma": (lambda x: paddle.polygamma(x, 1), lambda x: mpmath.psi(1, x), 6, positive),
+    "trigamma": (lambda x: paddle.polygamma(x, 1), lambda x: mpmath.psi(1, x), 4, positive),
     "erfinv": (paddle.erfinv, mpmath.erfinv, 4, inside_one),
-    "i0e": (paddle.i0e, scaled_bessel(0), 5, signed),
-    "i1e": (paddle.i1e, scaled_bessel(1), 5, signed),
+    "i0e": (paddle.i0e, scaled_bessel(0), 4, signed),
+    "i1e": (paddle.i1e, scaled_bessel(1), 4, signed),
 }
 
 

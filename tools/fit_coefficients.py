@@ -23,6 +23,15 @@ def bessel_far(order):
     return lambda t: mp.besseli(order, 1 / t) * mp.exp(-1 / t) / mp.sqrt(t)
 
 
+def bessel_near(order):
+    """The fit for `(x**order / scaled)**2`, less its value at zero and over `x`."""
+
+    def whole(x):
+        return (x**order * mp.exp(x) / mp.besseli(order, x)) ** 2
+
+    return lambda x: (whole(x) - 4**order) / x, (0, 4), 1.5, lambda x: x / whole(x) / 2
+
+
 def stirling_rest(x):
     return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
 
@@ -103,6 +112,8 @@ def fits(short):
             0,
             of_square(lambda x: x**3 / mp.besseli(1, x)),
         ),
+        "i0e": bessel_near(0),
+        "i1e": bessel_near(1),
         "i0_far": (bessel_far(0), (0, 0.25), 0.125, lambda t: 2.5),
         "i1_far": (bessel_far(1), (0, 0.25), 0.125, lambda t: 2.5),
         "erfinv": (erfinv_ratio, (0, 6.25), 2.5, lambda w: 1),

@@ -13,6 +13,7 @@ import oarlock as paddle
 
 ANY, POSITIVE = (-np.inf, np.inf), (0, np.inf)
 CHUNK = 1 << 22
+EXPONENT = 7.28125  # the tests vary both of pow's arguments
 
 
 def bessel(order, is_scaled):
@@ -29,6 +30,7 @@ ROUTINES = {
     "sin": (paddle.sin, mpmath.sin, ANY, 100),
     "cos": (paddle.cos, mpmath.cos, ANY, 100),
     "erf": (paddle.erf, mpmath.erf, ANY, 6),
+    "pow": (lambda x: x**EXPONENT, lambda x: x**EXPONENT, POSITIVE, 100),
     "erfinv": (paddle.erfinv, mpmath.erfinv, (-1, 1), 1),
     "i0": (paddle.i0, bessel(0, False), ANY, 30),
     "i1": (paddle.i1, bessel(1, False), ANY, 30),

@@ -6,6 +6,7 @@ float32 is computed in float64, which absorbs what the recurrences and the refle
 from __future__ import annotations
 
 import math
+from functools import reduce
 
 from oarlock.compiler.math.coefficients import BERNOULLI_RATIOS, DIGAMMA_ZERO
 from oarlock.compiler.math.floats import polynomial
@@ -82,9 +83,10 @@ def _positive_polygamma(x: Scalar, order: int) -> Scalar:
     for k, ratio in reversed(list(enumerate(BERNOULLI_RATIOS))):
         series = series.fma(square, ratio * math.perm(order + 2 * k + 1, 2 * k + 1))
     tail = series.fma(reciprocal, 0.5).fma(reciprocal, 1 / order)
-    total = _power(reciprocal * unit, order) * unit * tail
-    for k in reversed(range(_DIRECT_TERMS)):
-        total = total + _power(unit / (x + k), order + 1)
+    nearest_term, *others = (_power(unit / (x + k), order + 1) for k in range(_DIRECT_TERMS))
+    # Either the first term or the tail may outweigh the others, so those are added up first.
+    total = reduce(Scalar.__add__, reversed(others))
+    total = (_power(reciprocal * unit, order) * unit).fma(tail, total) + nearest_term
     return total * (rest if order % 2 else -rest)
 
 

@@ -29,40 +29,33 @@ def erfinv(x: Scalar) -> Scalar:
 def _bessel(x: Scalar, name: str, near: Scalar) -> Scalar:
     """`near` for small arguments, and `exp(x) / sqrt(x)` times a polynomial in 1/x beyond."""
     size = at_most(abs(x), by_width(x, 93, 715))  # the result overflows a little before this
-    reciprocal = 1 / size
     r, k = exponentials.reduced(size)
-    envelope = exponentials.exp_near_zero(r) / size.sqrt()
-    far = floats.scaled(envelope * polynomial(f"{name}_far", reciprocal), k)
-    return where(size < 4, near, far)
-
-
-def _scaled_bessel(x: Scalar, name: str, near: Scalar) -> Scalar:
-    size = abs(x)
-    far = polynomial(f"{name}_far", 1 / size) / size.sqrt()
-    return where(size < 4, near * exponentials.moderate_exp(-at_most(size, 4)), far)
-
-
-def _i0_near(x: Scalar) -> Scalar:
-    square = x * x
-    return polynomial("i0", square).fma(square, 1)
-
-
-def _i1_near(x: Scalar) -> Scalar:
-    square = x * x
-    return polynomial("i1", square).fma(square, 0.5) * abs(x)
+    scaled = polynomial(f"{name}_far", 1 / size) / size.sqrt()
+    growth = polynomial("exp", r).fma(r, 1) * r  # adding 1 to it would cost a rounding
+    return where(size < 4, near, floats.scaled(scaled.fma(growth, scaled), k))
 
 
 def i0(x: Scalar) -> Scalar:
-    return _bessel(x, "i0", _i0_near(x))
+    square = x * x
+    return _bessel(x, "i0", polynomial("i0", square).fma(square, 1))
 
 
 def i1(x: Scalar) -> Scalar:
-    return _bessel(x, "i1", _i1_near(x)).copysign(x)
+    square = x * x
+    return _bessel(x, "i1", polynomial("i1", square).fma(square, 0.5) * abs(x)).copysign(x)
+
+
+def _scaled_bessel(size: Scalar, name: str, above: Scalar, below: Scalar) -> Scalar:
+    """`above / sqrt(below)` for small arguments: the root halves the polynomial's error."""
+    is_near, far = size < 4, polynomial(f"{name}_far", 1 / size)
+    return where(is_near, above, far) / where(is_near, below, size).sqrt()
 
 
 def i0e(x: Scalar) -> Scalar:
-    return _scaled_bessel(x, "i0", _i0_near(x))
+    size = abs(x)
+    return _scaled_bessel(size, "i0", x.like(1), polynomial("i0e", size).fma(size, 1))
 
 
 def i1e(x: Scalar) -> Scalar:
-    return _scaled_bessel(x, "i1", _i1_near(x)).copysign(x)
+    size = abs(x)
+    return _scaled_bessel(size, "i1", size, polynomial("i1e", size).fma(size, 4)).copysign(x)
