@@ -11,6 +11,7 @@ from random_programs.script import NAMES, Feed, Script, uses
 from random_programs.steps import DTYPES, STEPS
 
 SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 9, 16, 17, 32, 33, 70, 150]
+LONG = [64, 128, 129, 256, 400, 1000, 1025, 4099, 20_000]  # past the sizes of blocks and chunks
 MOST_ELEMENTS, MOST_AXES = 100_000, 6
 # What a step raises for an operand of a rank or a dtype that it cannot take.
 REFUSALS = (ValueError, TypeError, IndexError, NotImplementedError, AttributeError)
@@ -44,7 +45,7 @@ class Writer(Random):
         return self.random() < share
 
     def size(self):
-        return 0 if self.chance(0.01) else self.choice(SIZES)
+        return 0 if self.chance(0.01) else self.choice(LONG if self.chance(0.12) else SIZES)
 
     def axis(self, x):
         return self.randrange(x.ndim)
