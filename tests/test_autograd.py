@@ -2,6 +2,7 @@
 
 import gc
 
+import numpy as np
 import pytest
 
 import oarlock as paddle
@@ -161,3 +162,10 @@ def test_a_dump_of_the_graph_is_refused():
     for walk in (x.backward, lambda **path: paddle.grad(x, x, **path)):
         with pytest.raises(NotImplementedError, match="dump_backward_graph_path"):
             walk(dump_backward_graph_path="graph")
+
+
+@pytest.mark.parametrize("size", [abs, lambda x: x.copysign(1.0), lambda x: abs(x * (0.6 + 0.8j))])
+def test_the_root_of_a_size_has_no_slope_at_zero(size):
+    x = paddle.to_tensor([0.0, -4.0, 1.0, np.nan], stop_gradient=False)
+    size(x).sqrt().sum().backward()
+    np.testing.assert_allclose(x.grad.numpy(), [0, -0.25, 0.5, np.nan], rtol=1e-6)

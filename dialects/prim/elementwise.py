@@ -163,7 +163,11 @@ class AbsOp(Elementwise):
 
     @staticmethod
     def vjp(g: Value, y: Value, x: Value) -> Gradients:
-        return (g.cast(x.dtype) * sign(x),)
+        """It is 0 at zero even if `g` is infinite, as it is in `sqrt(abs(x))`."""
+        if x.dtype.is_complex:
+            return (where(x.eq(0), 0, g.cast(x.dtype) * sign(x)),)
+        flat = StopGradientOp.of(x)
+        return (where(flat > 0, g, where(flat < 0, -g, abs(flat))),)
 
 
 def sign(x: Value) -> Value:
@@ -186,7 +190,7 @@ class CopySignOp(Elementwise):
 
     @staticmethod
     def vjp(g: Value, y: Value, x: Value, model: Value) -> Gradients:
-        return g * sign(x) * sign(y), g.like(0)
+        return where(x.eq(0), 0, g * sign(x) * sign(y)), g.like(0)
 
 
 def _share_gradient(g: Value, a_wins: Value, b_wins: Value) -> Gradients:
