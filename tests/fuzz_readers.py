@@ -21,7 +21,8 @@ with atheris.instrument_imports(include=["oarlock._formats", "oarlock.runtime.oa
     from test_pdmodel import save_classifier
 
     import oarlock as paddle
-    from oarlock._formats import params, programs
+    from oarlock._formats.files import params
+    from oarlock._formats.reading import programs
     from oarlock._lazy import load_all
     from oarlock.runtime import loaders, oar
 

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from oarlock._formats import params
+from oarlock._formats.files import params
 
 CODES = {"bool": 0, "int32": 2, "int64": 3, "float32": 5, "float64": 6}
 

@@ -11,9 +11,9 @@ from operators.spec import f32, reals
 
 import oarlock as paddle
 from oarlock import static
-from oarlock._formats import legacy_reader
-from oarlock._formats.pdmodel import Block, Op
-from oarlock._formats.pir import Type
+from oarlock._formats.files.pdmodel import Block, Op
+from oarlock._formats.files.pir import Type
+from oarlock._formats.legacy import reader as legacy_reader
 from oarlock._ops.suppression import multiclass_nms
 from oarlock.vision import ops
 

@@ -7,8 +7,8 @@ from pdmodels import Block, Held
 
 import oarlock as paddle
 from oarlock import static
-from oarlock._formats.legacy_table import LEGACY
-from oarlock._formats.op_readers import ROWS
+from oarlock._formats.legacy.table import LEGACY
+from oarlock._formats.reading.op_readers import ROWS
 
 WINDOW = {"strides": [1, 1], "paddings": [0, 0]}
 

@@ -13,9 +13,10 @@ import oarlock as paddle
 import oarlock.nn.functional as F
 from oarlock import static
 from oarlock._core.operations import TABLE
-from oarlock._formats import index_writers, params
-from oarlock._formats.call_writers import _ROWS
 from oarlock._formats.counterparts import COUNTERPARTS
+from oarlock._formats.files import params
+from oarlock._formats.writing import index_writers
+from oarlock._formats.writing.call_writers import _ROWS
 from oarlock.dialects.prim import PRIMITIVES
 
 pytestmark = pytest.mark.usefixtures("program")

@@ -106,9 +106,8 @@ def megabytes():
 
 
 def test_a_warm_start_reads_no_graph_and_prints_nothing(original):
-    code = (
-        "run(predictor_with(0), 8); print(*{'xdsl', 'oarlock._formats.programs'} & {*sys.modules})"
-    )
+    slow = {"xdsl", "oarlock._formats.reading"}
+    code = f"run(predictor_with(0), 8); print(*{slow} & {{*sys.modules}})"
     assert python(SERVER + code, original) == []
 
 

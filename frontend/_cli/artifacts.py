@@ -13,7 +13,7 @@ from oarlock._formats.locating import Files, locate
 from oarlock.runtime import oar
 
 if TYPE_CHECKING:
-    from oarlock._formats.model import Model
+    from oarlock._formats.reading.model import Model
     from oarlock._static.scope import Scope
 
 

@@ -13,7 +13,7 @@ from oarlock.runtime.artifact import Formula, Signature, evaluate
 
 if TYPE_CHECKING:
     from oarlock._formats.locating import Files
-    from oarlock._formats.model import Model
+    from oarlock._formats.reading.model import Model
 
 _SAMPLE_SIZES = (1, 64)
 _LONGEST_CONDITIONS = 160  # characters

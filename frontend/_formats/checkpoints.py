@@ -18,7 +18,7 @@ from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
 from oarlock._core.state import process
 from oarlock._eager.tensor import Tensor
-from oarlock._formats import pickles
+from oarlock._formats.files import pickles
 from oarlock._formats.locating import as_path
 from oarlock._ops.creation import from_array
 from oarlock._static.program import Variable

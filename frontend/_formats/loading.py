@@ -10,8 +10,8 @@ from typing import Any
 from oarlock._core.lines import error
 from oarlock._formats import opening
 from oarlock._formats.locating import as_path, at_home, locate
-from oarlock._formats.model import Model
-from oarlock._formats.programs import read
+from oarlock._formats.reading.model import Model
+from oarlock._formats.reading.programs import read
 from oarlock._static.executor import Executor
 from oarlock._static.scope import Scope, global_scope
 

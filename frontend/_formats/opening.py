@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from oarlock._core.lines import error
-from oarlock._formats import params
-from oarlock._formats.pir import Type
+from oarlock._formats.files import params
+from oarlock._formats.files.pir import Type
 from oarlock.runtime.files import LFS_COMPLAINT, is_lfs_pointer
 
 # Fixed sizes of feeds that are read as -1, each by the feed's name and the axis.

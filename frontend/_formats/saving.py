@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
-from oarlock._formats import params, pir
+from oarlock._formats.files import params, pir
 from oarlock._formats.loading import check_options, model_paths
 from oarlock._static.graph import Node, steps_behind
 from oarlock._static.inference_forms import inference_twins
@@ -64,7 +64,7 @@ def model_ops(
     program: Program, feed_vars: Any, fetch_vars: Any, callee: str, trainable: bool = False
 ) -> list[pir.Op]:
     """A `trainable` model keeps its feeds that no fetch depends on, and where gradients stop."""
-    from oarlock._formats.writer import write  # xDSL is slow to import
+    from oarlock._formats.writing.writer import write  # xDSL is slow to import
 
     feeds, fetches = (_nodes(program, x) for x in (feed_vars, fetch_vars))
     twins = inference_twins([*fetches, *program._updates.values()])  # it is saved as for a test

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._formats import opening, params, pir
+from oarlock._formats import opening
+from oarlock._formats.files import params, pir
 from oarlock._formats.loading import check_options
 from oarlock._formats.locating import as_path
-from oarlock._formats.programs import read
+from oarlock._formats.reading.programs import read
 from oarlock._formats.saving import model_ops, parameters_of
 from oarlock._static import stored
 from oarlock._static.executor import Executor

@@ -18,8 +18,8 @@ from oarlock._eager.storage import Storage
 from oarlock._eager.tensor import Parameter
 from oarlock._formats import loading
 from oarlock._formats.locating import as_path, at_home, is_program
-from oarlock._formats.model import Model
 from oarlock._formats.opening import Freed, unlike
+from oarlock._formats.reading.model import Model
 from oarlock._jit import library, statements
 from oarlock._jit.breaks import Breaks
 from oarlock._jit.static_function import captured

@@ -13,10 +13,11 @@ import numpy as np
 from oarlock._core import randomness
 from oarlock._core.lines import error, user_line
 from oarlock._core.operations import TABLE
-from oarlock._formats import opening, params
+from oarlock._formats import opening
+from oarlock._formats.files import params
+from oarlock._formats.files.pir import Type
 from oarlock._formats.locating import Files
 from oarlock._formats.opening import Freed
-from oarlock._formats.pir import Type
 from oarlock.compiler import cache, cache_files, progress
 from oarlock.dialects.dtypes import BY_LABEL
 from oarlock.inference._outline import Outline
@@ -49,7 +50,7 @@ class _Program:
 
     def _read(self) -> Outline:
         import oarlock._api  # noqa: F401  # for every function that a program may call
-        from oarlock._formats.programs import read
+        from oarlock._formats.reading.programs import read
         from oarlock._static.executor import plan_for
 
         # Reading swaps the default Program, which all threads share.

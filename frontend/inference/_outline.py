@@ -18,8 +18,8 @@ from oarlock.compiler import cache
 from oarlock.runtime.oar import Tensor
 
 if TYPE_CHECKING:
-    from oarlock._formats.model import Model
     from oarlock._formats.opening import Freed
+    from oarlock._formats.reading.model import Model
     from oarlock._static.graph import Node
     from oarlock._static.plan import Plan
 

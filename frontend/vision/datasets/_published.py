@@ -19,7 +19,7 @@ import numpy as np
 
 from oarlock._core.dtypes import get_default_dtype
 from oarlock._core.lines import error
-from oarlock._formats import pickles
+from oarlock._formats.files import pickles
 from oarlock._formats.locating import as_path, at_home
 from oarlock.io import Dataset
 from oarlock.runtime.files import LFS_COMPLAINT, is_lfs_pointer

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock._formats import pickles
+from oarlock._formats.files import pickles
 from oarlock.vision.datasets._published import Published, Transform, members, reading
 
 __all__ = ["Cifar10", "Cifar100"]

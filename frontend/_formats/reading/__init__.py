@@ -1,0 +1,1 @@
+"""From Paddle's ops to a Program. `programs.py` is the way in."""
