@@ -15,8 +15,8 @@ from oarlock import static
 from oarlock._core.operations import TABLE
 from oarlock._formats.counterparts import COUNTERPARTS
 from oarlock._formats.files import params
-from oarlock._formats.writing import index_writers
-from oarlock._formats.writing.call_writers import _ROWS
+from oarlock._formats.writing import primitive_writers, writer  # noqa: F401 (enters every row)
+from oarlock._formats.writing.calls import CALL_ROWS
 from oarlock.dialects.prim import PRIMITIVES
 
 pytestmark = pytest.mark.usefixtures("program")
@@ -137,11 +137,11 @@ def test_a_loaded_model_gives_the_programs_results_for_any_size(function, prefix
 
 def test_every_primitive_can_be_written():
     never_met = {"conv", "conv_transpose", "conv_weights", "complex_recur"}
-    assert {*index_writers.ROWS, *never_met} == set(PRIMITIVES)
+    assert {*primitive_writers.ROWS, *never_met} == set(PRIMITIVES)
 
 
 def test_the_tables_name_real_functions_and_arguments():
-    rows = {name: list(inspect.signature(row).parameters)[2:] for name, row in _ROWS.items()}
+    rows = {name: list(inspect.signature(row).parameters)[2:] for name, row in CALL_ROWS.items()}
     for row in COUNTERPARTS:
         rows[row.function] = [*row.operands, *(name for name, _ in row.attributes.values())]
     for function, names in rows.items():

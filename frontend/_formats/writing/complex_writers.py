@@ -6,8 +6,8 @@ from typing import Any
 
 from oarlock._formats.files.pir import Attribute, Type
 from oarlock._formats.writing.emitter import Emitted, Emitter
-from oarlock._formats.writing.index_writers import ROWS
-from oarlock._formats.writing.primitive_writers import HOST_ROWS, Row, _plain
+from oarlock._formats.writing.index_writers import ROWS  # with its scatter, which is wrapped
+from oarlock._formats.writing.primitive_writers import HOST_ROWS, Row, plain
 from oarlock._ops.fourier import NORMS
 from oarlock.dialects.sizes import Shape
 
@@ -58,7 +58,7 @@ def _only(row: Row) -> Any:
     return lambda out, types, x, **how: [row(out, *types, x, **how)]
 
 
-ROWS.update({name: _plain(name) for name in ("complex", "real", "imag", "conj")})
+ROWS.update({name: plain(name) for name in ("complex", "real", "imag", "conj")})
 ROWS.update(
     {name: _part_by_part(ROWS[name]) for name in ("gather", "scatter", "scatter_add", "pad")}
 )

@@ -56,10 +56,8 @@ class Emitter:
         self, op: str, operands: Sequence[Any], types: Sequence[Any], /, **attributes: Any
     ) -> list[int]:
         """An operand is `Emitted`, a list of them, an id or None. Integers are written as i32."""
-        inputs, written = (
-            list(map(self._id, operands)),
-            {k: _attribute(x) for k, x in attributes.items()},
-        )
+        inputs = list(map(self._id, operands))
+        written = {k: _attribute(x) for k, x in attributes.items()}
         key = repr((op, inputs, types, written))
         if key not in self._made or op in _UNSHARED:
             results = {next(self._ids): type for type in types}
@@ -75,11 +73,22 @@ class Emitter:
     def emit(self, op: str, operands: Sequence[Any], type: Type, /, **attributes: Any) -> Emitted:
         return Emitted(self.ids(op, operands, [type], **attributes)[0], *type)
 
+    def emit_several(
+        self, op: str, operands: Sequence[Any], types: Sequence[Type], /, **attributes: Any
+    ) -> list[Emitted]:
+        ids = self.ids(op, operands, types, **attributes)
+        return [Emitted(id, *type) for id, type in zip(ids, types, strict=True)]
+
+    def with_indices(self, op: str, x: Emitted, /, **attributes: Any) -> list[Emitted]:
+        """For an op that gives elements of `x`, and where they were."""
+        return self.emit_several(op, [x], [x.type, Type(DType.INT64, x.shape)], **attributes)
+
     def emit_list(
         self, op: str, operands: Sequence[Any], types: Sequence[Type], /, **attributes: Any
     ) -> list[Emitted]:
-        ids = self.ids("0.split", self.ids(op, operands, [list(types)], **attributes), types)
-        return [Emitted(id, *type) for id, type in zip(ids, types, strict=True)]
+        """For an op whose one result is a list."""
+        packed = self.ids(op, operands, [list(types)], **attributes)
+        return self.emit_several("0.split", packed, types)
 
     def region(self, types: Sequence[Type], body: Callable[..., Sequence[Emitted]]) -> Region:
         """The ops that `body` emits for arguments of these types, and a yield of its results."""
@@ -97,9 +106,9 @@ class Emitter:
     def control(
         self, op: str, operands: Sequence[Emitted], types: Sequence[Type], regions: Sequence[Region]
     ) -> list[Emitted]:
-        ids = self.ids(op, self.copies(operands), types)
+        results = self.emit_several(op, self.copies(operands), types)
         self._ops[-1].regions = regions
-        return [Emitted(id, *type) for id, type in zip(ids, types, strict=True)]
+        return results
 
     def finish(self) -> list[Op]:
         """The feeds, the fetches and what those need."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock._formats.counterparts import BOOLS, INTEGERS, NUMBERS
 from oarlock._formats.files.pir import Attribute, Type
-from oarlock._formats.writing.call_writers import _alike, _known, _need, _row
+from oarlock._formats.writing.calls import alike, known, need, writes
 from oarlock._formats.writing.emitter import Emitted, Emitter
 from oarlock._formats.writing.primitive_writers import ROWS
 from oarlock._formats.writing.size_writer import SizeWriter
@@ -20,75 +20,64 @@ _INCLUSIVE = {"exclusive": False, "reverse": False}
 _REDUCERS = {"set": "assign", "sum": "add", "prod": "mul", "max": "amax", "min": "amin"}
 
 
-def _several(
-    out: Emitter, op: str, operands: Sequence[Any], types: Sequence[Type], **attributes: Any
-) -> list[Emitted]:
-    ids = out.ids(op, operands, types, **attributes)
-    return [Emitted(id, *type) for id, type in zip(ids, types, strict=True)]
-
-
-def _with_indices(out: Emitter, op: str, x: Emitted, **attributes: Any) -> list[Emitted]:
-    return _several(out, op, [x], [x.type, Type(DType.INT64, x.shape)], **attributes)
-
-
-@_row("sort")
+@writes("sort")
 def _sort(out: Emitter, y: Type, x: Emitted, axis: Any, descending: Any, stable: Any) -> Emitted:
-    _alike(out, NUMBERS, x)
-    order = {"axis": _known(axis)[0], "descending": bool(descending), "stable": True}
-    return _with_indices(out, "argsort", x, **order)[0]
+    alike(out, NUMBERS, x)
+    order = {"axis": known(axis)[0], "descending": bool(descending), "stable": True}
+    return out.with_indices("argsort", x, **order)[0]
 
 
-@_row("topk")
+@writes("topk")
 def _topk(out: Emitter, ys: list[Type], x: Emitted, k: Any, axis: Any, largest: Any) -> Any:
     count = out.number(k, DType.INT32, (1,)) if isinstance(k, int) else out.integers(k)
-    order = {"axis": (*_known(axis), -1)[0], "largest": bool(largest), "sorted": True}
-    return _several(out, "topk", [*_alike(out, NUMBERS, x), count], ys, **order)
+    order = {"axis": (*known(axis), -1)[0], "largest": bool(largest), "sorted": True}
+    return out.emit_several("topk", [*alike(out, NUMBERS, x), count], ys, **order)
 
 
-@_row("gather_nd")
+@writes("gather_nd")
 def _gather_nd(out: Emitter, y: Type, x: Emitted, index: Emitted) -> Emitted:
-    _need(x.dtype in NUMBERS | BOOLS and index.dtype in INTEGERS)
+    need(x.dtype in NUMBERS | BOOLS and index.dtype in INTEGERS)
     return out.emit("gather_nd", [x, index], y)
 
 
-@_row("scatter")
+@writes("scatter")
 def _rows(out: Emitter, y: Type, x: Emitted, index: Emitted, updates: Any, overwrite: Any) -> Any:
-    _need(x.dtype in NUMBERS and index.dtype in INTEGERS)
+    need(x.dtype in NUMBERS and index.dtype in INTEGERS)
     return out.emit("scatter", [x, index, updates], y, overwrite=bool(overwrite))
 
 
-@_row("nonzero")
+@writes("nonzero")
 def _nonzero(out: Emitter, y: Type, x: Emitted) -> Emitted:
-    return out.emit("nonzero", _alike(out, NUMBERS | BOOLS, x), y)
+    return out.emit("nonzero", alike(out, NUMBERS | BOOLS, x), y)
 
 
-@_row("masked_select")
+@writes("masked_select")
 def _masked_select(out: Emitter, y: Type, x: Emitted, mask: Emitted) -> Emitted:
-    return out.emit("masked_select", [*_alike(out, NUMBERS, x), mask], y)
+    return out.emit("masked_select", [*alike(out, NUMBERS, x), mask], y)
 
 
 def _distinct(op: str, flags: Sequence[str], **more: bool) -> Callable[..., list[Emitted]]:
     def row(out: Emitter, ys: list[Type], x: Emitted, wanted: Any, axis: Any, dtype: Any) -> Any:
-        _need(x.shape)
+        need(x.shape)
         asked = {f"return_{flag}": value for flag, value in zip(flags, wanted, strict=True)}
-        along, types = Attribute("i32", _known(axis)), [ys[0], *[Type(dtype, (-1,))] * len(flags)]
-        operands = _alike(out, NUMBERS, x)
-        values, *extras = _several(
-            out, op, operands, types, **asked, axis=along, dtype=dtype, **more
+        along, types = Attribute("i32", known(axis)), [ys[0], *[Type(dtype, (-1,))] * len(flags)]
+        operands = alike(out, NUMBERS, x)
+        values, *extras = out.emit_several(
+            op, operands, types, **asked, axis=along, dtype=dtype, **more
         )
         return [values, *(x for x, is_wanted in zip(extras, wanted, strict=True) if is_wanted)]
 
     return row
 
 
-_row("unique")(_distinct("unique", ["index", "inverse", "counts"], is_sorted=True))
-_row("unique_consecutive")(_distinct("unique_consecutive", ["inverse", "counts"]))
+writes("unique")(_distinct("unique", ["index", "inverse", "counts"], is_sorted=True))
+writes("unique_consecutive")(_distinct("unique_consecutive", ["inverse", "counts"]))
 
 
 def _argsort(
     out: Emitter, size: SizeWriter, op: Primitive, y: Type, x: Emitted, count: Dim, descending: bool
 ) -> Emitted:
-    order = _with_indices(out, "argsort", x, axis=-1, descending=descending, stable=True)[1]
+    order = out.with_indices("argsort", x, axis=-1, descending=descending, stable=True)[1]
     if count == spec_of(op.operands[0]).shape[-1]:
         return order
     return out.slice(order, len(x.shape) - 1, 0, size(count), 1, y.shape[-1])
@@ -108,7 +97,7 @@ def _cumprod(out: Emitter, size: SizeWriter, op: Any, y: Type, x: Emitted, axis:
 
 
 def _cummax(out: Emitter, size: SizeWriter, op: Any, y: Type, x: Emitted, axis: int) -> Emitted:
-    return _with_indices(out, "cummax", x, axis=axis, dtype=DType.INT64)[0]
+    return out.with_indices("cummax", x, axis=axis, dtype=DType.INT64)[0]
 
 
 def _logcumsumexp(out: Emitter, size: SizeWriter, op: Any, y: Type, x: Any, axis: int) -> Emitted:
@@ -153,12 +142,8 @@ def _overwrite(
     out: Emitter, size: SizeWriter, op: Any, y: Type, x: Emitted, part: Emitted, **window: Shape
 ) -> Emitted:
     """Backward steps are turned round, as an end of -1 would mean the last element."""
-    starts, steps, counts, spans = (
-        window["starts"],
-        window["steps"],
-        spec_of(op.operands[1]).shape,
-        [],
-    )
+    starts, steps, spans = window["starts"], window["steps"], []
+    counts = spec_of(op.operands[1]).shape
     for axis, (start, step, count) in enumerate(zip(starts, steps, counts, strict=True)):
         if isinstance(step, int) and step < 0:
             part = out.emit("flip", [part], part.type, axis=(axis,))

@@ -1,4 +1,4 @@
-"""Writes embeddings, labels, attention and recurrent layers as Paddle's own ops."""
+"""Writes embeddings, labels, dropout, PReLU, attention and recurrent layers as Paddle's own ops."""
 
 from __future__ import annotations
 
@@ -9,76 +9,97 @@ import numpy as np
 
 from oarlock._formats.counterparts import FLOATS, INTEGERS
 from oarlock._formats.files.pir import Attribute, Type
-from oarlock._formats.writing.call_writers import _alike, _call, _need, _row
+from oarlock._formats.writing.calls import alike, need, write_as, writes
 from oarlock._formats.writing.emitter import Emitted, Emitter
+from oarlock._ops.sliding import is_channels_last
 from oarlock.dialects.dtypes import DType
 
 
-@_row("embedding")
+@writes("embedding")
 def _embedding(
     out: Emitter, y: Type, x: Emitted, weight: Emitted, padding_idx: int | None, sparse: bool,
     scale_grad_by_freq: bool,
 ) -> Emitted:  # fmt: skip
-    _need(weight.dtype in FLOATS and weight.shape[0] > 0)
+    need(weight.dtype in FLOATS and weight.shape[0] > 0)
     padding = Attribute("i64", -1 if padding_idx is None else padding_idx % weight.shape[0])
     operands = [out.cast(x, DType.INT64), weight]
     return out.emit("embedding", operands, y, padding_idx=padding, sparse=False)
 
 
-@_row("gather_tree")
+@writes("gather_tree")
 def _gather_tree(out: Emitter, y: Type, ids: Emitted, parents: Emitted) -> Emitted:
-    _need(ids.dtype is parents.dtype is DType.INT64)
+    need(ids.dtype is parents.dtype is DType.INT64)
     return out.emit("gather_tree", [ids, parents], y)
 
 
-@_row("one_hot")
+@writes("one_hot")
 def _one_hot(out: Emitter, y: Type, x: Emitted, num_classes: Any) -> Emitted:
-    _need(x.dtype in INTEGERS and y.dtype is DType.FLOAT32 and y.shape[-1] > 0)
+    need(x.dtype in INTEGERS and y.dtype is DType.FLOAT32 and y.shape[-1] > 0)
     return out.emit("one_hot", [x, out.number(y.shape[-1], DType.INT32, (1,))], y)
 
 
-@_row("bilinear")
+@writes("bilinear")
 def _bilinear(out: Emitter, y: Type, x1: Emitted, x2: Emitted, weight: Any, bias: Any) -> Emitted:
-    _alike(out, FLOATS, x1, x2, weight, bias or weight)
+    alike(out, FLOATS, x1, x2, weight, bias or weight)
     return out.emit("bilinear", [x1, x2, weight, bias and out.reshape(bias, [1, -1])], y)
 
 
+@writes("dropout_downscale")
+def _dropout_downscale(out: Emitter, y: Type, x: Emitted, p: Any) -> Emitted:
+    need(x.dtype is DType.FLOAT32 and not isinstance(p, Emitted))
+    operands, types = [x, None, out.number(p, x.dtype, (1,))], [y, Type(DType.UINT8, y.shape)]
+    settings = {"is_test": True, "mode": "downgrade_in_infer", "seed": 0, "fix_seed": False}
+    return out.emit_several("dropout", operands, types, **settings)[0]
+
+
+@writes("prelu")
+def _prelu(out: Emitter, y: Type, x: Emitted, weight: Emitted, data_format: str) -> Emitted:
+    need(len(weight.shape) == 1 and weight.shape != (-1,))
+    settings = {"data_format": "NHWC" if is_channels_last(data_format) else "NCHW"}
+    settings["mode"] = "all" if weight.shape == (1,) else "channel"
+    return out.emit("prelu", alike(out, FLOATS, x, weight), y, **settings)
+
+
 def _swap_heads(out: Emitter, x: Emitted) -> Emitted:
-    _need(len(x.shape) == 4 and x.dtype in FLOATS)
-    return _call(out, "transpose", x=x, perm=(0, 2, 1, 3))
+    need(len(x.shape) == 4 and x.dtype in FLOATS)
+    return write_as(out, "transpose", x=x, perm=(0, 2, 1, 3))
 
 
-@_row("attention_weights")
+@writes("attention_weights")
 def _attention_weights(
     out: Emitter, y: Type, query: Emitted, key: Emitted, mask: Emitted | None, hidden: float,
     scale: float | None,
 ) -> Emitted:  # fmt: skip
-    _need(query.shape[2:] == key.shape[2:] and min(key.shape[-2:]) > 0)
+    need(query.shape[2:] == key.shape[2:] and min(key.shape[-2:]) > 0)
     query, key = (_swap_heads(out, x) for x in (query, key))
-    scores = _call(out, "matmul", x=query, y=key, transpose_y=True)
-    scores = _call(out, "multiply", x=scores, y=key.shape[-1] ** -0.5 if scale is None else scale)
+    scores = write_as(out, "matmul", x=query, y=key, transpose_y=True)
+    scores = write_as(
+        out, "multiply", x=scores, y=key.shape[-1] ** -0.5 if scale is None else scale
+    )
     if mask is not None and not mask.dtype.is_float:
         amounts = out.array(np.array([hidden, 0], y.dtype.storage))
         index = out.cast(out.cast(mask, DType.BOOL), DType.INT64)
-        mask = _call(out, "gather_nd", x=amounts, index=_call(out, "unsqueeze", x=index, axis=-1))
+        mask = write_as(
+            out, "gather_nd", x=amounts, index=write_as(out, "unsqueeze", x=index, axis=-1)
+        )
     if mask is not None:
-        scores = _call(out, "add", x=scores, y=out.cast(mask, y.dtype))
-    return _call(out, "softmax", x=scores)
+        scores = write_as(out, "add", x=scores, y=out.cast(mask, y.dtype))
+    return write_as(out, "softmax", x=scores)
 
 
-@_row("attend")
+@writes("attend")
 def _attend(out: Emitter, y: Type, weights: Emitted, value: Emitted) -> Emitted:
-    _need(weights.shape[-3] == value.shape[-2] > 0)
-    return _swap_heads(out, _call(out, "matmul", x=weights, y=_swap_heads(out, value)))
+    need(weights.shape[-3] == value.shape[-2] > 0)
+    return _swap_heads(out, write_as(out, "matmul", x=weights, y=_swap_heads(out, value)))
 
 
-@_row("attention")
+@writes("attention")
 def _attention(
     out: Emitter, y: Type, query: Emitted, key: Emitted, value: Emitted, mask: Emitted | None,
     hidden: float, scale: float | None,
 ) -> Emitted:  # fmt: skip
     given = {"query": query, "key": key, "mask": mask, "hidden": hidden, "scale": scale}
-    return _attend(out, y, _call(out, "attention_weights", **given), value)
+    return _attend(out, y, write_as(out, "attention_weights", **given), value)
 
 
 def _swapped(out: Emitter, x: Emitted) -> Emitted:
@@ -86,7 +107,7 @@ def _swapped(out: Emitter, x: Emitted) -> Emitted:
     return out.emit("transpose", [x], type, perm=(1, 0, 2))
 
 
-@_row("rnn")
+@writes("rnn")
 def _rnn(
     out: Emitter, types: Sequence[Type], x: Emitted, states: Sequence[Emitted],
     weights: Sequence[Emitted], lengths: Emitted | None, mode: str, backwards: Any,
@@ -94,7 +115,7 @@ def _rnn(
 ) -> list[Emitted]:  # fmt: skip
     """Paddle's op has no projection, always has a forward run, and blanks the padding."""
     count, dtype = len(backwards), types[0].dtype.computed_as
-    _need(len(weights) == 4 * count and not backwards[0] and (blank or lengths is None))
+    need(len(weights) == 4 * count and not backwards[0] and (blank or lengths is None))
     (_, features), (_, hidden) = weights[0].shape, weights[1].shape
     x = out.cast(x if time_major else _swapped(out, x), dtype)
     shape = [count, out.element(out.shape(x), 1), hidden]
@@ -113,6 +134,6 @@ def _rnn(
         hidden_size=hidden, num_layers=1, mode=mode, seed=0, is_test=True,
     )  # fmt: skip
     y = Emitted(ids[0], *outputs)
-    parts = zip(out.ids("0.split", [ids[2]], lasts), lasts, strict=True)
-    results = [y if time_major else _swapped(out, y), *(Emitted(id, *type) for id, type in parts)]
+    last = out.emit_several("0.split", [ids[2]], lasts)
+    results = [y if time_major else _swapped(out, y), *last]
     return [out.cast(result, types[0].dtype) for result in results]

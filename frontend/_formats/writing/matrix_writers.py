@@ -7,9 +7,8 @@ from typing import Any
 
 from oarlock._formats.counterparts import FLOATS
 from oarlock._formats.files.pir import Type
-from oarlock._formats.writing.call_writers import _alike, _need, _row
+from oarlock._formats.writing.calls import alike, need, writes
 from oarlock._formats.writing.emitter import Emitted, Emitter
-from oarlock._formats.writing.index_writers import _several
 from oarlock._formats.writing.primitive_writers import HOST_ROWS
 
 
@@ -18,7 +17,7 @@ def _routine(name: str, attributes: Callable[..., dict[str, Any]] = dict) -> Non
 
     def row(out: Emitter, types: Sequence[Type], *operands: Emitted, **options: Any) -> Any:
         vectors = [operands[0].type] if name == "eigvalsh" else []
-        found = _several(out, name, operands, [*types, *vectors], **attributes(**options))
+        found = out.emit_several(name, operands, [*types, *vectors], **attributes(**options))
         return found[: len(types)]
 
     HOST_ROWS[name] = row
@@ -41,15 +40,15 @@ _routine("eig")
 
 
 # Paddle has no op for the order of rows alone.
-@_row("lu_unpack")
+@writes("lu_unpack")
 def _lu_unpack(out: Emitter, types: Sequence[Type], x: Emitted, y: Emitted) -> list[Emitted]:
-    operands = [*_alike(out, FLOATS, x), y]
-    return _several(out, "lu_unpack", operands, types, unpack_ludata=True, unpack_pivots=True)
+    operands = [*alike(out, FLOATS, x), y]
+    return out.emit_several("lu_unpack", operands, types, unpack_ludata=True, unpack_pivots=True)
 
 
-@_row("lu_solve")
+@writes("lu_solve")
 def _lu_solve(
     out: Emitter, y: Type, b: Emitted, lu: Emitted, pivots: Emitted, trans: str
 ) -> Emitted:
-    _need(b.shape[:-1] == lu.shape[:-1] == pivots.shape)  # the op does not broadcast
-    return out.emit("lu_solve", [*_alike(out, FLOATS, b, lu), pivots], y, trans=trans)
+    need(b.shape[:-1] == lu.shape[:-1] == pivots.shape)  # the op does not broadcast
+    return out.emit("lu_solve", [*alike(out, FLOATS, b, lu), pivots], y, trans=trans)

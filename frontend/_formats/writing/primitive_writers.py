@@ -41,6 +41,7 @@ _UNARY = "abs floor sqrt exp expm1 log log1p tanh erf sin cos i0 i1 i0e i1e erfi
 _TAKE_ANY_TYPE = {"cast", "reshape", "concat"}
 _TAKE_BOOL = {"and", "or", "xor", "eq", "ne", "select", "check", "broadcast", "full"}
 _TAKE_BOOL |= {"reduce_max", "reduce_min"}
+_NUMBER = int, float, complex  # as opposed to a size formula
 
 
 def write_expansion(
@@ -107,13 +108,9 @@ def _unstretched(out: Emitter, op: Primitive, values: dict[SSAValue, Emitted]) -
     for k, owner in enumerate(x.owner for x in op.operands):
         if isinstance(owner, BroadcastOp):
             small, spec = values[owner.operands[0]], spec_of(owner.operands[0])
-        elif isinstance(owner, FullOp) and isinstance(
-            owner.setting("value"), int | float | complex
-        ):
-            small, spec = (
-                _number(out, owner.setting("value"), specs[k].dtype),
-                Spec(specs[k].dtype, ()),
-            )
+        elif isinstance(owner, FullOp) and isinstance(owner.setting("value"), _NUMBER):
+            small = _number(out, owner.setting("value"), specs[k].dtype)
+            spec = Spec(specs[k].dtype, ())
         else:
             continue
         if broadcast_shape(spec, specs[1 - k]) == spec_of(op.result).shape:
@@ -128,7 +125,7 @@ def _number(out: Emitter, value: Any, dtype: DType) -> Emitted:
     return out.cast(out.number(exact, _working("full", dtype)), dtype)
 
 
-def _plain(name: str, **attributes: Any) -> Row:
+def plain(name: str, **attributes: Any) -> Row:
     def row(out: Emitter, size: SizeWriter, op: Primitive, y: Type, *operands: Emitted) -> Emitted:
         return out.emit(name, operands, y, **attributes)
 
@@ -160,7 +157,7 @@ def _check(
 def _full(
     out: Emitter, size: SizeWriter, op: Primitive, y: Type, shape: Shape, value: Any, dtype: DType
 ) -> Emitted:
-    if isinstance(value, int | float | complex):
+    if isinstance(value, _NUMBER):
         element = out.cast(_number(out, value, dtype), y.dtype)
     else:
         element = out.cast(out.reshape(size(value), []), y.dtype)
@@ -293,18 +290,18 @@ def _bitcast(*_: Any) -> Emitted:
 
 
 ROWS: dict[str, Row] = {
-    **{name: _plain(op) for name, op in _BINARY.items()},
-    **{name: _plain(name) for name in _UNARY.split()},
+    **{name: plain(op) for name, op in _BINARY.items()},
+    **{name: plain(name) for name in _UNARY.split()},
     **dict.fromkeys(["cast", "copy", "stop_gradient"], _same),
     **dict.fromkeys(["reduce_sum", "reduce_prod", "reduce_max", "reduce_min"], _reduce),
-    "round": _plain("round", decimals=0),
-    "shl": _plain("bitwise_left_shift", is_arithmetic=True),
-    "shr": _plain("bitwise_right_shift", is_arithmetic=True),
-    "select": _plain("where"),
-    "matmul": _plain("matmul", transpose_x=False, transpose_y=False),
+    "round": plain("round", decimals=0),
+    "shl": plain("bitwise_left_shift", is_arithmetic=True),
+    "shr": plain("bitwise_right_shift", is_arithmetic=True),
+    "select": plain("where"),
+    "matmul": plain("matmul", transpose_x=False, transpose_y=False),
     "neg": _neg,
     "bitcast": _bitcast,
-    "copysign": _plain("copysign"),
+    "copysign": plain("copysign"),
     "polygamma": _polygamma,
     "check": _check,
     "full": _full,

@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-import oarlock._formats.writing.complex_writers  # noqa: F401 (enters its rows)
-import oarlock._formats.writing.detection_writers  # noqa: F401 (enters its rows)
-import oarlock._formats.writing.image_writers  # noqa: F401 (enters its rows)
-import oarlock._formats.writing.index_writers  # noqa: F401 (enters its rows)
-import oarlock._formats.writing.layer_writers  # noqa: F401 (enters its rows)
-import oarlock._formats.writing.matrix_writers  # noqa: F401 (enters its rows)
-import oarlock._formats.writing.part_writers  # noqa: F401 (enters its rows)
 from oarlock._formats.files import pir
 from oarlock._formats.files.pir import Attribute, Type
-from oarlock._formats.writing.call_writers import write_call
+from oarlock._formats.writing import (  # noqa: F401 (each enters its rows)
+    complex_writers,
+    detection_writers,
+    image_writers,
+    index_writers,
+    layer_writers,
+    math_writers,
+    matrix_writers,
+    norm_writers,
+    part_writers,
+)
+from oarlock._formats.writing.calls import write_call
 from oarlock._formats.writing.emitter import ANYWHERE, Emitted, Emitter
 from oarlock._formats.writing.expansion import expand
 from oarlock._formats.writing.primitive_writers import write_expansion
