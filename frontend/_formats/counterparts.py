@@ -111,3 +111,32 @@ COUNTERPARTS = [
         "hardtanh", "hardtanh", attributes={"t_min": ("min", "f32"), "t_max": ("max", "f32")}
     ),
 ]
+
+# For each of these ops: its function, its operands, and the kinds of the attributes, which are
+# named as the arguments are. They may have several results, and operands of several types.
+DETECTORS: dict[str, tuple[str, str, dict[str, str]]] = {
+    "box_clip": ("box_clip", "input im_info", {}),
+    "box_coder": ("box_coder", "prior_box prior_box_var target_box", {
+        "code_type": "str", "box_normalized": "bool", "axis": "i32", "variance": "f32",
+    }),
+    "yolo_box": ("yolo_box", "x img_size", {
+        "anchors": "i32", "class_num": "i32", "conf_thresh": "f32", "downsample_ratio": "i32",
+        "clip_bbox": "bool", "scale_x_y": "f32", "iou_aware": "bool", "iou_aware_factor": "f32",
+    }),
+    "multiclass_nms3": ("multiclass_nms", "bboxes scores rois_num", {
+        "score_threshold": "f32", "nms_top_k": "i32", "keep_top_k": "i32", "nms_threshold": "f32",
+        "normalized": "bool", "nms_eta": "f32", "background_label": "i32",
+    }),
+    "matrix_nms": ("matrix_nms", "bboxes scores", {
+        "score_threshold": "f32", "nms_top_k": "i32", "keep_top_k": "i32", "post_threshold": "f32",
+        "use_gaussian": "bool", "gaussian_sigma": "f32", "background_label": "i32",
+        "normalized": "bool",
+    }),
+    "generate_proposals": ("generate_proposals", "scores bbox_deltas img_size anchors variances", {
+        "pre_nms_top_n": "i32", "post_nms_top_n": "i32", "nms_thresh": "f32", "min_size": "f32",
+        "eta": "f32", "pixel_offset": "bool",
+    }),
+    "collect_fpn_proposals": (
+        "collect_fpn_proposals", "rois scores rois_num", {"post_nms_topn": "i32"}
+    ),
+}  # fmt: skip

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock._formats.files.pir import Type
-from oarlock._formats.reading.op_readers import ROWS, Attributes, Row
+from oarlock._formats.reading.op_readers import ROWS
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
 from oarlock._formats.reading.program_builder import integers
+from oarlock._formats.reading.rows import Attributes, Row
 from oarlock._ops.arrays import TensorArray
 from oarlock._static.graph import Node
 

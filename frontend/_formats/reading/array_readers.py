@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
+from oarlock._formats.reading.rows import Attributes, Row
 from oarlock._ops.arrays import TensorArray
 from oarlock._static.graph import Node
 from oarlock._static.program import Variable
-
-Attributes = Mapping[str, Any]
 
 
 def _write(b: Builder, at: Attributes, y: Any, array: TensorArray, x: Node, i: Node) -> TensorArray:
@@ -45,7 +43,7 @@ def _pop(b: Builder, at: Attributes, y: Any, array: TensorArray) -> tuple[Tensor
     return array, taken
 
 
-ARRAY_ROWS: dict[str, Callable[..., Any]] = {
+ARRAY_ROWS: dict[str, Row] = {
     "create_array": lambda b, at, y: TensorArray(y.dtype),
     "array_write_": _write,
     "array_length": lambda b, at, y, array: array._length()._node,

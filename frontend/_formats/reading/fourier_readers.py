@@ -1,15 +1,13 @@
-"""Reads Paddle's ops for Fourier transforms and frames. `op_readers` says what a row takes."""
+"""Reads Paddle's ops for Fourier transforms and frames."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from oarlock._formats.files.pir import Type
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
+from oarlock._formats.reading.rows import Attributes, Row
 from oarlock._static.graph import Node
-
-Attributes = Mapping[str, Any]
 
 
 def _whole(b: Builder, at: Attributes, x: Node, axes: Sequence[int]) -> Node:
@@ -31,7 +29,7 @@ def _to_reals(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
     return b.call(function, x=half, n=length, axis=last, norm=at["normalization"])
 
 
-FOURIER_ROWS: dict[str, Callable[..., Node]] = {
+FOURIER_ROWS: dict[str, Row] = {
     "fft_c2c": lambda b, at, y, x: _whole(b, at, x, at["axes"]),
     "fft_r2c": _of_reals,
     "fft_c2r": _to_reals,

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from oarlock._formats.files.pir import Type
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
 from oarlock._formats.reading.program_builder import integers
+from oarlock._formats.reading.rows import Attributes, Row, direct, named
 from oarlock._ops.sliding import FORMATS
 from oarlock._static.graph import Node
-
-Attributes = Mapping[str, Any]
 
 
 def _layout(at: Attributes, x: Node) -> dict[str, Any]:
@@ -78,7 +76,7 @@ def _with_index(b: Builder, at: Attributes, y: Type, x: Node) -> tuple[Node, ...
 def _fractional(b: Builder, at: Attributes, y: Type, x: Node) -> tuple[Node, ...]:
     if not at["random_u"]:
         raise NotImplementedError("a random_u that is drawn anew is not supported")
-    settings = {name: at[name] for name in ("output_size", "kernel_size", "random_u")}
+    settings = named(at, "output_size kernel_size random_u")
     return tuple(b.call_list("fractional_max_pool", x=x, **settings, rank=len(x.shape) - 2))
 
 
@@ -159,19 +157,9 @@ def _rrelu(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
     return b.call("leaky_relu", x=x, negative_slope=(at["lower"] + at["upper"]) / 2)
 
 
-def _alike(function: str, attributes: str, operands: str = "x") -> Callable[..., Node]:
-    """For an op whose attributes have the names of the function's arguments."""
-
-    def read(b: Builder, at: Attributes, y: Type, *given: Node) -> Node:
-        tensors = dict(zip(operands.split(), given, strict=True))
-        return b.call(function, **tensors, **{name: at[name] for name in attributes.split()})
-
-    return read
-
-
 _PATCHES = "kernel_sizes strides paddings dilations"
 
-IMAGE_ROWS: dict[str, Callable[..., Any]] = {
+IMAGE_ROWS: dict[str, Row] = {
     **dict.fromkeys(["conv2d", "conv3d", "depthwise_conv2d"], _convolution),
     **{f"{x}_transpose": _conv_transpose for x in ("conv2d", "conv3d", "depthwise_conv2d")},
     **dict.fromkeys(["pool2d", "pool3d", "lp_pool2d"], _pool),
@@ -196,9 +184,9 @@ IMAGE_ROWS: dict[str, Callable[..., Any]] = {
     ),
     "prelu": _prelu,
     "rrelu": _rrelu,
-    "unfold": _alike("unfold_patches", _PATCHES),
-    "fold": _alike("fold", f"output_sizes {_PATCHES}"),
-    "temporal_shift": _alike("temporal_shift", "seg_num shift_ratio data_format"),
+    "unfold": direct("unfold_patches", "x", _PATCHES),
+    "fold": direct("fold", "x", f"output_sizes {_PATCHES}"),
+    "temporal_shift": direct("temporal_shift", "x", "seg_num shift_ratio data_format"),
     "affine_grid": lambda b, at, y, theta, shape: b.call(
         "affine_grid", theta=theta, out_shape=integers(shape), align_corners=at["align_corners"]
     ),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,18 @@ import numpy as np
 from oarlock._formats.files.pir import Type
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
 from oarlock._formats.reading.program_builder import integers
+from oarlock._formats.reading.rows import Attributes, Row, named
 from oarlock._static.graph import Node
 from oarlock.dialects.dtypes import BY_LABEL, encode
 
-Attributes = Mapping[str, Any]
-Row = Callable[..., Any]
-
 
 def _row(function: str, operands: str = "x", attributes: str = "", **constants: Any) -> Row:
-    """For an op whose attributes have the arguments' names. An operand with a `#` holds a size."""
+    """Like `direct`, with the flags of totals. An operand with a `#` holds a size."""
 
     def read(b: Builder, at: Attributes, y: Type, *nodes: Node) -> tuple[Node, ...]:
         if at.get("exclusive") or at.get("reverse"):
             raise NotImplementedError("an exclusive or reversed total is not supported")
-        arguments = constants | {name: at[name] for name in attributes.split()}
+        arguments = constants | named(at, attributes)
         for name, node in zip(operands.split(), nodes, strict=True):
             arguments[name.lstrip("#")] = b.number(node) if name[0] == "#" else node
         if at.get("flatten"):

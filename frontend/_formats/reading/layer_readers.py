@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 from oarlock._formats.files.pir import Type
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
 from oarlock._formats.reading.program_builder import integers
+from oarlock._formats.reading.rows import Attributes, Row, direct, named
 from oarlock._static.graph import Node
-
-Attributes = Mapping[str, Any]
 
 
 def _embedding(b: Builder, at: Attributes, y: Type, x: Node, weight: Node) -> Node:
@@ -29,17 +27,13 @@ def _sequence_mask(b: Builder, at: Attributes, y: Type, x: Node, maxlen: Node) -
     return b.call("sequence_mask", x=x, maxlen=limit, dtype=y.dtype)
 
 
-def _bilinear(b: Builder, at: Attributes, y: Type, *operands: Node) -> Node:
-    return b.call("bilinear", **dict(zip(("x1", "x2", "weight", "bias"), operands, strict=True)))
-
-
 def _linear(b: Builder, at: Attributes, y: Type, x: Node, weight: Node, bias: Node) -> Node:
     product = b.call("matmul", x=x, y=weight, transpose_y=at.get("transpose_weight", False))
     return b.call("add", x=product, y=bias)
 
 
 def _cross_entropy(b: Builder, at: Attributes, y: Type, x: Node, label: Node) -> tuple[Node, Node]:
-    settings = {name: at[name] for name in ("ignore_index", "soft_label", "axis", "use_softmax")}
+    settings = named(at, "ignore_index soft_label axis use_softmax")
     loss = b.call("cross_entropy", input=x, label=label, reduction="none", **settings)
     if len(loss.shape) < len(x.shape):
         loss = b.call("unsqueeze", x=loss, axis=at["axis"])
@@ -68,23 +62,15 @@ def _rnn(
     return x, None, [b.call("concat", x=parts, axis=0) for parts in zip(*lasts, strict=True)]
 
 
-LAYER_ROWS: dict[str, Callable[..., Any]] = {
+LAYER_ROWS: dict[str, Row] = {
     "embedding": _embedding,
     "one_hot": _one_hot,
     "sequence_mask": _sequence_mask,
-    "bilinear": _bilinear,
+    "bilinear": direct("bilinear", "x1 x2 weight bias"),
     "linear_v2": _linear,
     "cross_entropy_with_softmax": _cross_entropy,
-    "label_smooth": lambda b, at, y, x, prior: b.call(
-        "label_smooth", label=x, prior_dist=prior, epsilon=at["epsilon"]
-    ),
-    "spectral_norm": lambda b, at, y, weight, u, v: b.call(
-        "spectral_norm",
-        weight=weight,
-        u=u,
-        v=v,
-        **{k: at[k] for k in ("dim", "power_iters", "eps")},
-    ),
+    "label_smooth": direct("label_smooth", "label prior_dist", "epsilon"),
+    "spectral_norm": direct("spectral_norm", "weight u v", "dim power_iters eps"),
     "rnn": _rnn,
-    "gather_tree": lambda b, at, y, ids, parents: b.call("gather_tree", ids=ids, parents=parents),
+    "gather_tree": direct("gather_tree", "ids parents"),
 }

@@ -1,14 +1,8 @@
-"""Reads each of Paddle's ops as calls.
-
-A row takes the builder, the op's attributes, the declared type of its result, and its operands.
-A list of tensors is a list of nodes. Only an op's first result is computed, unless its row gives
-a tuple.
-"""
+"""Reads each of Paddle's ops as calls. `rows.py` says what a row is."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,11 +22,9 @@ from oarlock._formats.reading.part_readers import PART_ROWS
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
 from oarlock._formats.reading.program_builder import integers
 from oarlock._formats.reading.quantized_readers import QUANTIZED_ROWS
+from oarlock._formats.reading.rows import Attributes, Row
 from oarlock._static.graph import Node
 from oarlock.dialects.dtypes import DType, encode
-
-Attributes = Mapping[str, Any]
-Row = Callable[..., Any]
 
 
 def _counterpart(row: Counterpart) -> Row:
@@ -207,13 +199,18 @@ def _norm(b: Builder, at: Attributes, y: Type, x: Node) -> Node:
     return b.call("divide", x=x, y=b.call("sqrt", x=b.call("add", x=squares, y=at["epsilon"])))
 
 
+def _key(b: Builder, at: Attributes) -> Node:
+    """A seed other than 0 gives the same draws on each run."""
+    return b.constant(np.array([at["seed"], 0], np.int64)) if at["seed"] else b.random_key()
+
+
 def _uniform(b: Builder, at: Attributes, y: Type, shape: Any, low: Node, high: Node) -> Node:
-    key = b.constant(np.array([at["seed"], 0], np.int64)) if at["seed"] else b.random_key()
+    key = _key(b, at)
     return b.call("uniform", key=key, shape=integers(shape), dtype=y.dtype, min=low, max=high)
 
 
 def _gaussian(b: Builder, at: Attributes, y: Type, shape: Any) -> Node:
-    key = b.constant(np.array([at["seed"], 0], np.int64)) if at["seed"] else b.random_key()
+    key = _key(b, at)
     moments = {"mean": at["mean"], "std": at["std"]}
     return b.call("normal", key=key, shape=integers(shape), dtype=y.dtype, **moments)
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 from oarlock._formats.files.pir import EARLY, Type
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
 from oarlock._formats.reading.program_builder import integers
+from oarlock._formats.reading.rows import Attributes, Row
 from oarlock._static.graph import Node
-
-Attributes = Mapping[str, Any]
 
 
 def _slice(b: Builder, at: Attributes, y: Type, x: Node, starts: Any, ends: Any) -> Node:
@@ -79,7 +77,7 @@ def _index_select(b: Builder, at: Attributes, y: Type, x: Node, index: Node) -> 
     return b.call("index_select", x=x, index=index, axis=at["axis"])
 
 
-PART_ROWS: dict[str, Callable[..., Any]] = {
+PART_ROWS: dict[str, Row] = {
     "shape": lambda b, at, y, x: b.call("cast", x=b.call("shape", input=x), dtype=y.dtype),
     "transpose": lambda b, at, y, x: b.call("transpose", x=x, perm=at["perm"]),
     "is_empty": lambda b, at, y, x: b.call("equal", x=b.call("numel", x=x), y=0),

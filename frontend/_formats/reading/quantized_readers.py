@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from oarlock._formats.files.pir import Type
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder
+from oarlock._formats.reading.rows import Attributes, Row
 from oarlock._static.graph import Node
-
-Attributes = Mapping[str, Any]
 
 
 def _limit(at: Attributes) -> int:
@@ -59,7 +58,7 @@ def _by_peak(b: Builder, at: Attributes, y: Type, x: Node, *_: Any) -> Node:
     return _restored(b, at, _levels(b, at, x, scale), scale)
 
 
-QUANTIZED_ROWS: dict[str, Callable[..., Any]] = {
+QUANTIZED_ROWS: dict[str, Row] = {
     "quantize_linear": _linear(_levels),
     "dequantize_linear": _linear(_restored),
     "fake_quantize_dequantize_moving_average_abs_max": _by_scale,

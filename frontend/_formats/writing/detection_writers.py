@@ -6,9 +6,8 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from oarlock._formats.counterparts import FLOATS
+from oarlock._formats.counterparts import DETECTORS, FLOATS
 from oarlock._formats.files.pir import Attribute, Type
-from oarlock._formats.reading.detection_readers import ALIKE
 from oarlock._formats.writing.calls import alike, known, need, writes
 from oarlock._formats.writing.emitter import Emitted, Emitter, wide
 from oarlock._formats.writing.image_layout import ImageLayout
@@ -35,7 +34,7 @@ def _enter(op: str, function: str, operands: str, kinds: Mapping[str, str]) -> N
 
 
 for _op in ("yolo_box", "multiclass_nms3", "matrix_nms", "generate_proposals"):
-    _enter(_op, *ALIKE[_op])
+    _enter(_op, *DETECTORS[_op])
 
 
 def _floats(values: Any) -> Attribute:
