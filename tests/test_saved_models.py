@@ -381,6 +381,15 @@ def test_bad_saves_are_refused(prefix):
     assert not list(prefix.parent.iterdir())
 
 
+def test_an_error_names_the_function_that_was_called():
+    x = static.data("x", [-1, 4])
+    y = paddle.nn.Linear(4, 3)(x)
+    with pytest.raises(TypeError, match="serialize_program: expected a Variable"):
+        static.serialize_program(x, [None])
+    with pytest.raises(RuntimeError, match="serialize_persistables: .* has no value yet"):
+        static.serialize_persistables(x, y, static.Executor())
+
+
 def test_unknown_operators_are_named_together(prefix):
     save_linear(prefix)
     path = prefix.with_suffix(".json")

@@ -49,15 +49,15 @@ def save_model(
     trainable: bool = False,
 ) -> None:
     ops = model_ops(program, feed_vars, fetch_vars, callee, trainable)
-    program_path, params_path = paths
+    (program_path, params_path), arrays = paths, parameters_of(ops, callee)
     try:
-        _replace_files(program_path, pir.to_bytes(ops), params_path, parameters_of(ops))
+        _replace_files(program_path, pir.to_bytes(ops), params_path, arrays)
     except OSError as problem:
         raise error(type(problem), callee, f"cannot save {program_path}: {problem}") from None
 
 
-def parameters_of(ops: Sequence[pir.Op]) -> dict[str, np.ndarray]:
-    return dict(_parameter(op) for op in ops if op.name == pir.PARAMETER)
+def parameters_of(ops: Sequence[pir.Op], callee: str) -> dict[str, np.ndarray]:
+    return dict(_parameter(op, callee) for op in ops if op.name == pir.PARAMETER)
 
 
 def model_ops(
@@ -66,7 +66,7 @@ def model_ops(
     """A `trainable` model keeps its feeds that no fetch depends on, and where gradients stop."""
     from oarlock._formats.writing.writer import write  # xDSL is slow to import
 
-    feeds, fetches = (_nodes(program, x) for x in (feed_vars, fetch_vars))
+    feeds, fetches = (_nodes(program, x, callee) for x in (feed_vars, fetch_vars))
     twins = inference_twins([*fetches, *program._updates.values()])  # it is saved as for a test
     feeds, fetches = ([twins.get(x, x) for x in nodes] for nodes in (feeds, fetches))
     updates = {state: twins.get(value, value) for state, value in program._updates.items()}
@@ -90,9 +90,9 @@ def model_ops(
     return write(feeds, fetches, untrained, trainable)
 
 
-def _nodes(program: Program, variables: Any) -> list[Node]:
+def _nodes(program: Program, variables: Any, callee: str) -> list[Node]:
     listed = variables if isinstance(variables, list | tuple) else [variables]
-    return [program._read(variable, _CALLEE) for variable in listed]
+    return [program._read(variable, callee) for variable in listed]
 
 
 def _used(
@@ -111,15 +111,15 @@ def _used(
     return used
 
 
-def _parameter(op: pir.Op) -> tuple[str, np.ndarray]:
+def _parameter(op: pir.Op, callee: str) -> tuple[str, np.ndarray]:
     name, (type,) = op.attributes["name"].value, op.results.values()
     entry = global_scope().find_var(name)
     if entry is None or (array := entry._array) is None:
         text = f"{name!r} has no value yet; run the startup program first"
-        raise error(RuntimeError, _CALLEE, text)
+        raise error(RuntimeError, callee, text)
     if (array.dtype, array.shape) != (type.dtype.storage, type.shape):
         text = f"{name!r} must be {type}, but the scope has {array.dtype}{list(array.shape)}"
-        raise error(ValueError, _CALLEE, text)
+        raise error(ValueError, callee, text)
     return name, np.asarray(array)
 
 

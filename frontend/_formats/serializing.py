@@ -58,7 +58,7 @@ def serialize_persistables(feed_vars: Any, fetch_vars: Any, executor: Any, **kwa
     """What `save_inference_model` writes to its `.pdiparams` file."""
     check_options("serialize_persistables", executor, kwargs, {"program"})
     ops = _ops(feed_vars, fetch_vars, "serialize_persistables", kwargs)
-    return b"".join(params.chunks(parameters_of(ops)))
+    return b"".join(params.chunks(parameters_of(ops, "serialize_persistables")))
 
 
 def deserialize_program(data: bytes) -> Program:
