@@ -12,8 +12,9 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE
+from oarlock._formats.files.pir import Type
 from oarlock._formats.locating import as_path
-from oarlock._formats.saving import CALLS_PYTHON
+from oarlock._formats.saving import CALLS_PYTHON, check_ends, parameter_value
 from oarlock._static.graph import Node, steps_behind
 from oarlock._static.plan import EFFECTS, RANDOM_STATE, Plan
 from oarlock._static.program import Program, default_main_program
@@ -124,11 +125,7 @@ def _tensor(name: str, node: Node) -> oar.Tensor:
 
 def _plan(feeds: Sequence[tuple[str, Node]], fetches: Sequence[Node], program: Program) -> Plan:
     """One that updates nothing. Any variable may be fed, and parameters are read untrained."""
-    names = [name for name, _ in feeds]
-    if not fetches:
-        raise error(ValueError, _CALLEE, "fetch_vars is empty")
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise error(ValueError, _CALLEE, f"feed_vars has {repeated} more than once")
+    check_ends([name for name, _ in feeds], fetches, _CALLEE)
     fed = {node: Node("feed", name, node.dtype, node.shape) for name, node in feeds}
     writes = [
         (state, version)
@@ -163,15 +160,7 @@ def _replacing(ends: Sequence[Node], replacements: Mapping[Node, Node]) -> list[
 def _value(node: Node, scope: Scope) -> np.ndarray:
     if node.array is not None:
         return node.array
-    entry = scope.find_var(node.name)
-    if entry is None or (array := entry._array) is None:
-        text = f"{node.name!r} has no value yet; run the startup program first"
-        raise error(RuntimeError, _CALLEE, text)
-    if (array.dtype, array.shape) != (node.dtype.storage, node.shape):
-        expected, got = _tensor(node.name, node).type, f"{array.dtype}{list(array.shape)}"
-        text = f"{node.name!r} must be {expected}, but the scope has {got}"
-        raise error(ValueError, _CALLEE, text)
-    return np.asarray(array)
+    return parameter_value(scope, node.name, Type(node.dtype, node.shape), _CALLEE)
 
 
 def _record(plan: Plan, weights: Mapping[Node, np.ndarray]) -> ModuleOp:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._formats import opening
-from oarlock._formats.locating import as_path, at_home, locate
+from oarlock._formats.locating import as_path, as_prefix, at_home, locate
 from oarlock._formats.reading.model import Model
 from oarlock._formats.reading.programs import read
 from oarlock._static.executor import Executor
@@ -18,10 +17,7 @@ from oarlock._static.scope import Scope, global_scope
 
 def model_paths(path_prefix: Any, callee: str) -> tuple[Path, Path]:
     """Where the program and the parameters are saved."""
-    prefix = as_path(path_prefix, callee)
-    if not os.path.basename(prefix):
-        text = f"the prefix {prefix!r} must end in a name for the files, as 'folder/model' does"
-        raise error(ValueError, callee, text)
+    prefix = as_prefix(path_prefix, callee)
     return Path(f"{prefix}.json"), Path(f"{prefix}.pdiparams")
 
 

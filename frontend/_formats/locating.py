@@ -25,6 +25,14 @@ def as_path(path: object, callee: str) -> str:
     return os.fsdecode(path)
 
 
+def as_prefix(path: object, callee: str) -> str:
+    prefix = as_path(path, callee)
+    if not os.path.basename(prefix):
+        text = f"the prefix {prefix!r} must end in a name for the files, as 'folder/model' does"
+        raise error(ValueError, callee, text)
+    return prefix
+
+
 def at_home(given: str) -> str:
     """No shell has expanded a `~` that comes from a script or from its settings."""
     return given if os.path.lexists(given.partition(os.sep)[0]) else os.path.expanduser(given)

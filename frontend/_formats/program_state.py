@@ -10,23 +10,15 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._formats.checkpoints import load_file, save_files
-from oarlock._formats.locating import as_path
+from oarlock._formats.locating import as_prefix
 from oarlock._static import stored
 from oarlock._static.program import Program
 
 _ENDINGS = {"param": ".pdparams", "opt": ".pdopt"}
 
 
-def checkpoint_prefix(path: Any, callee: str) -> str:
-    prefix = as_path(path, callee)
-    if not os.path.basename(prefix):
-        text = f"the prefix {prefix!r} must end in a name for the files, as 'folder/model' does"
-        raise error(ValueError, callee, text)
-    return prefix
-
-
 def without_ending(path: Any, callee: str) -> str:
-    stem, ending = os.path.splitext(prefix := checkpoint_prefix(path, callee))
+    stem, ending = os.path.splitext(prefix := as_prefix(path, callee))
     return stem if ending in _ENDINGS.values() else prefix
 
 
@@ -41,7 +33,7 @@ def save(program: Program, model_path: Any, protocol: int = 4, **configs: Any) -
     protocol = configs.pop("pickle_protocol", protocol)
     if configs:
         raise error(ValueError, "save", f"there are no options {sorted(configs)}")
-    prefix, program = checkpoint_prefix(model_path, "save"), _checked(program, "save")
+    prefix, program = as_prefix(model_path, "save"), _checked(program, "save")
     files = {
         prefix + ending: {x.name: stored.value_of(x, "save") for x in stored.states_of(program, k)}
         for k, ending in _ENDINGS.items()

@@ -16,7 +16,7 @@ from oarlock._static.graph import Node, steps_behind
 from oarlock._static.inference_forms import inference_twins
 from oarlock._static.plan import EFFECTS, RANDOM_STATE
 from oarlock._static.program import Program, default_main_program
-from oarlock._static.scope import global_scope
+from oarlock._static.scope import Scope, global_scope
 from oarlock.runtime.files import staged
 
 CALLS_PYTHON = "the fetches depend on py_func, or on a branch or a loop with Print or Assert in it"
@@ -57,7 +57,11 @@ def save_model(
 
 
 def parameters_of(ops: Sequence[pir.Op], callee: str) -> dict[str, np.ndarray]:
-    return dict(_parameter(op, callee) for op in ops if op.name == pir.PARAMETER)
+    arrays = {}
+    for op in (op for op in ops if op.name == pir.PARAMETER):
+        name, (type,) = op.attributes["name"].value, op.results.values()
+        arrays[name] = parameter_value(global_scope(), name, type, callee)
+    return arrays
 
 
 def model_ops(
@@ -95,15 +99,18 @@ def _nodes(program: Program, variables: Any, callee: str) -> list[Node]:
     return [program._read(variable, callee) for variable in listed]
 
 
-def _used(
-    feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node], callee: str
-) -> Any:
-    """The nodes that the fetches depend on, among which may be no other feeds."""
+def check_ends(feed_names: Sequence[str], fetches: Sequence[Node], callee: str) -> None:
     if not fetches:
         raise error(ValueError, callee, "fetch_vars is empty")
-    names = [node.name for node in feeds]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
+    if repeated := sorted({name for name in feed_names if feed_names.count(name) > 1}):
         raise error(ValueError, callee, f"feed_vars has {repeated} more than once")
+
+
+def _used(
+    feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node], callee: str
+) -> set[Node]:
+    """The nodes that the fetches depend on, among which may be no other feeds."""
+    check_ends([node.name for node in feeds], fetches, callee)
     steps = steps_behind(fetches, [*feeds, *untrained])
     used = {*fetches, *(node for step in steps for node in step.operands)}
     if missing := sorted(x.name for x in used if x.kind == "feed" and x not in feeds):
@@ -111,16 +118,12 @@ def _used(
     return used
 
 
-def _parameter(op: pir.Op, callee: str) -> tuple[str, np.ndarray]:
-    name, (type,) = op.attributes["name"].value, op.results.values()
-    entry = global_scope().find_var(name)
-    if entry is None or (array := entry._array) is None:
-        text = f"{name!r} has no value yet; run the startup program first"
-        raise error(RuntimeError, callee, text)
+def parameter_value(scope: Scope, name: str, type: pir.Type, callee: str) -> np.ndarray:
+    array = scope._value(name, callee)
     if (array.dtype, array.shape) != (type.dtype.storage, type.shape):
         text = f"{name!r} must be {type}, but the scope has {array.dtype}{list(array.shape)}"
         raise error(ValueError, callee, text)
-    return name, np.asarray(array)
+    return np.asarray(array)
 
 
 def _replace_files(

@@ -73,12 +73,10 @@ def deserialize_persistables(program: Program, data: bytes, executor: Any) -> No
     """Sets the Program's parameters, in the global scope, from the contents of their file."""
     callee = "deserialize_persistables"
     check_options(callee, executor, {}, set())
-    nodes, file = (
-        stored.states_of(_require(program, Program, callee)),
-        _require(data, bytes, callee),
-    )
+    nodes = stored.states_of(_require(program, Program, callee))
+    file = BytesIO(_require(data, bytes, callee))
     with opening.blaming("the data", callee):
-        arrays = params.read(BytesIO(file), {x.name: pir.Type(x.dtype, x.shape) for x in nodes})
+        arrays = params.read(file, {x.name: pir.Type(x.dtype, x.shape) for x in nodes})
     for name, array in arrays.items():
         global_scope().var(name)._array = array
 

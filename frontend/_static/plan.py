@@ -225,12 +225,8 @@ def _stored(node: Node, scope: Scope, gpu: Device | None) -> Array:
         return randomness.STATE
     if node.outside is not None:
         return node.outside.read(gpu)
-    entry = scope.find_var(node.name)
-    if entry is None or entry._held is None:
-        text = f"{node.name!r} has no value yet; run the startup program first"
-        raise error(RuntimeError, "run", text)
-    array = entry._held
+    array = scope._value(node.name, "run")
     if array.shape != node.shape or array.dtype != node.dtype.storage:
         raise _misfit("stored variable", node, array)
-    entry._held = array = moved(array, gpu)
+    scope._entries[node.name]._held = array = moved(array, gpu)
     return array

@@ -294,10 +294,14 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
         _defaults[:] = outer
 
 
+def require_static(callee: str) -> None:
+    if process.dynamic:
+        raise error(AssertionError, callee, "needs static mode; call paddle.enable_static() first")
+
+
 def data(name: str, shape: Sequence[int | None], dtype: Any = None, lod_level: int = 0) -> Variable:
     """Declares a feed. A size of -1 or None may differ from run to run."""
-    if process.dynamic:
-        raise error(AssertionError, "data", "needs static mode; call paddle.enable_static() first")
+    require_static("data")
     if not isinstance(name, str) or not isinstance(shape, list | tuple):
         raise error(TypeError, "data", "takes a name and a list of sizes")
     if lod_level not in (0, 1, None):

@@ -99,6 +99,12 @@ class Scope:
         """The entry of that name, which is made if there is none."""
         return self._entries.setdefault(name, DenseTensor())
 
+    def _value(self, name: str, callee: str) -> Array:
+        if (entry := self._entries.get(name)) is None or entry._held is None:
+            text = f"{name!r} has no value yet; run the startup program first"
+            raise error(RuntimeError, callee, text)
+        return entry._held
+
     def local_var_names(self) -> list[str]:
         return list(self._entries)
 

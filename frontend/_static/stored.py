@@ -39,11 +39,7 @@ def value_of(node: Node, callee: str, scope: Scope | None = None) -> np.ndarray:
         return node.array
     if node.kind != "state":
         raise error(ValueError, callee, f"{node.name!r} has a value only while its Program runs")
-    entry = (scope or global_scope()).find_var(node.name)
-    if entry is None or entry._array is None:
-        text = f"{node.name!r} has no value yet; run the startup program first"
-        raise error(RuntimeError, callee, text)
-    return np.asarray(entry._array)
+    return np.asarray((scope or global_scope())._value(node.name, callee))
 
 
 def state_dict(

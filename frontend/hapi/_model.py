@@ -15,7 +15,8 @@ import numpy as np
 from oarlock._core.lines import error
 from oarlock._core.state import process
 from oarlock._formats.checkpoints import load_file, save_files
-from oarlock._formats.program_state import checkpoint_prefix, without_ending
+from oarlock._formats.locating import as_prefix
+from oarlock._formats.program_state import without_ending
 from oarlock._static.input_spec import InputSpec
 from oarlock._static.scope import DenseTensor
 from oarlock.callbacks import EarlyStopping, LRScheduler, ModelCheckpoint, ProgBarLogger
@@ -284,7 +285,7 @@ class Model:
 
     def save(self, path: Any, training: bool = True) -> None:
         """Writes `PATH.pdparams` and `PATH.pdopt` or, if not for `training`, a model to serve."""
-        prefix = checkpoint_prefix(path, "save")
+        prefix = as_prefix(path, "save")
         if not training:
             return self._steps.export(prefix, self._known_inputs("save"))
         files = {f"{prefix}.pdparams": self.network.state_dict()}

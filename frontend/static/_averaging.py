@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from oarlock._core.lines import error
-from oarlock._core.state import process, unique_name
+from oarlock._core.state import unique_name
 from oarlock._eager.autograd import no_grad
 from oarlock._layers.parameters import create_global_var
 from oarlock._ops.creation import assign, full
 from oarlock._ops.logic import where
-from oarlock._static.program import Program, default_main_program, program_guard
+from oarlock._static.program import Program, default_main_program, program_guard, require_static
 
 
 class ExponentialMovingAverage:
@@ -22,9 +21,7 @@ class ExponentialMovingAverage:
     """
 
     def __init__(self, decay: float = 0.999, thres_steps: Any = None, name: str | None = None):
-        if process.dynamic:
-            text = "needs static mode; call paddle.enable_static() first"
-            raise error(AssertionError, "ExponentialMovingAverage", text)
+        require_static("ExponentialMovingAverage")
         self._greatest, self._thres_steps = decay, thres_steps
 
         def state(key: str, shape: list[int], first: float, dtype: Any) -> Any:

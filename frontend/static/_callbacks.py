@@ -14,11 +14,10 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.operations import operation
-from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._static.plan import EFFECTS
-from oarlock._static.program import Variable
+from oarlock._static.program import Variable, require_static
 from oarlock.dialects.dtypes import BY_STORAGE, DType
 from oarlock.runtime.host import CALLBACKS
 
@@ -126,10 +125,7 @@ def py_func(
     `backward_func` takes `x` and `out`, less the skipped ones, and then the gradients of `out`.
     It gives a gradient or None for each of `x`.
     """
-    if process.dynamic:
-        raise error(
-            AssertionError, "py_func", "needs static mode; call paddle.enable_static() first"
-        )
+    require_static("py_func")
     if not callable(func) or not (backward_func is None or callable(backward_func)):
         raise error(TypeError, "py_func", "func and backward_func must be callable")
     inputs, outputs, left = (

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from oarlock._core.calls import Call
 from oarlock._core.lines import error
 from oarlock._core.operations import TABLE, operation
-from oarlock._core.state import process, unique_name
+from oarlock._core.state import unique_name
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._eager.autograd import no_grad
 from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._ops.shapes import conformed
 from oarlock._static.graph import Node, steps_behind
-from oarlock._static.program import Variable, default_main_program
+from oarlock._static.program import Variable, default_main_program, require_static
 from oarlock._static.regions import inside
 
 _CALLEE = "static_pylayer"
@@ -85,8 +85,7 @@ def static_pylayer(
     name: str | None = None,
 ) -> Any:
     """`forward_fn(*inputs)`. `backward_fn` takes the results' gradients, and gives the inputs'."""
-    if process.dynamic:
-        raise error(AssertionError, _CALLEE, "needs static mode; call paddle.enable_static() first")
+    require_static(_CALLEE)
     if not isinstance(inputs, list | tuple):
         raise error(TypeError, _CALLEE, f"inputs must be a list, but is {type(inputs).__name__}")
     taken = [x for x in leaves(inputs) if isinstance(x, Variable)]

@@ -11,7 +11,6 @@ from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.operations import operation
-from oarlock._core.state import process
 from oarlock._layers.static_layers import Owner
 from oarlock._layers.wrapping import activated
 from oarlock._ops.arithmetic import checked
@@ -22,15 +21,14 @@ from oarlock._ops.promotion import float_only
 from oarlock._ops.scattering import put
 from oarlock._ops.shapes import conformed
 from oarlock._static.graph import Node, steps_behind
-from oarlock._static.program import Variable, default_main_program
+from oarlock._static.program import Variable, default_main_program, require_static
 from oarlock.dialects import guards
 
 _POOLS = "average", "sum", "sqrt", "max", "first", "last"
 
 
 def _offsets_if_any(x: Any, callee: str) -> Node | None:
-    if process.dynamic:
-        raise error(AssertionError, callee, "needs static mode; call paddle.enable_static() first")
+    require_static(callee)
     end, found = default_main_program()._read(x, callee), dict[Node, Node | None]()
     for step in steps_behind([end]):
         if step.name not in ("sequence_pool", "sequence_expand"):
