@@ -30,6 +30,13 @@ def _ones_like(node: Node) -> Variable:
     return record_call(Call("full_like", arguments), [Variable(node)])[0]
 
 
+def _gradient_of(node: Node, step: Step) -> Node:
+    """It is named after what the variable was first."""
+    *_, first = node.versions()
+    name = f"{first.name}@GRAD"
+    return Node("result", name, node.dtype, node.shape, stop_gradient=False, step=step)
+
+
 def gradients(
     targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Any = None
 ) -> list[Variable | None]:
@@ -48,7 +55,7 @@ def gradients(
         raise error(ValueError, "gradients", f"got {len(given)} gradients for {len(ends)} targets")
 
     def passes(node: Node) -> bool:
-        return node.dtype.is_inexact and not node.stop_gradient and node not in frozen
+        return node.wants_gradient and node not in frozen
 
     # A variable that was written counts as the latest of its values that the targets read.
     steps = steps_behind(ends)
@@ -67,17 +74,7 @@ def gradients(
     stops = [x for x in made if x.trained or not passes(x)]
     groups = [[end for end, _ in pairs], seeds, wanted, stops, []]
     step = Step(None, [x for group in groups for x in group], user_line(), tuple(map(len, groups)))
-    step.results = [
-        Node(
-            "result",
-            f"{list(x.versions())[-1].name}@GRAD",
-            x.dtype,
-            x.shape,
-            stop_gradient=False,
-            step=step,
-        )
-        for x in wanted
-    ]
+    step.results = [_gradient_of(x, step) for x in wanted]
     found = dict(zip(wanted, map(program._add, step.results), strict=True))
     return [found.get(node) for node in starts]
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from oarlock._core.calls import Call
 from oarlock._core.lines import Line
-from oarlock.dialects.dtypes import DType
+from oarlock.dialects.dtypes import BY_STORAGE, DType
+from oarlock.runtime.artifact import MOST_GUARDED_VALUES
 
 now = count().__next__
 OFFSETS = "@LOD"  # ends the name of the feed that says where the sequences of another start
@@ -38,12 +39,26 @@ class Node:
     outside: Any = field(default=None, repr=False)  # holds this state in place of the scope
     offsets: Node | None = field(default=None, repr=False)  # the feed of a feed's sequences
 
+    @property
+    def type_text(self) -> str:
+        return f"{self.dtype.label}{list(self.shape)}"
+
+    @property
+    def wants_gradient(self) -> bool:
+        return self.dtype.is_inexact and not self.stop_gradient
+
     def versions(self) -> Iterator[Node]:
         """This node, and then those that the same variable stood for before."""
         node: Node | None = self
         while node is not None:
             yield node
             node = node.earlier
+
+
+def constant_node(name: str, array: np.ndarray) -> Node:
+    is_small = array.dtype.kind == "i" and array.size <= MOST_GUARDED_VALUES
+    values = tuple(array.ravel().tolist()) if is_small else None
+    return Node("constant", name, BY_STORAGE[array.dtype], array.shape, values, array=array)
 
 
 @dataclass(eq=False)
@@ -75,6 +90,11 @@ class Step:
     @property
     def name(self) -> str:
         return self.call.name if self.call else "gradients"
+
+    def stops_gradient_at(self, result: Node) -> bool:
+        """Whether a gradient could pass from this result to an operand, but is told not to."""
+        is_stopped = result.dtype.is_inexact and result.stop_gradient
+        return is_stopped and any(x.wants_gradient for x in self.operands)
 
     def grouped(self) -> Iterator[list[Node]]:
         operands = iter(self.operands)

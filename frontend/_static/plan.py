@@ -171,8 +171,7 @@ class Plan:
 
 def _misfit(what: str, node: Node, array: Array) -> Exception:
     got = BY_STORAGE[array.dtype].label if array.dtype in BY_STORAGE else array.dtype.name
-    expected = f"{node.dtype.label}{list(node.shape)}"
-    text = f"the {what} {node.name!r} must be {expected}, but is {got}{list(array.shape)}"
+    text = f"the {what} {node.name!r} must be {node.type_text}, but is {got}{list(array.shape)}"
     return error(ValueError, "run", text)
 
 
@@ -194,9 +193,8 @@ def _converted(node: Node, value: Any, feed: Mapping[str, Any]) -> Array:
             raise error(ValueError, "run", text)
         return np.array(held.lod()[0], np.int64)
     if value is None:
-        expected = f"{node.dtype.label}{list(node.shape)}"
         given = "None" if node.name in feed else f"only {list(feed)}"
-        text = f"the feed {node.name!r} is missing: expected {expected}, but got {given}"
+        text = f"the feed {node.name!r} is missing: expected {node.type_text}, but got {given}"
         raise error(ValueError, "run", text)
     if isinstance(value, DenseTensor):
         if value._array is None:

@@ -15,10 +15,10 @@ from oarlock._core.operations import MODES
 from oarlock._core.state import process, result_name, thread, unique_name
 from oarlock._core.tensor_base import TensorBase
 from oarlock._static import stored
-from oarlock._static.graph import OFFSETS, Node, Region, Step, now, steps_behind
+from oarlock._static.graph import OFFSETS, Node, Region, Step, constant_node, now, steps_behind
 from oarlock._static.inference_forms import inference_twins
-from oarlock.dialects.dtypes import BY_STORAGE, DType
-from oarlock.runtime.artifact import MOST_AXES, MOST_GUARDED_VALUES
+from oarlock.dialects.dtypes import DType
+from oarlock.runtime.artifact import MOST_AXES
 
 
 class Variable(TensorBase):
@@ -149,9 +149,7 @@ class Program:
 
     def __str__(self) -> str:
         """The calls, one on each line."""
-        lines = [
-            f"{x.name}: {x.kind} {x.dtype.label}{list(x.shape)}" for x in self._nodes if not x.step
-        ]
+        lines = [f"{x.name}: {x.kind} {x.type_text}" for x in self._nodes if not x.step]
         for step in steps_behind(self._nodes):
             names = [node.name for node in step.operands]
             arguments = (step.call.bound(names) if step.call else {}).items() or [("of", names)]
@@ -247,8 +245,8 @@ class Program:
         sizes = zip(state.shape, value.shape, strict=False)
         fits = len(state.shape) == len(value.shape) and all(b in (a, -1) for a, b in sizes)
         if not fits or state.dtype is not value.dtype:
-            expected, got = (f"{x.dtype.label}{list(x.shape)}" for x in (state, value))
-            raise error(ValueError, "assign", f"{state.name!r} is {expected}, but got {got}")
+            text = f"{state.name!r} is {state.type_text}, but got {value.type_text}"
+            raise error(ValueError, "assign", text)
         self._nodes.setdefault(state)
         value.earlier, value.stop_gradient = self._updates.get(state, state), state.stop_gradient
         value.trained = training
@@ -320,11 +318,7 @@ def data(name: str, shape: Sequence[int | None], dtype: Any = None, lod_level: i
 
 def constant(array: np.ndarray) -> Variable:
     """The array must be dense, and nobody else's."""
-    small = array.dtype.kind == "i" and array.size <= MOST_GUARDED_VALUES
-    values = tuple(array.ravel().tolist()) if small else None
-    node = Node("constant", unique_name("constant"), BY_STORAGE[array.dtype], array.shape, values)
-    node.array = array
-    return default_main_program()._add(node)
+    return default_main_program()._add(constant_node(unique_name("constant"), array))
 
 
 def record_call(call: Call, operands: list[Any], place: object = None) -> list[Variable]:
@@ -333,9 +327,7 @@ def record_call(call: Call, operands: list[Any], place: object = None) -> list[V
 
     program = default_main_program()
     step = Step(call, [program._read(operand, call.name) for operand in operands], user_line())
-    flows = thread.grad_enabled and any(
-        node.dtype.is_inexact and not node.stop_gradient for node in step.operands
-    )
+    flows = thread.grad_enabled and any(node.wants_gradient for node in step.operands)
     step.results = [
         Node(
             "result", result_name(call.name), *result, not (flows and result.dtype.is_inexact), step

@@ -49,7 +49,7 @@ def _stopping(region: Region, ends: Sequence[Node]) -> list[Node]:
     """A gradient from outside cannot name what is inside, so there a stop becomes a `detach`."""
     detached: dict[Node, Node] = {}
     for step in (step for step in steps_behind(ends) if step.time > region.time):
-        flows = any(x.dtype.is_inexact and not x.stop_gradient for x in step.operands)
+        flows = any(x.wants_gradient for x in step.operands)
         step.operands = [detached.get(x, x) for x in step.operands]
         for position, x in enumerate(step.results, 2):
             if step.region is region and flows and x.stop_gradient and x.dtype.is_inexact:
@@ -62,9 +62,8 @@ def _stopping(region: Region, ends: Sequence[Node]) -> list[Node]:
 def _common(a: Node, b: Node, callee: str, what: str) -> tuple[int, ...]:
     """The shape that holds for both."""
     if (a.dtype, len(a.shape)) != (b.dtype, len(b.shape)):
-        first, second = (f"{x.dtype.label}{list(x.shape)}" for x in (a, b))
         kind = ValueError if a.dtype is b.dtype else TypeError
-        raise error(kind, callee, f"{what} {first} and {second}")
+        raise error(kind, callee, f"{what} {a.type_text} and {b.type_text}")
     return tuple(m if m == n else -1 for m, n in zip(a.shape, b.shape, strict=True))
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from oarlock._core.calls import Call, slot
 from oarlock._core.lines import user_line
-from oarlock._static.graph import Node, Step
+from oarlock._static.graph import Node, Step, constant_node
 from oarlock._static.plan import RANDOM_STATE
 from oarlock._static.program import Program, Variable
-from oarlock.dialects.dtypes import BY_STORAGE, DType, decode, encode
+from oarlock.dialects.dtypes import DType, decode, encode
 from oarlock.runtime.artifact import MOST_GUARDED_VALUES
 
 
@@ -36,10 +36,8 @@ class ProgramBuilder:
         self._numbers: dict[Node, Any] = {}
         self._declared: dict[str, Any] = {}  # a model makes the same few calls again and again
 
-    def _add(self, kind: str, name: str, *details: Any) -> Node:
-        node = Node(kind, f"{name}.{len(self.program._nodes)}", *details)
-        self.program._add(node)
-        return node
+    def _name(self, stem: str) -> str:
+        return f"{stem}.{len(self.program._nodes)}"
 
     def call_list(self, function: str, /, **arguments: Any) -> list[Node]:
         """Tensors come as nodes. Arguments that are left out take their defaults."""
@@ -47,7 +45,7 @@ class ProgramBuilder:
 
         call, operands = as_call(function, arguments, Node)
         step = Step(call, operands, self._line)
-        flows = any(node.dtype.is_inexact and not node.stop_gradient for node in operands)
+        flows = any(node.wants_gradient for node in operands)
         key = repr((call, [(x.dtype, x.shape, x.values) for x in operands]))
         try:
             if (declared := self._declared.get(key)) is None:
@@ -55,21 +53,20 @@ class ProgramBuilder:
         except (IndexError, NotImplementedError, TypeError, ValueError) as problem:
             # Whoever reports this gives the user's line.
             raise type(problem)(str(problem).rpartition(f"{self._line}: ")[2]) from None
-        step.results = [
-            self._add("result", function, *result, not (flows and result.dtype.is_inexact), step)
-            for result in declared
-        ]
-        return list(step.results)
+        results = []
+        for result in declared:
+            is_stopped = not (flows and result.dtype.is_inexact)
+            results.append(node := Node("result", self._name(function), *result, is_stopped, step))
+            self.program._add(node)
+        step.results = list(results)
+        return results
 
     def call(self, function: str, /, **arguments: Any) -> Node:
         (result,) = self.call_list(function, **arguments)
         return result
 
     def constant(self, array: np.ndarray) -> Node:
-        small = array.dtype.kind == "i" and array.size <= MOST_GUARDED_VALUES
-        values = tuple(array.ravel().tolist()) if small else None
-        node = self._add("constant", "constant", BY_STORAGE[array.dtype], array.shape, values)
-        node.array = array
+        self.program._add(node := constant_node(self._name("constant"), array))
         if array.size == 1:
             self._numbers[node] = decode(array).item()
         return node

@@ -60,7 +60,7 @@ def write(
         values.update(zip(region.arguments if region else (), taken, strict=True))
         for step in inside[region]:
             for node, result in zip(step.results, results(step), strict=True):
-                if trainable and _stops_gradient(step, node):
+                if trainable and step.stops_gradient_at(node):
                     result = out.emit("share_data_", [result], result.type)
                 values.setdefault(node, result._replace(values=node.values))
         return list(map(value, ends))
@@ -102,11 +102,6 @@ def write(
         named[original.id] = result
         out.emit("fetch", [result], result.type, name=f"fetch_name_{position}", col=position)
     return out.finish()
-
-
-def _stops_gradient(step: Step, result: Node) -> bool:
-    flows = any(x.dtype.is_inexact and not x.stop_gradient for x in step.operands)
-    return flows and result.dtype.is_inexact and result.stop_gradient
 
 
 def _type(node: Node) -> Type:
