@@ -57,20 +57,23 @@ def cond(
         _require_callable(function, "cond", label)
     if process.dynamic:
         return functions[0]() if _flag(pred, "cond") else functions[1]()
-    kept: list[Any] = []
+    return _recorded_branch(_flag(pred, "cond"), functions)
+
+
+def _recorded_branch(flag: Variable, functions: Sequence[Branch]) -> Any:
+    model: Any = None  # what the first function returns
+    pairs: list[tuple[Any, Any]] = []  # of leaves: two nodes, or twice the same plain value
 
     def paired(first: Any, second: Any) -> list[list[Node]]:
+        nonlocal model, pairs
         try:
-            pairs = list(map(_as_nodes, leaves(first), leaves(second, first)))
+            model, pairs = first, list(map(_as_nodes, leaves(first), leaves(second, first)))
         except ValueError as misfit:
             raise error(ValueError, "cond", f"the branches return {misfit}") from None
-        kept.extend([first, [a for a, _ in pairs]])
-        return [
-            [x for x in side if isinstance(x, Node)] for side in zip(*pairs, (0, 0), strict=True)
-        ]
+        return [[pair[side] for pair in pairs if isinstance(pair[0], Node)] for side in (0, 1)]
 
-    results = iter(regions.branch(_flag(pred, "cond"), functions, paired))
-    return rebuilt(kept[0], (next(results) if isinstance(x, Node) else x for x in kept[1]))
+    results = iter(regions.branch(flag, functions, paired))
+    return rebuilt(model, (next(results) if isinstance(x, Node) else x for x, _ in pairs))
 
 
 def _as_nodes(a: Any, b: Any) -> tuple[Any, Any]:

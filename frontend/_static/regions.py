@@ -22,6 +22,7 @@ from oarlock._static.program import Program, Variable, default_main_program
 
 # By the `id` of a Variable, or by the node of some state: the Variable, and its last node.
 Writes = dict[object, tuple[Variable, Node]]
+_DETACH = Call("detach", (("x", slot(0)),))
 
 
 @contextmanager
@@ -49,12 +50,11 @@ def _stopping(region: Region, ends: Sequence[Node]) -> list[Node]:
     """A gradient from outside cannot name what is inside, so there a stop becomes a `detach`."""
     detached: dict[Node, Node] = {}
     for step in (step for step in steps_behind(ends) if step.time > region.time):
-        flows = any(x.wants_gradient for x in step.operands)
         step.operands = [detached.get(x, x) for x in step.operands]
         for position, x in enumerate(step.results, 2):
-            if step.region is region and flows and x.stop_gradient and x.dtype.is_inexact:
-                call, time = Call("detach", (("x", slot(0)),)), step.time + 1 / position
-                stop = Step(call, [x], step.line, time=time, region=region)
+            if step.region is region and step.stops_gradient_at(x):
+                time = step.time + 1 / position  # before the next step, as times are whole
+                stop = Step(_DETACH, [x], step.line, time=time, region=region)
                 stop.results = [detached.setdefault(x, replace(x, step=stop))]
     return [detached.get(x, x) for x in ends]
 

@@ -10,6 +10,7 @@ from oarlock._core.calls import Call
 from oarlock._core.operations import HOOKS
 from oarlock._core.state import thread
 from oarlock._core.views import MAY_COPY, Hop, apply, followed, written_back
+from oarlock._eager.autograd import enable_grad
 from oarlock._static.program import Variable, default_main_program
 
 _PERMUTING = {"transpose", "swapaxes", "matrix_transpose", "t", "moveaxis"}
@@ -88,11 +89,7 @@ def link(call: Call, operands: list[Variable], results: list[Variable]) -> None:
 
 def _overwrite(self: Variable, result: Variable) -> None:
     family = vars(self).get("_family")
-    if (
-        family is None
-        or (self.dtype, self.ndim) != (result.dtype, result.ndim)
-        or _differ(self, result)
-    ):
+    if family is None or _types_differ(self, result):
         _leave(self)
         self._become(result)
         return
@@ -104,29 +101,21 @@ def _overwrite(self: Variable, result: Variable) -> None:
         kept = [hop for hop in hops if hop.call.name != "detach"]
         value = written_back(base, kept, result)
         if len(kept) < len(hops) or not thread.grad_enabled:
-            value = _with_gradient_of(base, value)
+            with enable_grad():
+                value = apply("revalued", x=base, value=value.detach())
     base._become(value)
     # A view that an earlier branch made has ended with that branch.
     for view in [x for x in family.views.values() if x._node in default_main_program()._nodes]:
         stop = view.stop_gradient and any(hop.call.name == "detach" for hop in view._hops)
-        outer, thread.grad_enabled = thread.grad_enabled, True
-        try:
+        with enable_grad():
             view._become(followed(base, view._hops))
-        finally:
-            thread.grad_enabled = outer
         view.stop_gradient = view.stop_gradient or stop
 
 
-def _differ(a: Variable, b: Variable) -> bool:
+def _types_differ(a: Variable, b: Variable) -> bool:
+    if (a.dtype, a.ndim) != (b.dtype, b.ndim):
+        return True
     return any(m != n and -1 not in (m, n) for m, n in zip(a.shape, b.shape, strict=True))
-
-
-def _with_gradient_of(old: Variable, new: Variable) -> Variable:
-    outer, thread.grad_enabled = thread.grad_enabled, True
-    try:
-        return apply("revalued", x=old, value=new.detach())
-    finally:
-        thread.grad_enabled = outer
 
 
 def _leave(x: Variable) -> None:
