@@ -6,7 +6,6 @@ Eager code keeps both up to date as it always does, and this file only turns the
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -17,7 +16,6 @@ import numpy as np
 from oarlock._core import randomness
 from oarlock._core.calls import Call, Runtime, Slot, slot
 from oarlock._core.lines import Line, error, user_line
-from oarlock._core.operations import VIEWS
 from oarlock._core.places import place_of
 from oarlock._core.state import thread
 from oarlock._core.views import MAY_COPY, Hop, apply, followed
@@ -27,19 +25,18 @@ from oarlock._eager.tensor import Tensor, fresh
 from oarlock._jit.aliases import Aliases
 from oarlock._jit.breaks import Breaks
 from oarlock._jit.graphs import REVALUED, graph_of
-from oarlock._jit.kinds import Kind, kind_alike, kind_of
+from oarlock._jit.kinds import Kind, SiteFacts, kind_alike
 from oarlock._jit.outlines import Outline, Step, name_of, walk
 from oarlock._jit.pending import LooseView, Pending, Scope, Uncapturable, is_pending
 from oarlock._jit.taping import Noted, Whole
 from oarlock._jit.weights import kept_for
 from oarlock.compiler import dumps
 from oarlock.dialects.errors import user_error
-from oarlock.runtime.artifact import MOST_GUARDED_VALUES, FailedCheck
+from oarlock.runtime.artifact import FailedCheck
 from oarlock.runtime.gpu.arrays import Array, moved
 from oarlock.runtime.gpu.devices import Device
 
 _DETACH = Call("detach", (("x", slot(0)),))
-_MEASURING = ("shape", "numel")
 _new = object.__new__
 
 
@@ -65,6 +62,7 @@ class Capture:
         self._scalars: list[Any] = []
         self._storages: list[Callable[[], Any]] = []  # weak, so that what is dropped is not stored
         self._notes: list[Callable[[], Any]] = []
+        # For each argument: its value, its array, and where its gradient goes, if anywhere.
         self._arguments: dict[tuple[int, Any], tuple[int, Array, Any]] = {}
         self._weights: dict[int, tuple[Storage, int]] = {}  # by value, with the last write's time
         self._generator: Tensor | None = None
@@ -154,11 +152,11 @@ class Capture:
 
     def note(self, site: Site, varying: list[Any]) -> list[Tensor]:
         """In place of `site.run`."""
-        if (noted := site.noted) is None:
-            noted = site.noted = _Noting(site)
-        if noted.is_unusual and (results := self._unusual(site, noted, varying)) is not None:
+        if (facts := site.noted) is None:
+            facts = site.noted = SiteFacts(site)
+        if facts.is_unusual and (results := self._unusual(site, facts, varying)) is not None:
             return results
-        kind = noted.kind
+        kind = facts.kind
         assert kind is not None
         if kind.may_fail and self.is_catching and self.scope is self.top:
             with self.paused("it may fail"):
@@ -182,7 +180,7 @@ class Capture:
                 self._scalars.append(x.value if type(x) is Runtime else x)
                 operands.append(-len(self._scalars))
         first = self._step(kind, operands, is_active)
-        if noted.may_alias and (views := self._views(site, given, operands, kind.forms)):
+        if facts.may_alias and (views := self._views(site, given, operands, kind.forms)):
             for value, view in enumerate(views, first):
                 view._storage.noted = self.scope, view._storage.clock[0], value
                 if self.is_active[value]:
@@ -193,9 +191,9 @@ class Capture:
             given[position]._store(result)
         return list(map(self.tensor, range(first + len(site.writes), first + len(kind.forms))))
 
-    def _unusual(self, site: Site, noted: _Noting, varying: list[Any]) -> list[Tensor] | None:
+    def _unusual(self, site: Site, facts: SiteFacts, varying: list[Any]) -> list[Tensor] | None:
         """The results of a call that is not simply noted."""
-        if noted.is_late and self.scope is self.top:
+        if facts.is_late and self.scope is self.top:
             self.split()
             for storage in (x._storage for x in varying if isinstance(x, Tensor)):
                 if type(storage) is Pending:
@@ -203,14 +201,14 @@ class Capture:
             operands, place = site.with_values(varying), place_of(site.gpu)
             sized = Site(site.call, operands, place, site.writes, site.places, site.creates)
             return sized.run(varying)
-        if noted.kind is None or site.downloads:
+        if facts.kind is None or site.downloads:
             with self.paused(f"{site.call.name} needs the elements of a tensor"):
                 return site.run(varying)
-        if noted.is_late or not noted.is_small:
+        if facts.is_late or not facts.is_small:
             return None
         # Arithmetic on shapes runs at once, as its results are soon wanted as sizes.
         tensors = [x for x in varying if isinstance(x, Tensor)]
-        if site.call.name in _MEASURING:
+        if facts.measures:
             results = list(map(fresh, site.compute(tensors[0]._storage.form.hollow)))
         elif any(x._storage.root.holds_sizes for x in tensors) and all(map(_is_constant, tensors)):
             results = site.run_now(varying)
@@ -258,19 +256,14 @@ class Capture:
             self._storages.append(ref(root))
         root.require()
         if root.scope is not self.scope:
-            known = self.scope.roots.get(id(root))
-            if known is None or known[0]() is not root:
-                self.scope.roots[id(root)] = ref(root), root.value, root.clock[1:]
+            self.scope.remember_root(root)
         root.value = value
         root.tick(in_place)
 
     def changing(self, x: Tensor) -> None:
         """Comes before a change to a tensor, which a region has to undo."""
         if self.scope is not self.top:
-            known = self.scope.tensors.get(id(x))
-            if known is None or known[0]() is not x:
-                state = x._storage, x._origin, x._stop, x._base, x._edits
-                self.scope.tensors[id(x)] = ref(x), *state
+            self.scope.remember_tensor(x)
 
     def random_key(self) -> Tensor | None:
         """Once a region draws numbers, only the run can tell how many calls there have been."""
@@ -321,17 +314,12 @@ class Capture:
             return
         choices = self.aliases.undecided()
         wanted = (*[x.value for x in storages], *[choice.label for _, choice in choices])
-        given, forms = list(self._arguments.values()), self.forms
         # One that this call writes, as a running mean, is no weight.
         weights = {k: x for k, x in self._weights.items() if type(x[0]) is Storage}
-        outline = Outline(
-            tuple([(k, forms[k].dtype, len(forms[k].shape), x is not None) for k, _, x in given]),
-            tuple(self.steps),
-            wanted,
-            tuple([note.value for note in notes]),
-            tuple(weights),
-            self.gpu,
-        )
+        given, forms = list(self._arguments.values()), self.forms
+        types = [(k, forms[k].dtype, len(forms[k].shape), x is not None) for k, _, x in given]
+        ends = tuple([note.value for note in notes])
+        outline = Outline(tuple(types), tuple(self.steps), wanted, ends, tuple(weights), self.gpu)
         graph = graph_of(self._owner, outline, forms, self.is_active, self.lines)
         arrays = [x if self.gpu or type(x) is np.ndarray else moved(x, None) for _, x, _ in given]
         variant = graph.variant([x.shape for x in arrays], self._scalars)
@@ -355,23 +343,6 @@ class Capture:
             Whole(variant, sources, arrays, self._scalars, notes)
 
 
-class _Noting:
-    """What can be worked out once about a site. It has no `kind` if only running it can tell."""
-
-    def __init__(self, site: Site) -> None:
-        self.may_alias = site.call.name in VIEWS
-        self.is_late = any(type(x) is Form and x.is_late for x in site.operands)
-        try:
-            self.kind: Kind | None = kind_of(site.call, site.operands, site.gpu)
-        except NotImplementedError:
-            self.kind = None
-        forms = [x for x in site.operands if type(x) is Form]
-        on_sizes = site.call.name in _MEASURING or (bool(forms) and all(map(_is_small, forms)))
-        gives_sizes = self.kind is not None and all(map(_is_small, self.kind.forms))
-        self.is_small = on_sizes and gives_sizes and not site.writes
-        self.is_unusual = self.is_small or self.is_late or not self.kind or site.downloads
-
-
 def _lent(storage: Storage) -> Array:
     """The elements, which stay as they are until the calls and their gradient have run."""
     if storage.root.borrowers:
@@ -382,10 +353,6 @@ def _lent(storage: Storage) -> Array:
 
 def _is_noted(view: Storage) -> bool:
     return view.noted is not None and view.noted[0].is_open and view.noted[1] == view.clock[0]
-
-
-def _is_small(form: Form) -> bool:
-    return not form.is_late and math.prod(form.shape) <= MOST_GUARDED_VALUES
 
 
 def _is_constant(x: Tensor) -> bool:

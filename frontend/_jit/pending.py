@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import ref
 
 from oarlock._core.lines import error, is_ours, user_line
 from oarlock._core.views import Hop
@@ -24,6 +26,25 @@ class Uncapturable(BaseException):
         self.reason, self.tolerated, self.line = reason, tolerated, user_line()
 
 
+class RootBefore(NamedTuple):
+    """A storage as it was before a region first wrote it. `get` is a weak reference."""
+
+    get: Callable[[], Any]
+    value: int
+    clock: list[int]
+
+
+class TensorBefore(NamedTuple):
+    """A tensor as it was before a region first changed it. `get` is a weak reference."""
+
+    get: Callable[[], Any]
+    storage: Storage
+    origin: Any
+    stop: bool
+    base: Any
+    edits: int
+
+
 class Scope:
     """The calls at the top of a trace, or those of one region."""
 
@@ -32,9 +53,18 @@ class Scope:
     def __init__(self, outer: Scope | None = None) -> None:
         self.outer = outer
         self.turn: Any = outer.turn if outer else None  # see `aliases.py`
-        # What the region changed of the outside, by id: a weak reference, and the old state.
-        self.roots: dict[int, tuple[Any, ...]] = {}
-        self.tensors: dict[int, tuple[Any, ...]] = {}
+        # What the region changed of the outside, by id. A dead object's id may be used again.
+        self.roots: dict[int, RootBefore] = {}
+        self.tensors: dict[int, TensorBefore] = {}
+
+    def remember_root(self, root: Pending) -> None:
+        if (known := self.roots.get(id(root))) is None or known.get() is not root:
+            self.roots[id(root)] = RootBefore(ref(root), root.value, root.clock[1:])
+
+    def remember_tensor(self, x: Any) -> None:
+        if (known := self.tensors.get(id(x))) is None or known.get() is not x:
+            state = x._storage, x._origin, x._stop, x._base, x._edits
+            self.tensors[id(x)] = TensorBefore(ref(x), *state)
 
     def undo(self) -> None:
         for get, *state in self.tensors.values():

@@ -104,13 +104,13 @@ class Regions:
         return traced
 
     def _effects(self, scope: Scope) -> Iterator[_Effect]:
-        for get, storage, _, stop, _, edits in list(scope.tensors.values()):
-            x, root = get(), storage.root
-            if x is None or root.scope is scope:
+        for old in list(scope.tensors.values()):
+            if (x := old.get()) is None or old.storage.root.scope is scope:
                 continue
-            if x._storage is not storage or (x._stop != stop and x._edits == edits):
+            is_written = x._edits != old.edits
+            if x._storage is not old.storage or (x._stop != old.stop and not is_written):
                 raise Uncapturable("it changes the shape, dtype or stop_gradient of a tensor")
-            if x._edits != edits and x._base is None:
+            if is_written and x._base is None:
                 yield _Effect(x, self._value(x), True)
         for get, _, clock in scope.roots.values():
             if (root := get()) is not None:
