@@ -57,7 +57,9 @@ def _rewritten(function: FunctionType) -> FunctionType | None:
 
 def _is_ours(function: Any) -> bool:
     home = getattr(function, "__globals__", {}).get("__name__")
-    return f"{home if home and home != 'contextlib' else function.__module__}"[:8] == "oarlock."
+    if not home or home == "contextlib":  # a class, or a function under `contextmanager`
+        home = function.__module__
+    return str(home).startswith("oarlock.")
 
 
 def convert(function: Any) -> Any:

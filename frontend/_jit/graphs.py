@@ -113,8 +113,8 @@ class Variant:
 
     def tying(self, values: list[SSAValue]) -> tuple[Call, list[SSAValue]]:
         count = len(self.graph.outline.arguments)
-        sized = [(k, x) for k, x in zip(self.open, values[count:], strict=False)]
-        sized = [(self._axes + k, x) for k, x in sized if self.graph.roles[k] == "size"]
+        scalars = zip(self.open, values[count:], strict=False)
+        sized = [(self._axes + k, x) for k, x in scalars if self.graph.roles[k] == "size"]
         places = {position: self._axes + k for k, (position, _) in enumerate(sized)}
         slots = tuple(map(slot, range(count + len(sized))))
         pairs = tuple((places.get(j, j), places[k]) for j, k in self.ties)

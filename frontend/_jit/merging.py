@@ -276,10 +276,9 @@ def loop(mode: Mode, flag: Any, step: Callable[[], Any], variables: Variables) -
 
     try:
         while True:
+            carries = [x for x in leaves(first) if isinstance(x, TensorBase)]
             try:
-                last = mode.loop(
-                    flag, [x for x in leaves(first) if isinstance(x, TensorBase)], turn
-                )
+                last = mode.loop(flag, carries, turn)
                 break
             except _Again as again:
                 first = {name: _widened(name, x, again.values[name]) for name, x in first.items()}

@@ -118,9 +118,8 @@ class _Expressions(ast.NodeTransformer):
 
     def _made(self, node: ast.expr) -> Any:
         self.generic_visit(node)
-        return (
-            _runtime("made", node) if type(getattr(node, "ctx", ast.Load())) is ast.Load else node
-        )
+        is_target = isinstance(node, ast.List) and not isinstance(node.ctx, ast.Load)
+        return node if is_target else _runtime("made", node)
 
     visit_List = visit_Dict = visit_Set = visit_GeneratorExp = _made
     visit_ListComp = visit_DictComp = visit_SetComp = _made

@@ -51,9 +51,8 @@ def _parsed(text: str, file: str) -> tuple[list[CodeType], list[tuple[_Definitio
             yield from definitions(child, child.name if isinstance(child, ast.ClassDef) else owner)
 
     tree = ast.parse(text)
-    return list(_nested(compile(tree, file, "exec", dont_inherit=True))), list(
-        definitions(tree, "_")
-    )
+    module = compile(tree, file, "exec", dont_inherit=True)
+    return list(_nested(module)), list(definitions(tree, "_"))
 
 
 def _defines(node: _Definition, code: CodeType) -> bool:

@@ -16,6 +16,7 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tensor import Size, Tensor
 from oarlock._jit import effects, lists, merging, sequences
 from oarlock._jit.effects import augmenting, changing, made, storing
+from oarlock._jit.jumps import RESULT
 from oarlock._jit.merging import Variables
 from oarlock._jit.numbers import Numeric, converted
 from oarlock._jit.pending import Uncapturable, is_pending
@@ -27,10 +28,10 @@ from oarlock._static.program import Variable
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.errors import user_error
 
+# Rewritten code finds these here too.
 __all__ = ["augmenting", "changing", "made", "storing"]
 
 Function = Callable[..., Any]
-_RESULT = "_jit_result"
 _MOST_UNROLLED = 64  # turns of a range
 _ADAPTERS: dict[int, Function] = {
     id(enumerate): sequences.enumerated,
@@ -66,18 +67,21 @@ def _variables(function: Function, names: Sequence[str], live: Sequence[str]) ->
 
 
 def _captured(what: str, build: Callable[[merging.Mode], None], is_quiet: bool = False) -> bool:
-    """Whether the statement has become a region. If not, it has done nothing."""
-    capture = thread.capture
+    """Whether the statement has become a region. If not, it has done nothing.
+
+    The reason goes to the user, or to the region around this one, unless it `is_quiet`.
+    """
+    capture, tells_outer = thread.capture, effects.depth() and not is_quiet
     try:
         build(Regions(capture) if process.dynamic else ProgramRegions())
         return True
     except Uncapturable as obstacle:
-        if effects.depth() and not is_quiet:
+        if tells_outer:
             raise
         reason, tolerated, line = obstacle.reason, obstacle.tolerated, obstacle.line
     except Exception as failure:
         is_strict = not process.dynamic or (capture.breaks.full_graph and not is_quiet)
-        if is_strict or (effects.depth() and not is_quiet):
+        if is_strict or tells_outer:
             raise
         # Which it does again, if the run gets there.
         reason, tolerated, line = f"it may raise {type(failure).__name__}", False, user_line()
@@ -94,9 +98,8 @@ def _captured(what: str, build: Callable[[merging.Mode], None], is_quiet: bool =
 
 
 def _branch(flag: Any, then: Function, otherwise: Function, variables: Variables) -> None:
-    if not _captured(
-        "branch", lambda mode: merging.branch(mode, flag, [then, otherwise], variables)
-    ):
+    sides = [then, otherwise]
+    if not _captured("branch", lambda mode: merging.branch(mode, flag, sides, variables)):
         (then if flag else otherwise)()
 
 
@@ -116,7 +119,7 @@ def choose(test: Any, then: Function, otherwise: Function) -> Any:
     first, second = (
         lambda run=run: setattr(cell, "cell_contents", run()) for run in (then, otherwise)
     )
-    _branch(flag, first, second, Variables({_RESULT: cell}, [_RESULT]))
+    _branch(flag, first, second, Variables({RESULT: cell}, [RESULT]))
     return cell.cell_contents
 
 
@@ -270,36 +273,36 @@ def for_(items: Any, body: Function, stopped: Function | None, names: Any, live:
         if stopped is None or (flag := truth(stopped())) is False:
             continue
         if flag is not True:
-            rest = (
-                range(item + items.step, items.stop, items.step) if type(items) is range else None
-            )
-            is_finite = isinstance(items, Sized) or not process.dynamic
-            _finish(rest, turns, is_finite, body, stopped, _variables(body, names, live))
+            _finish(items, item, turns, body, stopped, _variables(body, names, live))
         return
 
 
 def _finish(
-    rest: range | None,
+    items: Any,
+    latest: Any,
     turns: Iterator[Any],
-    is_finite: bool,
     body: Function,
     stopped: Function,
     variables: Variables,
 ) -> None:
-    """The turns that follow once a tensor may stop them: a loop, or else a branch for each."""
-    if rest is not None:
+    """The `turns` after the `latest` item, once a tensor may stop them.
+
+    Those of a range become a loop. Failing that each becomes a branch, and failing that they run.
+    """
+    if type(items) is range:
+        rest = range(latest + items.step, items.stop, items.step)
+        unrolls = len(rest) <= _MOST_UNROLLED or not process.dynamic
         build = _counted(Counted(rest.start, rest.stop, rest.step), body, stopped, variables)
-        if _captured("loop", build, is_quiet=len(rest) <= _MOST_UNROLLED or not process.dynamic):
+        if _captured("loop", build, is_quiet=unrolls):
             return
-        is_finite = len(rest) <= _MOST_UNROLLED or not process.dynamic
-    elif not is_finite:
+    elif not (unrolls := isinstance(items, Sized) or not process.dynamic):
         _captured("loop", _refuse_iterator)
-    while is_finite and type(flag := truth(stopped())) is not bool:
+    while unrolls and type(flag := truth(stopped())) is not bool:
         if (item := next(turns, merging.UNSET)) is merging.UNSET:
             return
         functions: list[Function] = [bool, partial(body, item)]
         if not _captured("loop", lambda mode: merging.branch(mode, flag, functions, variables)):  # noqa: B023
-            turns, is_finite = chain([item], turns), False
+            turns, unrolls = chain([item], turns), False
     while not stopped() and (item := next(turns, merging.UNSET)) is not merging.UNSET:
         body(item)
 
