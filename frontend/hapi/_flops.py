@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from typing import Any
 
 from oarlock import nn
 from oarlock._core.lines import error
-from oarlock._eager.autograd import no_grad
 from oarlock._ops.creation import to_tensor, zeros
-from oarlock.hapi._summary import elements_in, shapes_of, table
+from oarlock.hapi._summary import elements_in, run_with_hook, shapes_of, table
 
 _HEADINGS = ["Layer Name", "Input Shape", "Output Shape", "Params", "Flops"]
 
@@ -68,13 +66,8 @@ def flops(
         row = rows.setdefault(layer.full_name(), [*shapes, elements_in(layer.parameters()), 0])
         row[-1] += _counted(layer, inputs, output, custom_ops or {})
 
-    with ExitStack() as undo, no_grad():
-        for layer in net.sublayers(include_self=True):
-            undo.callback(setattr, layer, "training", layer.training)
-            if not layer.sublayers():
-                undo.callback(layer.register_forward_post_hook(note).remove)
-        net.eval()
-        net(zeros(input_size))
+    innermost = [x for x in net.sublayers(include_self=True) if not x.sublayers()]
+    run_with_hook(net, [zeros(input_size)], innermost, note)
     if print_detail:
         print(*table(_HEADINGS, [[name, *map(str, row)] for name, row in rows.items()]), sep="\n")
     total = sum(row[-1] for row in rows.values())

@@ -6,7 +6,6 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -18,12 +17,11 @@ from oarlock._formats.checkpoints import load_file, save_files
 from oarlock._formats.locating import as_prefix
 from oarlock._formats.program_state import without_ending
 from oarlock._static.input_spec import InputSpec
-from oarlock._static.scope import DenseTensor
 from oarlock.callbacks import EarlyStopping, LRScheduler, ModelCheckpoint, ProgBarLogger
+from oarlock.hapi._batches import batches_of, fields_of, length_of, rows_of
 from oarlock.hapi._precision import Precision
 from oarlock.hapi._steps import DygraphSteps, Mode, Parts, Results, StaticSteps, listed
 from oarlock.hapi._summary import summary
-from oarlock.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
 from oarlock.metric import Metric
 
 Logs = dict[str, Any]
@@ -35,37 +33,6 @@ def _specs(given: Any, names: Iterable[str] = ()) -> list[InputSpec]:
     if strangers := [x for x in specs if not isinstance(x, InputSpec)]:
         raise error(TypeError, "Model", f"expected InputSpecs, but got {strangers[0]!r:.60}")
     return specs
-
-
-def _fields(batch: Any) -> list[Any]:
-    """In order, however they are nested."""
-    if not isinstance(batch, Mapping | list | tuple):
-        return [batch]
-    parts = batch.values() if isinstance(batch, Mapping) else batch
-    return [field for part in parts for field in _fields(part)]
-
-
-def _rows(field: Any) -> int:
-    shape = field.shape() if isinstance(field, DenseTensor) else getattr(field, "shape", ())
-    return shape[0] if shape else 1
-
-
-def _batches(
-    data: Any, batch_size: int, num_workers: int, shuffle: bool = False, drop_last: bool = False
-) -> Any:
-    """As in Paddle, the epoch's number alone decides a shuffle."""
-    if not isinstance(data, Dataset):
-        return data
-    if isinstance(data, IterableDataset):
-        return DataLoader(data, batch_size=batch_size, drop_last=drop_last, num_workers=num_workers)
-    sampler = DistributedBatchSampler(data, batch_size, shuffle=shuffle, drop_last=drop_last)
-    return DataLoader(data, batch_sampler=sampler, num_workers=num_workers)
-
-
-def _length(batches: Any, limit: int | None = None) -> int | None:
-    with suppress(TypeError):
-        return len(batches) if limit is None else min(len(batches), limit)
-    return None
 
 
 class Model:
@@ -164,13 +131,13 @@ class Model:
     ) -> tuple[Logs, list[Any]]:
         """The last logs, and any predictions. Gradients add up over `group` batches."""
         logs: Logs = {}
-        predictions, steps = [], _length(batches, limit)
+        predictions, steps = [], length_of(batches, limit)
         for metric in self._metrics if mode != "predict" else ():
             metric.reset()
         for step, batch in enumerate(islice(batches, limit)):
-            inputs, labels = self._split(_fields(batch), mode)
+            inputs, labels = self._split(fields_of(batch), mode)
             notify(f"{mode}_batch_begin", step, logs)
-            logs = {"step": step, "batch_size": _rows(inputs[0])}
+            logs = {"step": step, "batch_size": rows_of(inputs[0])}
             if mode == "predict":
                 predictions.append(self.predict_batch(inputs))
             else:
@@ -192,7 +159,7 @@ class Model:
         return dict(zip(self._names(), values, strict=True))
 
     def _evaluate(self, batches: Any, notify: Any, limit: int | None = None) -> Logs:
-        notify("eval_begin", {"steps": _length(batches, limit), "metrics": self._names()})
+        notify("eval_begin", {"steps": length_of(batches, limit), "metrics": self._names()})
         logs, _ = self._pass("eval", batches, notify, limit)
         notify("eval_end", logs)
         return logs
@@ -222,9 +189,9 @@ class Model:
         if train_data is None:
             raise error(ValueError, "fit", "it needs train_data")
         sizes, callbacks = listed(batch_size), listed(callbacks)
-        training = _batches(train_data, sizes[0], num_workers, shuffle, drop_last)
-        held_out = _batches(eval_data, sizes[-1], num_workers)
-        if (steps := _length(training, num_iters)) and num_iters:
+        training = batches_of(train_data, sizes[0], num_workers, shuffle, drop_last)
+        held_out = batches_of(eval_data, sizes[-1], num_workers)
+        if (steps := length_of(training, num_iters)) and num_iters:
             epochs = -(-num_iters // steps)
         for default in (ModelCheckpoint(save_freq, save_dir), LRScheduler()):
             if not any(isinstance(x, type(default)) for x in callbacks):
@@ -260,7 +227,7 @@ class Model:
         num_iters: int | None = None,
     ) -> Logs:
         """The metrics over all batches and, as in Paddle, the loss of the last one."""
-        batches = _batches(eval_data, batch_size, num_workers)
+        batches = batches_of(eval_data, batch_size, num_workers)
         notify = self._notifier(listed(callbacks), log_freq, verbose)
         logs = self._evaluate(batches, notify, num_iters)
         return {name: logs[name] for name in self._names() if name in logs}
@@ -275,9 +242,9 @@ class Model:
         callbacks: Any = None,
     ) -> list[Any]:
         """For each output, its batches, or with `stack_outputs` one array of them."""
-        batches = _batches(test_data, batch_size, num_workers)
+        batches = batches_of(test_data, batch_size, num_workers)
         notify = self._notifier(listed(callbacks), 1, verbose, metrics=[])
-        notify("predict_begin", {"steps": _length(batches)})
+        notify("predict_begin", {"steps": length_of(batches)})
         logs, predictions = self._pass("predict", batches, notify)
         notify("predict_end", logs)
         outputs = list(zip(*predictions, strict=True))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -20,6 +20,7 @@ from oarlock._static.input_spec import InputSpec
 from oarlock._static.program import Program, program_guard
 
 _HEADINGS = ["Layer (type)", "Input Shape", "Output Shape", "Param #"]
+_CONTAINERS = Sequential, LayerList
 _RECURRENT = SimpleRNN, LSTM, GRU  # lists of layers, which they do not call
 
 
@@ -61,6 +62,17 @@ def _zeros(input_size: Any, dtypes: Any) -> list[Any]:
     ]
 
 
+def run_with_hook(net: Any, inputs: Any, layers: list[Any], hook: Callable[..., None]) -> None:
+    """Once, in eval mode, with the hook after each of `layers`. The network is left as it was."""
+    with ExitStack() as undo, no_grad():
+        for layer in net.sublayers(include_self=True):
+            undo.callback(setattr, layer, "training", layer.training)
+        for layer in layers:
+            undo.callback(layer.register_forward_post_hook(hook).remove)
+        net.eval()
+        net(*inputs)
+
+
 def _observed(net: Any, inputs: Any) -> tuple[list[list[str]], float]:
     """A row for each layer that runs, and the megabytes of their outputs."""
     rows: dict[int, list[str]] = {}
@@ -74,14 +86,9 @@ def _observed(net: Any, inputs: Any) -> tuple[list[list[str]], float]:
             rows[id(layer)] = [f"{kind}-{kinds[kind]}", *shapes, f"{count:,}"]
         sizes.append(_megabytes(output))
 
-    with ExitStack() as undo, no_grad():
-        for layer in net.sublayers(include_self=True):
-            undo.callback(setattr, layer, "training", layer.training)
-        for layer in [net] if isinstance(net, _RECURRENT) else net.sublayers() or [net]:
-            if isinstance(layer, _RECURRENT) or not isinstance(layer, Sequential | LayerList):
-                undo.callback(layer.register_forward_post_hook(note).remove)
-        net.eval()
-        net(*inputs)
+    layers = [net] if isinstance(net, _RECURRENT) else net.sublayers() or [net]
+    shown = [x for x in layers if isinstance(x, _RECURRENT) or not isinstance(x, _CONTAINERS)]
+    run_with_hook(net, inputs, shown, note)
     return list(rows.values()), sum(sizes)
 
 
