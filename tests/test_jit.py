@@ -505,3 +505,16 @@ def test_a_warm_script_needs_no_xdsl_even_for_new_sizes(tmp_path):
 def test_to_static_in_a_program(program):
     y = to_static(branches)(paddle.static.data("x", [None, 3]))
     assert_close(paddle.static.Executor().run(program, {"x": X}, [y])[0], X * 3)
+
+
+def test_a_program_refuses_to_append_to_the_callers_list_in_a_loop(program):
+    def collect(x, *, seen, restart=False):
+        if restart:
+            seen = []
+        while x.sum() < 9:
+            x = x + 1
+            seen.append(x)
+        return x
+
+    with pytest.raises(NotImplementedError, match="it appends to a list"):
+        to_static(collect)(paddle.static.data("x", [2]), seen=[])

@@ -50,7 +50,8 @@ def own_lists(function: ast.FunctionDef) -> set[str]:
     last = {x.id: x.lineno for x in sorted(appends, key=lambda x: x.lineno)}
     others = {x for x in every if isinstance(x, ast.Name)} - {*appends, *starts}
     declared = (x.names for x in every if isinstance(x, ast.Global | ast.Nonlocal))
-    shared = read_later(function.body).union(*declared, (x.arg for x in function.args.args))
+    parameters = (x.arg for x in ast.walk(function.args) if isinstance(x, ast.arg))
+    shared = read_later(function.body).union(*declared, parameters)
     shared |= {x.id for x in others if x.lineno <= last.get(x.id, 0)}
     return {x.id for x in starts} - shared
 
