@@ -54,9 +54,9 @@ class ProgramBuilder:
             # Whoever reports this gives the user's line.
             raise type(problem)(str(problem).rpartition(f"{self._line}: ")[2]) from None
         results = []
-        for result in declared:
-            is_stopped = not (flows and result.dtype.is_inexact)
-            results.append(node := Node("result", self._name(function), *result, is_stopped, step))
+        for dtype, shape, values in declared:
+            is_stopped, name = not (flows and dtype.is_inexact), self._name(function)
+            results.append(node := Node("result", name, dtype, shape, values, is_stopped, step))
             self.program._add(node)
         step.results = list(results)
         return results
