@@ -13,9 +13,10 @@ import oarlock as paddle
 import oarlock.nn.functional as F
 from oarlock import static
 from oarlock._core.operations import TABLE
-from oarlock._formats import index_writers, params
-from oarlock._formats.call_writers import _ROWS
 from oarlock._formats.counterparts import COUNTERPARTS
+from oarlock._formats.files import params
+from oarlock._formats.writing import primitive_writers, writer  # noqa: F401 (enters every row)
+from oarlock._formats.writing.calls import CALL_ROWS
 from oarlock.dialects.prim import PRIMITIVES
 
 pytestmark = pytest.mark.usefixtures("program")
@@ -136,11 +137,11 @@ def test_a_loaded_model_gives_the_programs_results_for_any_size(function, prefix
 
 def test_every_primitive_can_be_written():
     never_met = {"conv", "conv_transpose", "conv_weights", "complex_recur"}
-    assert {*index_writers.ROWS, *never_met} == set(PRIMITIVES)
+    assert {*primitive_writers.ROWS, *never_met} == set(PRIMITIVES)
 
 
 def test_the_tables_name_real_functions_and_arguments():
-    rows = {name: list(inspect.signature(row).parameters)[2:] for name, row in _ROWS.items()}
+    rows = {name: list(inspect.signature(row).parameters)[2:] for name, row in CALL_ROWS.items()}
     for row in COUNTERPARTS:
         rows[row.function] = [*row.operands, *(name for name, _ in row.attributes.values())]
     for function, names in rows.items():
@@ -378,6 +379,15 @@ def test_bad_saves_are_refused(prefix):
     with pytest.raises(NotImplementedError, match="depend on a write"):
         save(prefix, x, counter * 2)
     assert not list(prefix.parent.iterdir())
+
+
+def test_an_error_names_the_function_that_was_called():
+    x = static.data("x", [-1, 4])
+    y = paddle.nn.Linear(4, 3)(x)
+    with pytest.raises(TypeError, match="serialize_program: expected a Variable"):
+        static.serialize_program(x, [None])
+    with pytest.raises(RuntimeError, match="serialize_persistables: .* has no value yet"):
+        static.serialize_persistables(x, y, static.Executor())
 
 
 def test_unknown_operators_are_named_together(prefix):

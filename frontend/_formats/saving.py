@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
-from oarlock._formats import params, pir
+from oarlock._formats.files import params, pir
 from oarlock._formats.loading import check_options, model_paths
 from oarlock._static.graph import Node, steps_behind
 from oarlock._static.inference_forms import inference_twins
 from oarlock._static.plan import EFFECTS, RANDOM_STATE
 from oarlock._static.program import Program, default_main_program
-from oarlock._static.scope import global_scope
+from oarlock._static.scope import Scope, global_scope
 from oarlock.runtime.files import staged
 
 CALLS_PYTHON = "the fetches depend on py_func, or on a branch or a loop with Print or Assert in it"
@@ -49,24 +49,28 @@ def save_model(
     trainable: bool = False,
 ) -> None:
     ops = model_ops(program, feed_vars, fetch_vars, callee, trainable)
-    program_path, params_path = paths
+    (program_path, params_path), arrays = paths, parameters_of(ops, callee)
     try:
-        _replace_files(program_path, pir.to_bytes(ops), params_path, parameters_of(ops))
+        _replace_files(program_path, pir.to_bytes(ops), params_path, arrays)
     except OSError as problem:
         raise error(type(problem), callee, f"cannot save {program_path}: {problem}") from None
 
 
-def parameters_of(ops: Sequence[pir.Op]) -> dict[str, np.ndarray]:
-    return dict(_parameter(op) for op in ops if op.name == pir.PARAMETER)
+def parameters_of(ops: Sequence[pir.Op], callee: str) -> dict[str, np.ndarray]:
+    arrays = {}
+    for op in (op for op in ops if op.name == pir.PARAMETER):
+        name, (type,) = op.attributes["name"].value, op.results.values()
+        arrays[name] = parameter_value(global_scope(), name, type, callee)
+    return arrays
 
 
 def model_ops(
     program: Program, feed_vars: Any, fetch_vars: Any, callee: str, trainable: bool = False
 ) -> list[pir.Op]:
     """A `trainable` model keeps its feeds that no fetch depends on, and where gradients stop."""
-    from oarlock._formats.writer import write  # xDSL is slow to import
+    from oarlock._formats.writing.writer import write  # xDSL is slow to import
 
-    feeds, fetches = (_nodes(program, x) for x in (feed_vars, fetch_vars))
+    feeds, fetches = (_nodes(program, x, callee) for x in (feed_vars, fetch_vars))
     twins = inference_twins([*fetches, *program._updates.values()])  # it is saved as for a test
     feeds, fetches = ([twins.get(x, x) for x in nodes] for nodes in (feeds, fetches))
     updates = {state: twins.get(value, value) for state, value in program._updates.items()}
@@ -90,20 +94,23 @@ def model_ops(
     return write(feeds, fetches, untrained, trainable)
 
 
-def _nodes(program: Program, variables: Any) -> list[Node]:
+def _nodes(program: Program, variables: Any, callee: str) -> list[Node]:
     listed = variables if isinstance(variables, list | tuple) else [variables]
-    return [program._read(variable, _CALLEE) for variable in listed]
+    return [program._read(variable, callee) for variable in listed]
+
+
+def check_ends(feed_names: Sequence[str], fetches: Sequence[Node], callee: str) -> None:
+    if not fetches:
+        raise error(ValueError, callee, "fetch_vars is empty")
+    if repeated := sorted({name for name in feed_names if feed_names.count(name) > 1}):
+        raise error(ValueError, callee, f"feed_vars has {repeated} more than once")
 
 
 def _used(
     feeds: Sequence[Node], fetches: Sequence[Node], untrained: Mapping[Node, Node], callee: str
-) -> Any:
+) -> set[Node]:
     """The nodes that the fetches depend on, among which may be no other feeds."""
-    if not fetches:
-        raise error(ValueError, callee, "fetch_vars is empty")
-    names = [node.name for node in feeds]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise error(ValueError, callee, f"feed_vars has {repeated} more than once")
+    check_ends([node.name for node in feeds], fetches, callee)
     steps = steps_behind(fetches, [*feeds, *untrained])
     used = {*fetches, *(node for step in steps for node in step.operands)}
     if missing := sorted(x.name for x in used if x.kind == "feed" and x not in feeds):
@@ -111,16 +118,12 @@ def _used(
     return used
 
 
-def _parameter(op: pir.Op) -> tuple[str, np.ndarray]:
-    name, (type,) = op.attributes["name"].value, op.results.values()
-    entry = global_scope().find_var(name)
-    if entry is None or (array := entry._array) is None:
-        text = f"{name!r} has no value yet; run the startup program first"
-        raise error(RuntimeError, _CALLEE, text)
+def parameter_value(scope: Scope, name: str, type: pir.Type, callee: str) -> np.ndarray:
+    array = scope._value(name, callee)
     if (array.dtype, array.shape) != (type.dtype.storage, type.shape):
         text = f"{name!r} must be {type}, but the scope has {array.dtype}{list(array.shape)}"
-        raise error(ValueError, _CALLEE, text)
-    return name, np.asarray(array)
+        raise error(ValueError, callee, text)
+    return np.asarray(array)
 
 
 def _replace_files(

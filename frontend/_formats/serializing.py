@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._formats import opening, params, pir
+from oarlock._formats import opening
+from oarlock._formats.files import params, pir
 from oarlock._formats.loading import check_options
 from oarlock._formats.locating import as_path
-from oarlock._formats.programs import read
+from oarlock._formats.reading.programs import read
 from oarlock._formats.saving import model_ops, parameters_of
 from oarlock._static import stored
 from oarlock._static.executor import Executor
@@ -57,7 +58,7 @@ def serialize_persistables(feed_vars: Any, fetch_vars: Any, executor: Any, **kwa
     """What `save_inference_model` writes to its `.pdiparams` file."""
     check_options("serialize_persistables", executor, kwargs, {"program"})
     ops = _ops(feed_vars, fetch_vars, "serialize_persistables", kwargs)
-    return b"".join(params.chunks(parameters_of(ops)))
+    return b"".join(params.chunks(parameters_of(ops, "serialize_persistables")))
 
 
 def deserialize_program(data: bytes) -> Program:
@@ -72,12 +73,10 @@ def deserialize_persistables(program: Program, data: bytes, executor: Any) -> No
     """Sets the Program's parameters, in the global scope, from the contents of their file."""
     callee = "deserialize_persistables"
     check_options(callee, executor, {}, set())
-    nodes, file = (
-        stored.states_of(_require(program, Program, callee)),
-        _require(data, bytes, callee),
-    )
+    nodes = stored.states_of(_require(program, Program, callee))
+    file = BytesIO(_require(data, bytes, callee))
     with opening.blaming("the data", callee):
-        arrays = params.read(BytesIO(file), {x.name: pir.Type(x.dtype, x.shape) for x in nodes})
+        arrays = params.read(file, {x.name: pir.Type(x.dtype, x.shape) for x in nodes})
     for name, array in arrays.items():
         global_scope().var(name)._array = array
 

@@ -22,6 +22,7 @@ from oarlock._static.program import Program, Variable, default_main_program
 
 # By the `id` of a Variable, or by the node of some state: the Variable, and its last node.
 Writes = dict[object, tuple[Variable, Node]]
+_DETACH = Call("detach", (("x", slot(0)),))
 
 
 @contextmanager
@@ -49,12 +50,11 @@ def _stopping(region: Region, ends: Sequence[Node]) -> list[Node]:
     """A gradient from outside cannot name what is inside, so there a stop becomes a `detach`."""
     detached: dict[Node, Node] = {}
     for step in (step for step in steps_behind(ends) if step.time > region.time):
-        flows = any(x.dtype.is_inexact and not x.stop_gradient for x in step.operands)
         step.operands = [detached.get(x, x) for x in step.operands]
         for position, x in enumerate(step.results, 2):
-            if step.region is region and flows and x.stop_gradient and x.dtype.is_inexact:
-                call, time = Call("detach", (("x", slot(0)),)), step.time + 1 / position
-                stop = Step(call, [x], step.line, time=time, region=region)
+            if step.region is region and step.stops_gradient_at(x):
+                time = step.time + 1 / position  # before the next step, as times are whole
+                stop = Step(_DETACH, [x], step.line, time=time, region=region)
                 stop.results = [detached.setdefault(x, replace(x, step=stop))]
     return [detached.get(x, x) for x in ends]
 
@@ -62,9 +62,8 @@ def _stopping(region: Region, ends: Sequence[Node]) -> list[Node]:
 def _common(a: Node, b: Node, callee: str, what: str) -> tuple[int, ...]:
     """The shape that holds for both."""
     if (a.dtype, len(a.shape)) != (b.dtype, len(b.shape)):
-        first, second = (f"{x.dtype.label}{list(x.shape)}" for x in (a, b))
         kind = ValueError if a.dtype is b.dtype else TypeError
-        raise error(kind, callee, f"{what} {first} and {second}")
+        raise error(kind, callee, f"{what} {a.type_text} and {b.type_text}")
     return tuple(m if m == n else -1 for m, n in zip(a.shape, b.shape, strict=True))
 
 
