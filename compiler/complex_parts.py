@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from oarlock.dialects import prim, sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim import Value, where
+from oarlock.dialects.prim.arithmetic import NegOp
+from oarlock.dialects.prim.casts import CastOp
 from oarlock.dialects.prim.cumulative import ComplexRecurOp
-from oarlock.dialects.prim.elementwise import CastOp, NegOp
 from oarlock.dialects.prim.polar import angle, length, signed_as
 from oarlock.dialects.prim.views import FullOp, View
 from oarlock.dialects.sizes import Shape

@@ -29,9 +29,10 @@ from oarlock.compiler.passes.legalize_broadcast import require_legal
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.errors import InternalError
+from oarlock.dialects.prim.arithmetic import MaxOp, MinOp, MulOp
 from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.cumulative import Cumulative
-from oarlock.dialects.prim.elementwise import Elementwise, MaxOp, MinOp, MulOp
+from oarlock.dialects.prim.elementwise import Elementwise
 from oarlock.dialects.prim.ordering import ArgsortOp, SearchOp, key_type
 from oarlock.dialects.prim.placement import ConcatOp, GatherOp, PadOp, ScatterAddOp
 from oarlock.dialects.prim.reductions import MatmulOp, Reduction

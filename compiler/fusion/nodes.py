@@ -8,7 +8,9 @@ from typing import Any
 from oarlock.compiler.fusion.draft import Node
 from oarlock.dialects import kernel, sizes
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.prim.elementwise import CastOp, Elementwise, MaxOp, MinOp, MulOp
+from oarlock.dialects.prim.arithmetic import MaxOp, MinOp, MulOp
+from oarlock.dialects.prim.casts import CastOp
+from oarlock.dialects.prim.elementwise import Elementwise
 from oarlock.dialects.sizes import Dim, Shape
 
 

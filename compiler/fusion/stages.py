@@ -18,7 +18,7 @@ from oarlock.compiler.fusion.draft import Buffer, Draft, Store
 from oarlock.compiler.fusion.groups import Group
 from oarlock.compiler.fusion.nodes import binary, reduced_by
 from oarlock.dialects import sizes
-from oarlock.dialects.prim.elementwise import AddOp
+from oarlock.dialects.prim.arithmetic import AddOp
 from oarlock.dialects.sizes import Dim
 from oarlock.dialects.syntax import Spec
 

@@ -15,7 +15,7 @@ from oarlock.compiler.fusion.layouts import CHANNELS_LAST
 from oarlock.compiler.fusion.nodes import binary, cast, number, space, sum_of_products
 from oarlock.compiler.fusion.staging import Operand, loads
 from oarlock.dialects import sizes
-from oarlock.dialects.prim.elementwise import AddOp, MulOp, SubOp
+from oarlock.dialects.prim.arithmetic import AddOp, MulOp, SubOp
 from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec
 

@@ -14,7 +14,8 @@ from oarlock.compiler.fusion.merging import axis_groups
 from oarlock.dialects import kernel, ordered, scalar, sizes
 from oarlock.dialects.builder import building, insert
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.prim.elementwise import CheckOp, SelectOp
+from oarlock.dialects.prim.elementwise import CheckOp
+from oarlock.dialects.prim.logic import SelectOp
 from oarlock.dialects.scalar import Scalar, type_of
 from oarlock.dialects.sizes import Dim
 

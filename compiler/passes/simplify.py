@@ -18,21 +18,14 @@ from oarlock.dialects import kernel
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.dtypes import decode
 from oarlock.dialects.prim import Value
+from oarlock.dialects.prim.arithmetic import DivOp, MulOp, NegOp, SubOp
 from oarlock.dialects.prim.base import Primitive
+from oarlock.dialects.prim.casts import CastOp
 from oarlock.dialects.prim.control import Control, ScanOp
-from oarlock.dialects.prim.elementwise import (
-    CastOp,
-    CheckOp,
-    DivOp,
-    Elementwise,
-    Identity,
-    MulOp,
-    NegOp,
-    SelectOp,
-    SubOp,
-)
+from oarlock.dialects.prim.elementwise import CheckOp, Elementwise, Identity
 from oarlock.dialects.prim.functions import Function
 from oarlock.dialects.prim.gradients import GradOp, WithGradientOp
+from oarlock.dialects.prim.logic import SelectOp
 from oarlock.dialects.prim.placement import ConcatOp, PadOp, ScatterAddOp
 from oarlock.dialects.prim.program import programs
 from oarlock.dialects.prim.reductions import MatmulOp, Reduction

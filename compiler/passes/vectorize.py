@@ -17,7 +17,7 @@ from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.loop import ForOp, IfOp, MaskOp, PrefetchOp, ScratchOp, loops_in
-from oarlock.dialects.prim.elementwise import FloorDivOp
+from oarlock.dialects.prim.arithmetic import FloorDivOp
 from oarlock.dialects.scalar import Scalar, dtype_of, lanes_of, type_of
 from oarlock.dialects.sizes import Dim
 

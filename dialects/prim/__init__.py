@@ -6,6 +6,8 @@ from xdsl.ir import Dialect
 
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim import (
+    arithmetic,
+    casts,
     control,
     elementwise,
     factors,
@@ -13,6 +15,7 @@ from oarlock.dialects.prim import (
     functions,
     gradients,
     host,
+    logic,
     matrices,
     placement,
     polar,
@@ -21,10 +24,10 @@ from oarlock.dialects.prim import (
     spectra,
     views,
 )
+from oarlock.dialects.prim.arithmetic import sign
 from oarlock.dialects.prim.base import PRIMITIVES, Number, Value, where
 from oarlock.dialects.prim.complexes import ComplexOp, interleaved, unpaired
 from oarlock.dialects.prim.cumulative import CumMaxOp, CumProdOp, CumSumOp, LogCumSumExpOp
-from oarlock.dialects.prim.elementwise import sign
 from oarlock.dialects.prim.gradients import with_gradient, with_gradients
 from oarlock.dialects.prim.ordering import ArgsortOp, SearchOp
 from oarlock.dialects.prim.reductions import MatmulOp, swap_last
@@ -42,6 +45,7 @@ __all__ = [
     "factors",
     "fourier",
     "interleaved",
+    "logic",
     "loop",
     "matrices",
     "narrow",
@@ -79,8 +83,8 @@ sin, cos, tanh = functions.SinOp.of, functions.CosOp.of, functions.TanhOp.of
 erf, i0, i1 = functions.ErfOp.of, functions.I0Op.of, functions.I1Op.of
 i0e, i1e, erfinv = functions.I0eOp.of, functions.I1eOp.of, functions.ErfinvOp.of
 lgamma, polygamma = functions.LgammaOp.of, functions.PolygammaOp.of
-floor, round = elementwise.FloorOp.of, elementwise.RoundOp.of
-copysign, bitcast = elementwise.CopySignOp.of, elementwise.BitcastOp.of
+floor, round = arithmetic.FloorOp.of, arithmetic.RoundOp.of
+copysign, bitcast = arithmetic.CopySignOp.of, casts.BitcastOp.of
 copy, stop_gradient = elementwise.CopyOp.of, elementwise.StopGradientOp.of
 slice, pad, concat = views.SliceOp.of, placement.PadOp.of, placement.ConcatOp.of
 overwrite, scatter, argsort, search = OverwriteOp.of, ScatterOp.of, ArgsortOp.of, SearchOp.of

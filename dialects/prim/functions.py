@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.dialects.prim.arithmetic import sign
 from oarlock.dialects.prim.base import Value, primitive, rule, where
-from oarlock.dialects.prim.elementwise import Elementwise, Gradients, sign
+from oarlock.dialects.prim.elementwise import Elementwise, Gradients
 from oarlock.dialects.scalar import Scalar
 from oarlock.dialects.syntax import Spec
 

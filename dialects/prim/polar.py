@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from oarlock.dialects.dtypes import DType
+from oarlock.dialects.prim.arithmetic import sign
 from oarlock.dialects.prim.base import Value, where
-from oarlock.dialects.prim.elementwise import sign
 from oarlock.dialects.prim.functions import SqrtOp
 
 _TINY = 2.0**-28  # below it, the first term of a series is exact in float64

@@ -15,7 +15,8 @@ import numpy as np
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.prim.base import PRIMITIVES, Primitive, Value, primitive, rule
-from oarlock.dialects.prim.elementwise import CastOp, Gradients
+from oarlock.dialects.prim.casts import CastOp
+from oarlock.dialects.prim.elementwise import Gradients
 from oarlock.dialects.sizes import Shape
 from oarlock.dialects.syntax import Spec
 
