@@ -74,6 +74,13 @@ def in_call(name: str, location: LocationAttr) -> LocationAttr:
     return NameLoc(StringAttr(name), location)
 
 
+def numbered(location: LocationAttr, number: int) -> LocationAttr:
+    """The column tells the calls on one line apart."""
+    if isinstance(location, NameLoc) and isinstance(line := location.location, FileLineColLoc):
+        return NameLoc(location.desc, FileLineColLoc(line.filename, line.line, IntAttr(number)))
+    return location
+
+
 def in_gradient(location: LocationAttr) -> LocationAttr:
     if isinstance(location, NameLoc):
         return NameLoc(StringAttr(f"{location.desc.data}_grad"), location.location)

@@ -66,6 +66,32 @@ def test_in_a_loop_although_no_result_has_it(device):
         Built(function, [np.array(26.0)]).run()
 
 
+def test_between_like_calls_on_one_line():
+    with pytest.raises(RuntimeError, match="reciprocal: there are 0 NaN and 1 Inf"):
+        Built(lambda x: x.reciprocal().reciprocal(), [np.array([0.0, 1])]).run()
+
+
+@pytest.mark.xfail(strict=True, reason="a capture gives a call the line of the first like it")
+def test_like_functions_have_lines_of_their_own():
+    functions = [
+        lambda x: x.sqrt(),
+        lambda x: x.sqrt(),
+    ]
+    for function in functions:
+        with pytest.raises(RuntimeError, match=f":{function.__code__.co_firstlineno}: sqrt: "):
+            paddle.jit.to_static(function)(paddle.to_tensor([-1.0]))
+
+
+def test_in_what_is_updated_in_place():
+    x = paddle.to_tensor([0.0], stop_gradient=False)
+    (x * 3e38).backward()
+    with pytest.raises(RuntimeError, match=r"test_nan_checks\.py:\d+: sgd: there are 0 NaN and 1"):
+        paddle.optimizer.SGD(2.0, [x]).step()
+    x.set_value(paddle.zeros([1]))
+    with pytest.raises(RuntimeError, match="1 Inf"):
+        (x * 3e38).backward()
+
+
 def test_what_a_call_keeps_to_itself_may_be_infinite():
     (y,) = Built(lambda x: F.max_pool1d(x, 2, 2, 1), [-np.ones((1, 1, 2))]).run()
     assert y.tolist() == [[[-1, -1]]]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, NameLoc
 from xdsl.ir import Block, Operation, OpResult
 from xdsl.passes import ModulePass
 
@@ -51,9 +51,10 @@ def _check_block(block: Block, fresh: Iterator[Size]) -> None:
 
 def _belongs(user: Operation, maker: Operation) -> bool:
     """To the same call, or to a gradient of it."""
-    name, own = ("".join(calls_at(op.location)) for op in (user, maker))
-    is_named_alike = name.startswith(own) and not name[len(own) :].replace("_grad", "")
-    return is_named_alike and line_of(user.location) == line_of(maker.location)
+    later, own = user.location, maker.location
+    if not (isinstance(later, NameLoc) and isinstance(own, NameLoc)):
+        return False
+    return later.location == own.location and later.desc.data.startswith(own.desc.data)
 
 
 def _check(result: OpResult, nans: Size, infinities: Size) -> None:

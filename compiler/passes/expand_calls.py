@@ -18,7 +18,7 @@ from xdsl.passes import ModulePass
 
 from oarlock.compiler.known_values import Knowledge, knowing
 from oarlock.dialects import guards, pd, prim, sizes
-from oarlock.dialects.builder import building, current_block, insert, line_of
+from oarlock.dialects.builder import building, current_block, insert, line_of, numbered
 from oarlock.dialects.cases import Case, Relation
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.errors import user_error
@@ -140,7 +140,7 @@ class Trace:
     def _expand_all(self, block: Block) -> None:
         for op in (op for op in block.ops if op in self.positions):
             self.position = self.positions[op]
-            with building(None, op.location):
+            with building(None, numbered(op.location, self.position)):
                 self._expand(op)
 
     def _expand(self, op: Operation) -> None:

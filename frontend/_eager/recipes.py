@@ -131,6 +131,8 @@ class Recipe:
         if shapes != latest or not binding.accepts(arrays):
             types = [x.dtype.str for x in arrays], self.computation.declared_shapes(arrays)
             key = f"{self.computation.text} {self.backwards} {types}"
+            if cache.checks_finite and not isinstance(self.computation, OneCall):
+                key += f" {id(self.computation)}"  # the code names lines, which the text lacks
             binding = _variants(_Keyed(key, self), self.gpu).bind(arrays)
             self._latest = shapes, binding
         return binding
@@ -150,7 +152,8 @@ class Recipe:
         except MemoryError as failure:
             raise error(MemoryError, self.computation.name, str(failure)) from None
         if flags.values["FLAGS_check_nan_inf"]:
-            flags.check_finite(self.computation.name + "_grad" * len(self.backwards), results, line)
+            made = [*(arrays[k] for k in binding.signature.written), *results]
+            flags.check_finite(self.computation.name + "_grad" * len(self.backwards), made, line)
         return results
 
     def record(self, arrays: Sequence[Array]) -> ModuleOp:
