@@ -1,7 +1,7 @@
 """Compiled programs, kept in memory and on disk.
 
 A program's key is a hash of all that its code depends on. Each entry under it is a variant, which
-holds for the sizes that its guards allow. A damaged entry is a miss.
+holds for the sizes that its guards allow.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ import llvmlite
 from oarlock.compiler import cache_files, dumps, profiling
 from oarlock.compiler.cpu import target
 from oarlock.compiler.gpu.target import GpuTarget, for_capability
-from oarlock.runtime.artifact import Artifact, DamagedArtifact
+from oarlock.runtime.artifact import Artifact
 from oarlock.runtime.executable import Bound, Executable
 from oarlock.runtime.gpu.arrays import Array
 from oarlock.runtime.gpu.devices import Device
@@ -60,7 +60,7 @@ def _hash(data: bytes) -> str:
 
 def facts(key: str) -> list[bytes]:
     """What `add_fact` has kept under this key."""
-    return [data for path, data in cache_files.read(_keyed(key)) if path.name == _hash(data)]
+    return list(cache_files.read(_keyed(key)))
 
 
 def add_fact(key: str, data: bytes) -> None:
@@ -146,11 +146,8 @@ class Variants:
         """Those on disk, and then a new one."""
         # Profiled code holds an address in this process, and checked code the user's lines.
         is_private = checks or profiling.current
-        for file, data in () if dumps.wanted() or is_private else cache_files.read(self._key):
-            try:
-                yield Artifact.from_bytes(data)
-            except DamagedArtifact as error:
-                log.log(COMPILES, "passing over %s: %s", file, error)
+        if not (dumps.wanted() or is_private):
+            yield from map(Artifact.from_bytes, cache_files.read(self._key))
         with _without_collecting():
             artifact = self._compile(arguments, checks)
         if not is_private:

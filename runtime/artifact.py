@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import marshal
 import math
@@ -192,10 +191,6 @@ class FailedCheck(Exception):
         self.kind, self.call = kind, call
 
 
-class DamagedArtifact(ValueError):
-    pass
-
-
 @dataclass(frozen=True)
 class Artifact:
     """Its bytes are only ever read by the Oarlock that wrote them, through the cache."""
@@ -206,14 +201,11 @@ class Artifact:
     parts: tuple[bytes, ...] = ()  # more object files, with kernels that `code` calls
 
     def to_bytes(self) -> bytes:
-        rest = marshal.dumps(
+        return marshal.dumps(
             (json.dumps(asdict(self.signature)), self.code, self.pool_code, self.parts)
         )
-        return hashlib.sha256(rest).digest() + rest
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Artifact:
-        if hashlib.sha256(data[32:]).digest() != data[:32]:
-            raise DamagedArtifact("its checksum is wrong")
-        signature, *codes = marshal.loads(data[32:])
+        signature, *codes = marshal.loads(data)
         return cls(Signature(**json.loads(signature)), *codes)

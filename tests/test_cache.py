@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import pwd
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -69,6 +70,36 @@ def test_an_upgrade_and_another_cpu_meet_no_old_code():
     other = dataclasses.replace(target.host(), features="")
     with mock.patch.object(target, "host", lambda: other):
         assert compiles_of_a_new_program() == 1
+
+
+def test_an_entry_in_the_wrong_place_is_a_miss(folder):
+    assert compiles_of_a_new_program() == 1
+    (entry,) = folder.glob("*/*.bin")
+    Built(lambda x: x - 1, [np.arange(2)]).run()
+    (other,) = set(folder.glob("*/*.bin")) - {entry}
+    other.replace(entry)
+    assert compiles_of_a_new_program() == 1
+
+
+def test_the_limit_holds_without_the_tally(folder, monkeypatch):
+    monkeypatch.setenv("OARLOCK_CACHE_MIB", "1")
+    (folder / "oarlock-tally").mkdir()
+    for number in range(5):
+        cache_files.write(key(number), key(0), bytes(400_000))
+    assert len(cache_files.entries()) == 2
+
+
+def test_a_user_may_have_no_home(folder, monkeypatch, capsys):
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("OARLOCK_CACHE_DIR", "~/code")
+    assert cache_files.folder() == folder / "code"
+    for name in ("HOME", "XDG_CACHE_HOME", "OARLOCK_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    assert compiles_of_a_new_program() == 1
+    assert main(["cache"]) == 1 and "set OARLOCK_CACHE_DIR" in capsys.readouterr().err
+    monkeypatch.setenv("OARLOCK_CACHE_DIR", str(folder))
+    assert cache_files.folder() == folder
 
 
 def test_a_read_only_cache_still_serves():
