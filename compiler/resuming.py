@@ -30,7 +30,7 @@ def remaining(module: ModuleOp, passes: Sequence[ModulePass]) -> list[ModulePass
         first = "expand-calls"
     elif not kernels:
         first = "fuse" if dialects & {"flow", "kernel"} else "legalize-broadcast"
-    elif not any(func.axes() for func in kernels) and (is_planned or _has_loops(module)):
+    elif not any(func.axes() for func in kernels) and (is_planned or has_loops(module)):
         first = "vectorize"
     else:
         first = "lower-to" if is_planned else "split-reductions"
@@ -38,5 +38,5 @@ def remaining(module: ModuleOp, passes: Sequence[ModulePass]) -> list[ModulePass
     return [step for step in passes[start:] if not (kernels and step.name in OPTIONAL)]
 
 
-def _has_loops(module: ModuleOp) -> bool:
+def has_loops(module: ModuleOp) -> bool:
     return is_for_a_gpu(module) or any(op.dialect_name() == "loop" for op in module.walk())

@@ -106,6 +106,8 @@ class FuncOp(Op):
         return cls.make((), (), [Region(block)], name=name, **settings)
 
     def verify_(self) -> None:
+        name = self.setting("name", "")  # which becomes a symbol in LLVM IR and in PTX
+        expect(name.isascii() and name.isidentifier(), "its name is of letters, digits and _")
         expect(all(isinstance(a.type, BufferType) for a in self.block.args), "takes only buffers")
         reducible = [set(self.axes("row")), set(self.axes("serial"))]
         for op in self.block.ops:

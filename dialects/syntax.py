@@ -29,7 +29,7 @@ def print_value(printer: Printer, value: Any) -> None:
         with printer.in_square_brackets():
             printer.print_list(value, lambda item: print_value(printer, item))
     elif isinstance(value, str):
-        printer.print_string_literal(value)
+        printer.print_bytes_literal(value.encode(errors="surrogatepass"))  # a path may have some
     elif isinstance(value, DType):
         printer.print_string(value.short)
     elif isinstance(value, complex):
@@ -48,7 +48,7 @@ def parse_value(parser: AttrParser) -> Any:
     if items is not None:
         return tuple(items)
     if (encoded := parser.parse_optional_bytes_literal()) is not None:  # text beyond ASCII
-        return encoded.decode()
+        return encoded.decode(errors="surrogatepass")
     text = parser.parse_optional_str_literal()
     return parse_formula(parser) if text is None else text
 
@@ -152,7 +152,8 @@ class TensorType(Data[Spec], TypeAttribute):
 
 
 def spec_of(value: SSAValue) -> Spec:
-    assert isinstance(value.type, TensorType)
+    if not isinstance(value.type, TensorType):
+        raise TypeError(f"expected a type such as !prim.tensor<f32[n]>, but got {value.type}")
     return value.type.data
 
 

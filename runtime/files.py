@@ -24,8 +24,14 @@ def staged(
     """Writes beside `path` on entry, and moves the file into place on a clean exit.
 
     A `durable` file is on the disk before that, so it is whole even after a power cut. As with a
-    plain write, an older file keeps its permissions and the symbolic links to it.
+    plain write, an older file keeps its permissions and the symbolic links to it, and a device
+    or a pipe, such as /dev/null, stays what it is.
     """
+    if path.is_char_device() or path.is_fifo():
+        yield
+        with path.open("wb") as file:
+            file.writelines(chunks)
+        return
     if replaces := path.is_file():
         path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """`oarlock-opt` and the stages of the IR."""
 
 import io
+import os
 import sys
 from functools import partial
 
@@ -80,16 +81,46 @@ def test_each_stage_parses_back_and_leads_to_the_next(tmp_path, symbolic, device
             assert result.read_text().strip() == following.strip()
 
 
-def test_a_feeds_name_stays_text(program, tmp_path):
-    name = 'x" }\n// <b>{0}%1 名'
+def test_a_feeds_name_stays_text(program, piped, device):
+    name = 'x" }\n// -----\n<b>{0}%1 名\\\0\udc80'
     y = paddle.static.data(name, [-1]) * 2
     stages = paddle.ir_stages(program, {name: np.ones(2, "float32")}, [y])
-    (tmp_path / "in.mlir").write_text(stages["00-record.mlir"])
-    assert (
-        opt.main([str(tmp_path / "in.mlir"), "-p", "expand-calls", "-o", str(tmp_path / "out")])
-        == 0
-    )
+    record, *_, llvm, assembly = stages.values()
+    code, out, _ = piped(record, "--split-input-file")
+    assert (code, out.strip()) == (0, record.strip()) and "<b>" in record
+    assert piped(record, "-p", "expand-calls")[0] == 0 and "<b>" not in llvm + assembly
     assert paddle.static.Executor().run(program, {name: [4]}, [y])[0] == 8
+
+
+def test_a_piece_may_be_empty(piped):
+    code, out, _ = piped(f"// Cases\n// ----------\n{DOUBLING}// -----\n", "--split-input-file")
+    assert code == 0 and out.count("builtin.module") == 3
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "complaint"),
+    [
+        ("", "", "--device gpu", "written for a CPU"),
+        ("", "", "-p tile{vector_bytes=3}", "16, 32 or 64"),
+        ("", "", "-p cpu{cores=3}", "takes no options"),
+        ('"kernel0"', '"other"', "", "there is no kernel 'other'"),
+        ("@kernel0", '@"a(b"', "", "letters, digits and _"),
+        ("!prim.tensor<f32[n]>)", "!prim.tensor<f32[n]>, %y: tensor<3xf32>)", "", "tensor<3xf32>"),
+        ("[n]", "[" * 2000, "", "recursion"),
+    ],
+    ids=range(7),
+)
+def test_a_slip_of_the_hand_is_named(piped, tmp_path, old, new, options, complaint):
+    np.save(file := tmp_path / "x.npy", np.ones(3, "float32"))
+    text = piped(DOUBLING, "-p", "fuse,lower-to-loops")[1].replace(old, new)
+    code, _, err = piped(text, "--run", file, *options.split())
+    assert code == 1 and complaint in err
+
+
+def test_a_pipe_is_written_to_and_not_replaced(piped, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert piped(DOUBLING, "-o", pipe)[0] == 0 and b"prim.add" in reader.read()
 
 
 def test_opt_keeps_the_old_output_when_it_fails(tmp_path, capsys):

@@ -9,8 +9,8 @@ import re
 import sys
 import time
 from collections.abc import Callable, Sequence
+from itertools import accumulate, repeat
 from pathlib import Path
-from typing import IO
 
 from xdsl.dialects import arith, builtin, func, math, vector
 from xdsl.passes import ModulePass
@@ -27,7 +27,7 @@ from oarlock.compiler.gpu.target import for_capability
 from oarlock.compiler.passes import expand_calls
 from oarlock.compiler.targets import TARGETS, choose
 from oarlock.dialects import flow, gpu, kernel, loop, ordered, pd, prim
-from oarlock.dialects.errors import InternalError
+from oarlock.runtime.files import write_atomically
 
 DIALECTS = [pd.Pd, prim.Prim, flow.Flow, kernel.Kernel, ordered.Ordered, loop.Loop, gpu.Gpu]
 DIALECTS += [builtin.Builtin, func.Func, arith.Arith, math.Math, vector.Vector]
@@ -59,9 +59,11 @@ PIPELINES: dict[str, Callable[[], list[ModulePass]]] = {
 }
 
 _FAILURES = (
-    *(ParseError, ArgSpecParseError, DiagnosticException, InternalError, MemoryError),
-    *(OSError, ValueError, TypeError, IndexError, NotImplementedError),
+    *(ParseError, ArgSpecParseError, DiagnosticException, RuntimeError, MemoryError),
+    *(OSError, ValueError, TypeError, IndexError),
 )
+_SEPARATOR = re.compile(r"^[ \t]*// -----.*", re.MULTILINE)  # elsewhere it may be in a name
+_CODE = re.compile(r"^[ \t]*(?!//)\S", re.MULTILINE)
 _EXPECTATION = re.compile(r"//\s*expected-error\s*(?:@\S+\s*)?\{\{(.*?)\}\}")
 
 
@@ -105,18 +107,23 @@ class OarlockOpt(xDSLOptMain):
             + f"\n\npipelines: {', '.join(PIPELINES)}"
         )
 
-    def get_input_stream(self) -> tuple[IO[bytes], str]:
+    def _pieces(self) -> list[str]:
         """It is IR whatever its name, and `-` is standard input."""
         name = self.args.input_file
         data = sys.stdin.buffer.read() if name in (None, "-") else Path(name).read_bytes()
-        return io.BytesIO(data.decode("utf-8-sig").encode()), "mlir"
+        text = data.decode("utf-8-sig")
+        return _SEPARATOR.split(text) if self.args.split_input_file else [text]
 
     def setup_pipeline(self) -> None:
         names, self.args.passes = self.args.passes, ""
         super().setup_pipeline()
         passes: list[ModulePass] = []
         for spec in parse_pipeline(names):
-            if spec.name in PIPELINES and not spec.parameters:
+            if set(spec.parameters.get("vector_bytes", ())) - {16, 32, 64}:
+                raise ValueError("vector_bytes is 16, 32 or 64")
+            if spec.name in PIPELINES:
+                if spec.parameters:
+                    raise ValueError(f"the pipeline {spec.name!r} takes no options")
                 steps = PIPELINES[spec.name]()
                 passes += [ExpandCalls() if x.name == ExpandCalls.name else x for x in steps]
             elif spec.name in PASSES:
@@ -142,19 +149,22 @@ class OarlockOpt(xDSLOptMain):
 
     def run(self) -> None:
         """Writes `-o` only once the passes have succeeded, as it may be the input itself."""
-        chunks, path = self.prepare_input()[0], self.args.output_file
-        if self.args.run is not None and len(chunks) > 1:
+        pieces = self._pieces()
+        path = None if self.args.output_file == "-" else self.args.output_file
+        if self.args.run is not None and len(pieces) > 1:
             raise ValueError("--run takes one module, and the input has several")
-        text = "// -----\n".join(self._output(chunk.read(), line) for chunk, line in chunks)
-        if path in (None, "-") or self.args.run is not None:
+        lines = accumulate((piece.count("\n") for piece in pieces), initial=0)
+        text = "// -----\n".join(map(self._output, pieces, lines, repeat(path)))
+        if path is None or self.args.run is not None:
             sys.stdout.write(text)
         else:
-            Path(path).write_text(text, encoding="utf-8")
+            write_atomically(Path(path), [text.encode()])
 
-    def _output(self, source: bytes, line: int) -> str:
-        expected = _EXPECTATION.findall(source.decode()) if self.args.verify_diagnostics else []
+    def _output(self, source: str, line: int, path: str | None) -> str:
+        expected = _EXPECTATION.findall(source) if self.args.verify_diagnostics else []
         try:
-            module = self.parse_chunk(io.BytesIO(source), "mlir", line)
+            code = source if _CODE.search(source) else "builtin.module {}"
+            module = self.parse_chunk(io.BytesIO(code.encode()), "mlir", line)
             assert module is not None
             self.apply_passes(module)
         except _FAILURES as error:
@@ -173,7 +183,7 @@ class OarlockOpt(xDSLOptMain):
             raise ValueError(f"the module after line {line} lacks the error {expected[0]!r}")
         if self.args.run is None:
             return self.output_resulting_program(module)
-        return try_module(module, self.args.run, self.args.device, self.args.output_file)
+        return try_module(module, self.args.run, self.args.device, path)
 
 
 def _explained(error: BaseException) -> str:

@@ -14,6 +14,7 @@ from oarlock._core.places import as_gpu
 from oarlock._lazy import load_all
 from oarlock.compiler import pipeline, resuming
 from oarlock.compiler.cache import target_of
+from oarlock.dialects import kernel
 from oarlock.dialects.prim.program import programs
 from oarlock.dialects.syntax import spec_of
 from oarlock.runtime.artifact import FailedCheck
@@ -38,6 +39,11 @@ def try_module(module: ModuleOp, files: Sequence[str], device: str | None, out: 
     gpu = as_gpu(device or ("gpu" if is_for_a_gpu else "cpu"), "run")
     if is_for_a_gpu and not gpu:
         raise ValueError("its kernels are written for a GPU")
+    if gpu and not is_for_a_gpu and resuming.has_loops(module):
+        raise ValueError("its kernels are written for a CPU")
+    launched = {op.setting("kernel") for op in module.walk() if isinstance(op, kernel.LaunchOp)}
+    if missing := launched - {func.setting("name") for func in kernel.kernels(module)}:
+        raise ValueError(f"there is no kernel {min(missing)!r}")
     target = target_of(gpu)
     passes = resuming.remaining(module, pipeline.passes_for(target, TABLE))
     artifact = pipeline.compile_module(module, TABLE, target, passes=passes)
