@@ -142,7 +142,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
         raise ValueError("it is damaged: its checksum is wrong")
     try:
         return _contents(json.loads(bytes(whole[_HEADER_BYTES:start])), whole[start:], mapping)
-    except (LookupError, TypeError, ValueError) as problem:
+    except (LookupError, RecursionError, TypeError, ValueError) as problem:
         raise ValueError(f"its manifest is not valid: {problem!r}") from None
 
 
