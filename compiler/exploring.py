@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from io import StringIO
@@ -98,15 +99,22 @@ def _rows(module: ModuleOp) -> list[Row]:
 
 
 def _launches(module: ModuleOp) -> Iterator[Launch]:
-    ops = [op for op in module.walk() if isinstance(op, kernel.LaunchOp | flow.HostOp)]
-    writers: dict[SSAValue, list[int]] = {}
+    ops: list[kernel.LaunchOp | flow.HostOp] = []
+    writers: dict[SSAValue, set[int]] = defaultdict(set)
+    earlier = []
+    for op in module.walk():
+        if isinstance(op, flow.MoveOp):  # into a loop's next turn, or out of a branch
+            writers[op.variable] |= writers[op.source]
+        elif isinstance(op, kernel.LaunchOp | flow.HostOp):
+            earlier.append(sorted({k for x in op.read for k in writers[x]}))
+            for tensor in op.written:
+                writers[tensor].add(len(ops))
+            ops.append(op)
     notes = [getattr(getattr(op.location, "metadata", None), "data", (None, ())) for op in ops]
     # A kernel that was split has several launches, of which the first reads and the last writes.
     last = {group: number for number, (group, _) in enumerate(notes)}
     seen = set()
-    for number, (op, (group, reasons)) in enumerate(zip(ops, notes, strict=True)):
-        read = op.operands[: len(op.operands) - len(op.written)]
-        after = sorted({k for x in read for k in writers.get(x, ())})
+    for op, after, (group, reasons) in zip(ops, earlier, notes, strict=True):
         refusals = [(last[x], reason) for x, reason in reasons if x in last and group not in seen]
         seen.add(group)
         yield Launch(
@@ -117,5 +125,3 @@ def _launches(module: ModuleOp) -> Iterator[Launch]:
             after,
             refusals,
         )
-        for tensor in op.written:
-            writers.setdefault(tensor, []).append(number)

@@ -98,21 +98,21 @@ def _run_watched(argv: list[str], options: argparse.Namespace) -> int:
     from oarlock._core.lines import user_line
     from oarlock.compiler import profiling
 
-    trace, page = (file and file.resolve() for file in (options.trace, options.explore))
+    trace, page = (file and file.absolute() for file in (options.trace, options.explore))
     profile = profiling.current = profiling.Profile(user_line) if options.profile or trace else None
     dumps.explored = [] if page else None
     process = os.getpid()
     try:
         return _run(argv, options.module)
     finally:
-        if os.getpid() == process and profile:
-            print(report(profile), file=sys.stderr)
-            if trace:
-                write_trace(profile, trace)
         if os.getpid() == process and dumps.explored is not None:
             from oarlock._cli.explorer import write_page
 
             write_page(dumps.explored, profile, page)
+        if os.getpid() == process and profile:
+            if trace:
+                write_trace(profile, trace)
+            print(report(profile), file=sys.stderr)  # last, as `head` may have closed the pipe
 
 
 def _run_file(path: str) -> None:

@@ -26,11 +26,12 @@ _NUMBERED = re.compile(r"%\d+")
 
 def write_page(programs: Sequence[Explored], profile: Profile | None, path: Path) -> None:
     """The data is in base64, so nothing of the user's can be taken for markup."""
-    lines = {line for x in programs for row in x.stages[0].rows for line in row.lines}
+    shown = {number: x for number, x in enumerate(programs) if x.stages}  # Ctrl-C may leave none
+    lines = {line for x in shown.values() for row in x.stages[0].rows for line in row.lines}
     files = sorted({line.rpartition(":")[0] for line in lines})
     data = {
         "sources": {file: [text.rstrip() for text in linecache.getlines(file)] for file in files},
-        "programs": [_program(x, _times(number, profile)) for number, x in enumerate(programs)],
+        "programs": [_program(x, _times(number, profile)) for number, x in shown.items()],
     }
     packed = base64.b64encode(gzip.compress(json.dumps(data).encode(), 6, mtime=0)).decode()
     folder = resources.files(__package__)

@@ -109,7 +109,7 @@ function* diffRows(old, stage) {
 }
 
 function launchBox(program, launch) {
-  const stage = program.stages.findLastIndex(({ file }) => file.includes("plan-memory"));
+  const stage = program.stages.findLastIndex(({ file }) => /fuse|plan-memory/.test(file));
   const open = { view: "stage", stage, kernel: launch.kernel, line: "" };
   const time = launch.microseconds === null ? "" : `${launch.microseconds.toFixed(1)} µs`;
   const detail = `${launch.lines.map(brief).join(", ")} → ${launch.writes.join(", ")}`;
