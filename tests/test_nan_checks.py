@@ -71,7 +71,6 @@ def test_between_like_calls_on_one_line():
         Built(lambda x: x.reciprocal().reciprocal(), [np.array([0.0, 1])]).run()
 
 
-@pytest.mark.xfail(strict=True, reason="a capture gives a call the line of the first like it")
 def test_like_functions_have_lines_of_their_own():
     functions = [
         lambda x: x.sqrt(),
@@ -101,3 +100,5 @@ def test_a_higher_level_warns():
     paddle.set_flags({"FLAGS_check_nan_inf_level": 1})
     with pytest.warns(UserWarning, match="1 NaN"):
         paddle.to_tensor([-1.0, 1.0]).sqrt()
+    with pytest.warns(UserWarning, match="to_static: there are 1 NaN"):
+        paddle.jit.to_static(lambda x: x.sqrt() + 1)(paddle.to_tensor([-1.0, 1.0]))

@@ -13,7 +13,7 @@ from weakref import ref
 
 import numpy as np
 
-from oarlock._core import randomness
+from oarlock._core import flags, randomness
 from oarlock._core.calls import Call, Runtime, Slot, slot
 from oarlock._core.lines import Line, error, user_line
 from oarlock._core.places import place_of
@@ -30,7 +30,7 @@ from oarlock._jit.outlines import Outline, Step, name_of, walk
 from oarlock._jit.pending import LooseView, Pending, Scope, Uncapturable, is_pending
 from oarlock._jit.taping import Noted, Whole
 from oarlock._jit.weights import kept_for
-from oarlock.compiler import dumps
+from oarlock.compiler import cache, dumps, profiling
 from oarlock.dialects.errors import user_error
 from oarlock.runtime.artifact import FailedCheck
 from oarlock.runtime.gpu.arrays import Array, moved
@@ -48,7 +48,7 @@ class Capture:
     def __init__(self, owner: Hashable, breaks: Breaks, inputs: Sequence[Tensor]) -> None:
         self._owner, self.breaks = owner, breaks
         self._inputs = [x._storage.root for x in inputs]
-        self._wants_lines = dumps.wanted()
+        self._wants_lines = bool(dumps.wanted() or cache.checks_finite or profiling.current)
         self._start()
 
     def _start(self) -> None:
@@ -320,7 +320,8 @@ class Capture:
         types = [(k, forms[k].dtype, len(forms[k].shape), x is not None) for k, _, x in given]
         ends = tuple([note.value for note in notes])
         outline = Outline(tuple(types), tuple(self.steps), wanted, ends, tuple(weights), self.gpu)
-        graph = graph_of(self._owner, outline, forms, self.is_active, self.lines)
+        owner = self._owner, self._wants_lines
+        graph = graph_of(owner, outline, forms, self.is_active, self.lines)
         arrays = [x if self.gpu or type(x) is np.ndarray else moved(x, None) for _, x, _ in given]
         variant = graph.variant([x.shape for x in arrays], self._scalars)
         arrays += variant.arrays(self._scalars)
@@ -333,6 +334,8 @@ class Capture:
             raise user_error(failure.kind, line, callee, str(failure)) from None
         except MemoryError as failure:
             raise error(MemoryError, "to_static", str(failure)) from None
+        if flags.values["FLAGS_check_nan_inf"]:
+            flags.check_finite("to_static", results[: len(storages)])
         for storage, array in zip(storages, results):  # noqa: B905
             storage.settle(moved(array, storage.form.gpu) if self.gpu else array)
         self.aliases.decide(choices, results[len(storages) :])
