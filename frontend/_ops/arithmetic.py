@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 from collections.abc import Callable
 from numbers import Real
@@ -141,15 +142,30 @@ def power_by(x: Tensor, exponent: float) -> Tensor:
     return result
 
 
+def _binomial_power(excess: Tensor, count: Tensor) -> Tensor:
+    """`(1 + excess) ** count`, wrapped, where 256 divides `excess`.
+
+    Each term of the binomial series has one more zero byte, so few are left after wrapping.
+    """
+    total = term = excess.like(1)
+    for k in range(1, excess.dtype.itemsize):
+        twos = (k & -k).bit_length() - 1  # dividing by k is a shift and a modular inverse
+        inverse = builtins.pow(k >> twos, -1, 256 ** (excess.dtype.itemsize - 1))
+        term = term * (count - (k - 1)) * (excess >> twos) * inverse
+        total = total + term
+    return total
+
+
 def _integer_power(x: Tensor, y: Tensor) -> Tensor:
-    """A negative power truncates to 0, unless the base is 1 or -1."""
-    # Past 63 every base but 0, 1 and -1 overflows, and for those only the parity matters.
-    bits = prim.where((y < 0) | (y > 63), y & 1 | 62, y)
+    """It wraps as products do. A negative power truncates to 0, unless the base is 1 or -1."""
     result, square = x.like(1), x
     for bit in range(6):
-        result = result * prim.where((bits >> bit & 1).ne(0), square, 1)
+        result = result * prim.where((y >> bit & 1).ne(0), square, 1)
         square = square * square
-    return prim.where((y < 0) & abs(x).ne(1), 0, result)
+    # `x ** 64` has wrapped to 0, or is 1 modulo 256. So the higher bits need no more squaring.
+    result = result * _binomial_power(square - 1, y >> 6)
+    vanishes = prim.where(y < 0, abs(x).ne(1), (y > 63) & square.eq(0))
+    return prim.where(vanishes, 0, result)
 
 
 @operation(aliases={"exponent": "y"})

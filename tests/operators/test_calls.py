@@ -81,6 +81,19 @@ def test_an_error_names_the_operator_and_the_shapes(run):
         run(lambda x, y: x * y, [reals(2, 3), reals(4)])
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "int64"])
+def test_integer_powers_wrap(dtype):
+    most, span = np.iinfo(dtype).max, 256 ** np.dtype(dtype).itemsize
+    bases = i64([0, 1, -1, 2, 3, -3, 6, 7, most - 2]).astype(dtype)
+    exponents = i64([[0], [5], [63], [64], [65], [100], [1001], [most // 3], [most]]).astype(dtype)
+    wrapped = [[pow(int(x), int(y), span) for x in bases] for (y,) in exponents]
+    expected = np.array(wrapped, np.uint64).astype(dtype)
+    for result in both_modes(paddle.pow, bases, exponents):
+        assert_close(result, expected)
+    for result in both_modes(lambda x: x**100, bases):
+        assert_close(result, expected[5])
+
+
 def test_out_becomes_the_result():
     def function(x):
         out = paddle.empty([1])
