@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from oarlock._core.limits import finfo
 from oarlock._core.operations import operation
+from oarlock._core.state import process
+from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import (
     is_number,
@@ -16,6 +19,7 @@ from oarlock._ops.promotion import (
     result_type,
 )
 from oarlock._ops.reshaping import broadcast_tensors
+from oarlock._ops.unary import cast
 from oarlock.dialects.dtypes import DType
 
 __all__ = ["copysign", "signbit", "frexp", "ldexp", "nextafter", "hypot"]
@@ -48,9 +52,15 @@ def _times_two_to(x: Tensor, power: Tensor) -> Tensor:
     return x * third.like(2) ** (power - 2 * third) * step * step
 
 
-@operation()
+def _widen_by_default(given: dict[str, Any]) -> None:
+    """A body cannot ask for the default dtype, which is no part of its code's key."""
+    if process.default_dtype is DType.FLOAT64 and isinstance(given["y"], TensorBase):
+        given["y"] = cast(given["y"], DType.FLOAT64)
+
+
+@operation(prepare=_widen_by_default)
 def ldexp(x: Tensor, y: Tensor) -> Tensor:
-    """`x * 2**y`: in float64 if either is, and otherwise in the default float32."""
+    """`x * 2**y`: in float64 if either is or that is the default, and otherwise in float32."""
     wide = DType.FLOAT64 if DType.FLOAT64 in (x.dtype, y.dtype) else DType.FLOAT32
     return _times_two_to(*promoted(x, y, wide))
 

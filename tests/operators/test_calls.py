@@ -5,6 +5,7 @@ import pytest
 from helpers import Built, assert_close, compiles, run_eager
 
 import oarlock as paddle
+from oarlock._core.state import process
 from oarlock.nn import functional as F
 from operators.spec import f32, i64, others, reals
 
@@ -92,6 +93,14 @@ def test_integer_powers_wrap(dtype):
         assert_close(result, expected)
     for result in both_modes(lambda x: x**100, bases):
         assert_close(result, expected[5])
+
+
+def test_ldexp_follows_the_default_dtype(monkeypatch):
+    x, y = i64([2**24 + 1, 3]), i64([1, 200])
+    assert run_eager(paddle.ldexp, [x, y])[0].dtype == np.float32
+    monkeypatch.setattr(process, "default_dtype", paddle.float64)
+    for result in both_modes(paddle.ldexp, x, y):
+        assert_close(result, np.ldexp(x, y))
 
 
 def test_out_becomes_the_result():
