@@ -11,7 +11,7 @@ from oarlock._core.operations import aliased, operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.creation import to_tensor
 from oarlock._ops.gathering import axis_to_pick
-from oarlock._ops.joining import _cut, concat, split
+from oarlock._ops.joining import _cut, concat, split, unstack
 from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._ops.reshaping import unsqueeze
 from oarlock._ops.shapes import integers
@@ -53,13 +53,19 @@ def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
     return _each_raised(inputs, _VOLUME)
 
 
-@operation()
+def _list_rows(given: dict[str, Any]) -> None:
+    """As in NumPy, one tensor stands for the list of its rows."""
+    if isinstance(given["x"], TensorBase):
+        given["x"] = unstack(given["x"])
+
+
+@operation(prepare=_list_rows)
 def hstack(x: Tensors) -> Tensor:
     """Joins along the second axis, or vectors end to end."""
     return concat([_raised(part, _VECTOR) for part in x], int(any(part.ndim > 1 for part in x)))
 
 
-@operation()
+@operation(prepare=_list_rows)
 def vstack(x: Tensors) -> Tensor:
     """Joins along the first axis, with vectors as rows."""
     return concat([_raised(part, _ROW) for part in x], 0)
@@ -68,13 +74,13 @@ def vstack(x: Tensors) -> Tensor:
 row_stack = vstack
 
 
-@operation()
+@operation(prepare=_list_rows)
 def column_stack(x: Tensors) -> Tensor:
     """Joins along the second axis, with vectors as columns."""
     return concat([_raised(part, _COLUMN) for part in x], 1)
 
 
-@operation()
+@operation(prepare=_list_rows)
 def dstack(x: Tensors) -> Tensor:
     """Joins along the third axis, after `atleast_3d`."""
     return concat([_raised(part, _VOLUME) for part in x], 2)

@@ -33,6 +33,10 @@ CASES = {
         [X[None]],
         f32([[[1], [4]]]),
     ),
+    "hstack of a tensor": (paddle.hstack, [X], X.ravel()),
+    "vstack of a tensor": (paddle.vstack, [X[0]], X[0, :, None]),
+    "dstack of a tensor": (paddle.dstack, [X], X.T[None]),
+    "column_stack of a tensor": (paddle.column_stack, [X], X.T),
     "a loss of integers": (lambda x: F.l1_loss(x, -x, "sum"), [i64([2, -3])], i64(10)),
 }
 
