@@ -160,6 +160,17 @@ def test_the_parts_of_a_concat_share_their_code(rng):
     assert_close(built.run()[0], np.concatenate(arrays, 1))
 
 
+def test_the_code_of_a_concat_grows_in_step_with_its_parts(rng):
+    def additions(count):
+        arrays = floats(rng, *[(2 + k, 4) for k in range(count)])
+        built = Built(lambda *parts: paddle.concat(parts), arrays, symbolic=True)
+        assert_close(built.run()[0], np.concatenate(arrays))
+        code = "".join(text for name, text in built.stages().items() if name.endswith(".ll"))
+        return code.count("add i64")
+
+    assert additions(30) < additions(60) < 2.2 * additions(30)
+
+
 def test_a_tail_of_known_length_after_a_loop_of_unknown_length(rng):
     def function(x):
         return paddle.concat([x.reshape([-1]), x[0, :3]]).exp()

@@ -180,8 +180,9 @@ class Function:
             # The constant is added last, where it becomes part of an address.
             parts = [sizes.from_terms({monomial: f}) for monomial, f in size.terms.items()]
             parts.sort(key=lambda part: (isinstance(part, int), self._depth(part)))
-            if len(parts) <= _SHARED_SUMS:
-                return f"add {pair(size - parts[-1], parts[-1])}"
+            rest = size - parts[-1]
+            if len(parts) <= _SHARED_SUMS or rest in self.scopes[self._depth(rest)].formulas:
+                return f"add {pair(rest, parts[-1])}"
             total = self.formula(parts[0])
             for part in parts[1:-1]:
                 total = self.let(f"add i64 {total}, {self.formula(part)}", self._depth(part))
