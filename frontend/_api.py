@@ -6,12 +6,12 @@ from typing import Any as _Any
 
 import oarlock._ops
 import oarlock.tensor as tensor
+from oarlock._core.aliases import aliased as _aliased
 from oarlock._core.dtypes import NICKNAMES as _NICKNAMES
 from oarlock._core.dtypes import get_default_dtype, set_default_dtype
 from oarlock._core.flags import get_flags, set_flags
 from oarlock._core.limits import finfo, iinfo
 from oarlock._core.modes import disable_static, enable_static
-from oarlock._core.operations import aliased as _aliased
 from oarlock._core.places import (
     CPUPlace,
     CUDAPinnedPlace,

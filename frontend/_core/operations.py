@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from threading import get_ident
 from typing import Any
 
 import numpy as np
 
+from oarlock._core.aliases import offered_aliases, resolve_aliases
 from oarlock._core.calls import Call, Runtime, Slot, slot
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
@@ -34,52 +35,11 @@ MODES: dict[bool, Callable[[Call, list[Any], Place | None], list[Any]]] = {}
 HOOKS: dict[str, Any] = {}
 
 _MOST_SHORTCUTS = 512  # of each function
-_COMMON_ALIASES = {"input": "x", "other": "y", "dim": "axis", "keepdims": "keepdim"}
-_COMMON_ALIASES |= {"x": "input", "axis": "dim"}
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
 _ABSENT = inspect.Parameter.empty
 _PLAIN_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": int | None, "str": str}
 _PLAIN_TYPES["complex"] = int | float | complex
 _HOLDING_TENSORS = ("Tensor", "Operand", "Scalar", "Exponent", "Index")
-
-
-def resolve_aliases(callee: str, keywords: dict[str, Any], aliases: Mapping[str, str]) -> None:
-    for alias in aliases.keys() & keywords.keys():
-        if aliases[alias] in keywords:
-            raise error(ValueError, callee, f"got both {aliases[alias]!r} and its alias {alias!r}")
-        keywords[aliases[alias]] = keywords.pop(alias)
-
-
-def _offered(own: Collection[str], aliases: Mapping[str, str]) -> dict[str, str]:
-    """These aliases, and the common ones that fit a function with its `own` parameters."""
-    common = {old: new for old, new in _COMMON_ALIASES.items() if new in own and old not in own}
-    return common | dict(aliases)
-
-
-def aliased(
-    implied: Mapping[str, Any] = {}, /, **aliases: str
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Gives these aliases, and the common ones, to a function that is not an operation itself.
-
-    A call that uses an alias has the `implied` defaults.
-    """
-
-    def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
-        own = [*inspect.signature(body).parameters]
-        offered = _offered(own, aliases)
-
-        @functools.wraps(body)
-        def function(*args: Any, **keywords: Any) -> Any:
-            if keywords and not offered.keys().isdisjoint(keywords):
-                for name in implied.keys() - own[: len(args)]:
-                    keywords.setdefault(name, implied[name])
-                resolve_aliases(body.__qualname__.partition(".")[0], keywords, offered)
-            return body(*args, **keywords)
-
-        function.__dict__["_aliases"] = offered
-        return function
-
-    return decorate
 
 
 def _positions(argument: Any) -> list[int]:
@@ -112,7 +72,7 @@ class Operation:
         options |= _CREATION_OPTIONS if creates else {}
         self.defaults = {name: parameter.default for name, parameter in own.items()} | options
         self.positional = [name for name, p in own.items() if p.kind != p.KEYWORD_ONLY] + [*tail]
-        offered = {} if aliases is None else _offered(own, aliases)
+        offered = {} if aliases is None else offered_aliases(own, aliases)
         self.aliases = {old: new for old, new in offered.items() if new in own and old not in own}
         # Where only a number's type matters. `prepare` may look at its value.
         self._numeric = {

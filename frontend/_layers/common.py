@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased
 from oarlock._core.places import on_device
 from oarlock._layers.initializers import Constant
 from oarlock._layers.layer import Layer

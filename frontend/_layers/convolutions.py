@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased
 from oarlock._layers.initializers import Normal
 from oarlock._layers.layer import Layer
 from oarlock._layers.wrapping import listed, repeated

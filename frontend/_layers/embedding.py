@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased
 from oarlock._eager.tensor import Tensor
 from oarlock._layers.initializers import Assign
 from oarlock._layers.layer import Layer

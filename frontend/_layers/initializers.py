@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._core.aliases import aliased
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
 from oarlock._core.modes import dygraph_guard
-from oarlock._core.operations import aliased
 from oarlock._core.state import process
 from oarlock._eager.autograd import no_grad
 from oarlock._ops import creation, random

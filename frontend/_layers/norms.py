@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
+from oarlock._core.aliases import aliased
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased
 from oarlock._core.places import on_device
 from oarlock._core.state import process
 from oarlock._layers.initializers import Constant, Normal

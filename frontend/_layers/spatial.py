@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from oarlock._core.operations import aliased
+from oarlock._core.aliases import aliased
 from oarlock._layers.wrapping import layer_of
 from oarlock._ops import adaptive_pooling, patches, pooling, resizing
 from oarlock._ops.padding import pad

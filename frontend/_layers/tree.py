@@ -6,8 +6,8 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tensor import Parameter, Tensor
 from oarlock._layers.parameters import StaticParameter

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
+from oarlock._core.aliases import resolve_aliases
 from oarlock._core.lines import error
-from oarlock._core.operations import resolve_aliases
 from oarlock._core.tensor_base import TensorBase
 from oarlock._layers.layer import Layer
 from oarlock._ops import activations, unary

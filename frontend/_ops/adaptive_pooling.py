@@ -6,8 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._ops.kinds import Scalar, Sizes, Tensor, prim
 from oarlock._ops.pooling import NOWHERE, avg_pool, with_mask
 from oarlock._ops.promotion import as_tensor, float_only, require_float

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock._core.operations import aliased, operation
+from oarlock._core.aliases import aliased
+from oarlock._core.operations import operation
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.promotion import require_float, require_same_dtype
 from oarlock._ops.shapes import conformed, integer

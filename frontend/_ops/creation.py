@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._core.aliases import aliased
 from oarlock._core.dtypes import as_dtype, own_array
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._core.places import as_gpu
 from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase

@@ -5,8 +5,9 @@ from __future__ import annotations
 from numbers import Real
 from typing import Any
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.activations import leaky_relu, softmax

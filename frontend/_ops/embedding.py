@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock._core.operations import aliased, operation
+from oarlock._core.aliases import aliased
+from oarlock._core.operations import operation
 from oarlock._core.state import process, thread
 from oarlock._eager.autograd import no_grad
 from oarlock._eager.rows import Parts, RowGradient

@@ -7,9 +7,10 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from oarlock._core.aliases import aliased, resolve_aliases
 from oarlock._core.limits import finfo, iinfo
 from oarlock._core.lines import error
-from oarlock._core.operations import HOOKS, aliased, operation, resolve_aliases
+from oarlock._core.operations import HOOKS, operation
 from oarlock._core.state import casting, process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.views import RESHAPES

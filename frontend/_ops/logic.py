@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from oarlock._core.operations import aliased, operation
+from oarlock._core.aliases import aliased
+from oarlock._core.operations import operation
 from oarlock._core.state import thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.gathering import corner

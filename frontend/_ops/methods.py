@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock._core import dtypes
-from oarlock._core.operations import aliased, operation
+from oarlock._core.aliases import aliased
+from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager import attributes, exchange  # noqa: F401
 from oarlock._ops import (

@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from oarlock._core.operations import aliased, operation
+from oarlock._core.aliases import aliased
+from oarlock._core.operations import operation
 from oarlock._ops.arithmetic import checked, power_by
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.promotion import float_only, require_float

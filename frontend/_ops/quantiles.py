@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.arithmetic import checked
 from oarlock._ops.creation import assign, to_tensor

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._ops import reductions
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.promotion import require_same_dtype

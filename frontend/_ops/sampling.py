@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from oarlock._core.aliases import aliased
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops import random
 from oarlock._ops.arithmetic import checked

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock._core.operations import aliased, operation
+from oarlock._core.aliases import aliased
+from oarlock._core.operations import operation
 from oarlock._eager.autograd import no_grad
 from oarlock._ops.arithmetic import checked
 from oarlock._ops.gathering import as_indices, axis_to_pick, select

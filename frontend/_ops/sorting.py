@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._ops.creation import assign
 from oarlock._ops.gathering import positions
 from oarlock._ops.kinds import Sizes, Tensor, prim

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.creation import to_tensor
 from oarlock._ops.gathering import axis_to_pick

@@ -6,8 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._core.state import thread
 from oarlock._core.views import written_back
 from oarlock._eager import tensor as eager
