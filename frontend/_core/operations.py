@@ -13,17 +13,14 @@ from collections.abc import Callable, Mapping, Sequence
 from threading import get_ident
 from typing import Any
 
-import numpy as np
-
 from oarlock._core.aliases import offered_aliases, resolve_aliases
-from oarlock._core.calls import Call, Runtime, Slot, slot
-from oarlock._core.dtypes import as_dtype
+from oarlock._core.arguments import HOLDING_TENSORS, Taker, operand_positions, require_tensor
+from oarlock._core.calls import Call
 from oarlock._core.lines import error
 from oarlock._core.places import Place, as_gpu, place_of
-from oarlock._core.shortcuts import NUMBERS, described
+from oarlock._core.shortcuts import described
 from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
-from oarlock.dialects.dtypes import DType
 
 # What `expand-calls` is handed.
 TABLE: dict[str, Callable[..., Any]] = {}
@@ -36,21 +33,6 @@ HOOKS: dict[str, Any] = {}
 
 _MOST_SHORTCUTS = 512  # of each function
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
-_ABSENT = inspect.Parameter.empty
-_PLAIN_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": int | None, "str": str}
-_PLAIN_TYPES["complex"] = int | float | complex
-_HOLDING_TENSORS = ("Tensor", "Operand", "Scalar", "Exponent", "Index")
-
-
-def _positions(argument: Any) -> list[int]:
-    """Of the operands in an argument of a `Call`."""
-    if isinstance(argument, tuple):
-        return [position for item in argument for position in _positions(item)]
-    return [argument.position] if isinstance(argument, Slot) else []
-
-
-def _is_small_half(number: Any) -> bool:
-    return not isinstance(number, complex) and 2 * number in range(-8, 17)
 
 
 class Operation:
@@ -134,22 +116,21 @@ class Operation:
         key: tuple[Any, ...] = (),
         taken: Sequence[Any] = (),
     ) -> Any:
+        """Checks the arguments and makes the call. In dygraph it may leave a shortcut at `key`."""
         given = self._bind(args, keywords)
         if self.prepare:
             self.prepare(given)
-        operands: list[Any] = []
-        arguments = {
-            name: self._take(name, kind, given[name], operands, strict)
-            for name, kind in self.kinds.items()
-        }
+        taker = Taker(self.name, strict)
+        arguments = {name: taker.take(name, kind, given[name]) for name, kind in self.kinds.items()}
+        operands = taker.operands
         self._check_options(given)
         asks = self.creates and given["device"] is not None
         place = place_of(as_gpu(given["device"], self.name)) if asks else None
         call = Call(self.name, tuple(arguments.items()))
-        written = tuple(k for name in self.writes for k in _positions(arguments[name]))
+        written = tuple(k for name in self.writes for k in operand_positions(arguments[name]))
         if process.dynamic:
             named = self._numeric & {*self.positional[: len(args)], *keywords}
-            free = {k for name in named for k in _positions(arguments[name])}
+            free = {k for name in named for k in operand_positions(arguments[name])}
             site = HOOKS["site"](call, operands, place, written, free, self.creates)
             varying = site.varying(operands)
             run = self._finishing(site, given)
@@ -160,13 +141,7 @@ class Operation:
                 self._shortcuts[key] = run
             result = run(varying)
         else:
-            operands = list(map(thread.adopt, operands)) if thread.adopt else operands
-            results = MODES[False](call, operands, place)
-            if self.name in VIEWS:
-                HOOKS["link"](call, operands, results)
-            for position in written:
-                operands[position]._overwrite(results.pop(0))
-            result = self.returns(results) if self.returns else results[0]
+            result = self._record(call, operands, place, written)
         if (out := given.get("out")) is not None:
             out._overwrite(result)
             result = out
@@ -174,7 +149,20 @@ class Operation:
             result.stop_gradient = not given["requires_grad"]
         return result
 
+    def _record(
+        self, call: Call, operands: list[Any], place: Place | None, written: Sequence[int]
+    ) -> Any:
+        """Adds the call to the current Program."""
+        operands = list(map(thread.adopt, operands)) if thread.adopt else operands
+        results = MODES[False](call, operands, place)
+        if self.name in VIEWS:
+            HOOKS["link"](call, operands, results)
+        for position in written:
+            operands[position]._overwrite(results.pop(0))
+        return self.returns(results) if self.returns else results[0]
+
     def _finishing(self, site: Any, given: dict[str, Any]) -> Callable[[list[Any]], Any]:
+        """What runs the site's code, and gives its results in the form that the user gets."""
         returns, run = self.returns, site.run
 
         def leaf(varying: list[Any]) -> Any:
@@ -191,8 +179,8 @@ class Operation:
         return thread.capture is not None and any(
             isinstance(operands[position], TensorBase)
             for name, kind in self.kinds.items()
-            if not kind.startswith(_HOLDING_TENSORS)
-            for position in _positions(arguments[name])
+            if not kind.startswith(HOLDING_TENSORS)
+            for position in operand_positions(arguments[name])
         )
 
     def _is_repeatable(
@@ -210,7 +198,7 @@ class Operation:
             text = f"'name' must be str, but is {type(given['name']).__name__}"
             raise error(TypeError, self.name, text)
         if given.get("out") is not None:
-            self._require_tensor("out", given["out"])
+            require_tensor(self.name, "out", given["out"])
         if self.creates and given["pin_memory"]:
             raise error(NotImplementedError, self.name, "pin_memory is not supported")
 
@@ -231,70 +219,6 @@ class Operation:
         if keywords:
             resolve_aliases(self.name, given, self.aliases)
         return self.defaults | given
-
-    def _require_tensor(self, name: str, value: Any) -> None:
-        if not isinstance(value, TensorBase):
-            kind = ValueError if process.dynamic else TypeError
-            raise error(
-                kind, self.name, f"{name!r} must be a Tensor, but is {type(value).__name__}"
-            )
-
-    def _take(self, name: str, kind: str, value: Any, operands: list[Any], strict: bool) -> Any:
-        """The argument as a `Call` holds it."""
-        plain = kind.removesuffix(" | None")
-        if isinstance(value, TensorBase) and kind != "Tensors":
-            at_hand = process.dynamic and value._is_at_hand()
-            if kind.startswith(_HOLDING_TENSORS) or not (at_hand or plain in _PLAIN_TYPES):
-                operands.append(value)
-                return slot(len(operands) - 1)
-            if process.dynamic:  # an axis or a size, whose elements are at hand
-                value = value.item() if plain in _PLAIN_TYPES else value.tolist()
-        if value is _ABSENT:
-            raise error(TypeError, self.name, f"the argument {name!r} is missing")
-        if value is None and kind == "FloatByDefault":
-            return process.default_dtype
-        if value is None and kind.endswith("None"):
-            return None
-        if kind.startswith(("DTypeLike", "FloatByDefault")):
-            return as_dtype(value, self.name)
-        if kind == "Tensors":
-            if not isinstance(value, list | tuple):
-                text = f"{name!r} must be a list of Tensors, but is {type(value).__name__}"
-                raise error(ValueError if process.dynamic else TypeError, self.name, text)
-            return tuple([self._take(name, "Tensor", item, operands, strict) for item in value])
-        if kind.startswith("Tensor") or (kind == "Operand" and strict):
-            self._require_tensor(name, value)
-        if kind.startswith(("Operand", "Scalar", "Exponent")):
-            return self._take_number(name, kind, value, operands)
-        if isinstance(value, np.generic | np.ndarray):
-            value = value.tolist()
-        if not isinstance(value, _PLAIN_TYPES.get(plain, object)):
-            text = f"{name!r} must be {plain}, but is {type(value).__name__}"
-            raise error(TypeError, self.name, text)
-        if isinstance(value, list | tuple | range):
-            return tuple([self._take(name, f"{kind} | None", x, operands, strict) for x in value])
-        if (
-            process.dynamic
-            and kind.startswith(("Sizes", "Index"))
-            and type(value) is int
-            and 1 < value < 2**31
-        ):
-            operands.append(Runtime("size", value))
-            return slot(len(operands) - 1)
-        if value is not None and not isinstance(value, (*NUMBERS, str, DType)):
-            raise error(TypeError, self.name, f"{name!r} cannot be {type(value).__name__}")
-        return value
-
-    def _take_number(self, name: str, kind: str, value: Any, operands: list[Any]) -> Any:
-        value = value.item() if isinstance(value, np.generic) else value
-        if not isinstance(value, NUMBERS):
-            self._require_tensor(name, value)
-        if isinstance(value, int) and not -(2**63) <= value < 2**63:
-            value = float(value)
-        if not process.dynamic or (kind == "Exponent" and _is_small_half(value)):
-            return value
-        operands.append(Runtime("number", value))
-        return slot(len(operands) - 1)
 
 
 def operation(
