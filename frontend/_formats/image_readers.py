@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+import oarlock._ops.unpooling  # noqa: F401 (enters its function in the table)
 from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
 from oarlock._formats.program_builder import integers

@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock._core.aliases import aliased
 from oarlock._layers.wrapping import layer_of
-from oarlock._ops import adaptive_pooling, patches, pooling, resizing
+from oarlock._ops import adaptive_pooling, patches, pooling, resizing, unpooling
 from oarlock._ops.padding import pad
 from oarlock._ops.sliding import FORMATS
 
@@ -36,7 +36,7 @@ def _sized_by_call(layer: Any) -> Any:
 MaxPool1D, MaxPool2D, MaxPool3D = _each_rank("MaxPool", _named(pooling, "max_pool"))
 AvgPool1D, AvgPool2D, AvgPool3D = _each_rank("AvgPool", _named(pooling, "avg_pool"))
 MaxUnPool1D, MaxUnPool2D, MaxUnPool3D = map(
-    _sized_by_call, _each_rank("MaxUnPool", _named(pooling, "max_unpool"), 2)
+    _sized_by_call, _each_rank("MaxUnPool", _named(unpooling, "max_unpool"), 2)
 )
 LPPool1D, LPPool2D = (
     layer_of("LPPool1D", pooling.lp_pool1d),

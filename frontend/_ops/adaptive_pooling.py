@@ -10,7 +10,8 @@ from oarlock._core.aliases import aliased
 from oarlock._core.lines import error
 from oarlock._core.operations import operation
 from oarlock._ops.kinds import Scalar, Sizes, Tensor, prim
-from oarlock._ops.pooling import NOWHERE, avg_pool, with_mask
+from oarlock._ops.pool_windows import NOWHERE
+from oarlock._ops.pooling import avg_pool, with_mask
 from oarlock._ops.promotion import as_tensor, float_only, require_float
 from oarlock._ops.random import rand
 from oarlock._ops.sliding import FORMATS, channels_first, in_format, per_axis

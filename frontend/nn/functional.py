@@ -126,9 +126,6 @@ from oarlock._ops.pooling import (
     max_pool1d,
     max_pool2d,
     max_pool3d,
-    max_unpool1d,
-    max_unpool2d,
-    max_unpool3d,
 )
 from oarlock._ops.products import bilinear, linear
 from oarlock._ops.resizing import interpolate, upsample
@@ -141,6 +138,7 @@ from oarlock._ops.standardizing import (
     rms_norm,
 )
 from oarlock._ops.unary import tanh
+from oarlock._ops.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
 from oarlock._ops.warping import affine_grid, grid_sample
 from oarlock.nn.attention import sdp_kernel
 

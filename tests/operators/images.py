@@ -16,6 +16,7 @@ from oarlock._ops import (
     pooling,
     resizing,
     standardizing,
+    unpooling,
     warping,
 )
 from operators import draws
@@ -181,7 +182,7 @@ ENTRIES = [
         name="lp_pool",
     ),
     Entry(
-        pooling.max_unpool1d,
+        unpooling.max_unpool1d,
         max_unpool1d,
         [Call(reals(1, 2, 2), PLACES, 2)],
         bad=[(IndexError, "index 4 is out of range", Call(reals(1, 2, 2), PLACES + 1, 2))],
