@@ -60,7 +60,7 @@ _ROWS = [
     ),
     ("nn", "loss modules", "nn"),
     ("nn.modules", "container module", "nn"),
-    ("nn.functional", "flash_attention sdpa", "_ops.masked_attention nn.functional nn.attention"),
+    ("nn.functional", "flash_attention sdpa", "_ops.flash_attention nn.functional nn.attention"),
     ("nn.initializer", "lazy_init", "."),
     ("nn.utils", "spectral_norm_hook transform_parameters weight_norm_hook", "nn.utils"),
     (

@@ -18,15 +18,15 @@ from oarlock.dialects import guards
 from oarlock.dialects.sizes import Dim
 
 
-def _swap_heads(x: Tensor) -> Tensor:
+def swap_heads(x: Tensor) -> Tensor:
     if x.ndim < 3:
         raise ValueError("needs axes for the position, the head and the feature")
     return x.transpose([*range(x.ndim - 3), x.ndim - 2, x.ndim - 3, x.ndim - 1])
 
 
-def _for_heads(x: Tensor, heads: Dim) -> Tensor:
+def for_heads(x: Tensor, heads: Dim) -> Tensor:
     """Keys or values with their heads first, each repeated for its group of query heads."""
-    *batch, own, length, width = (x := _swap_heads(x)).shape
+    *batch, own, length, width = (x := swap_heads(x)).shape
     if guards.equal(own, heads):
         return x
     guards.require_at_least(own, 1, "the keys have no heads")
@@ -49,8 +49,8 @@ def attention_weights(
     scale: float | None = None,
 ) -> Tensor:
     """Of shape [..., head, query, key]. A mask of floats is added; any other adds `hidden` at 0."""
-    query = _swap_heads(query)
-    scores = matmul(query, _for_heads(key, query.shape[-3]), transpose_y=True)
+    query = swap_heads(query)
+    scores = matmul(query, for_heads(key, query.shape[-3]), transpose_y=True)
     if scale is None:
         scores = scores * (1 / prim.sqrt(prim.full((), query.shape[-1], scores.dtype)))
     else:
@@ -70,7 +70,7 @@ def attention_weights(
 @operation()
 def attend(weights: Tensor, value: Tensor) -> Tensor:
     """The weighted sums of the values, laid out as the queries were."""
-    return _swap_heads(matmul(weights, _for_heads(value, weights.shape[-3])))
+    return swap_heads(matmul(weights, for_heads(value, weights.shape[-3])))
 
 
 @operation()

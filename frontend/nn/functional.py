@@ -76,6 +76,12 @@ from oarlock._ops.entropies import (
     softmax_with_cross_entropy,
 )
 from oarlock._ops.experts import moe_permute, moe_unpermute
+from oarlock._ops.flash_attention import (
+    flash_attention_v3_varlen,
+    flash_attn_qkvpacked,
+    flash_attn_varlen_qkvpacked,
+    flashmask_attention,
+)
 from oarlock._ops.hierarchy import hsigmoid_loss
 from oarlock._ops.inplace import in_place as _in_place
 from oarlock._ops.labels import label_smooth, one_hot, sequence_mask
@@ -100,12 +106,6 @@ from oarlock._ops.many_classes import (
     adaptive_log_softmax_with_loss,
     class_center_sample,
     margin_cross_entropy,
-)
-from oarlock._ops.masked_attention import (
-    flash_attention_v3_varlen,
-    flash_attn_qkvpacked,
-    flash_attn_varlen_qkvpacked,
-    flashmask_attention,
 )
 from oarlock._ops.norms import cosine_similarity, layer_norm, normalize, pairwise_distance
 from oarlock._ops.padding import pad, zeropad2d
