@@ -14,7 +14,7 @@ from oarlock import static
 from oarlock._formats import legacy_reader
 from oarlock._formats.pdmodel import Block, Op
 from oarlock._formats.pir import Type
-from oarlock._ops.suppression import multiclass_nms
+from oarlock._ops.class_suppression import multiclass_nms
 from oarlock.vision import ops
 
 SETTINGS = 0.3, 12, 15, 0.6, True, 1.0, -1

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import oarlock._ops.class_suppression
 import oarlock._ops.proposals
-import oarlock._ops.region_pooling  # noqa: F401 (both enter their functions in the table)
+import oarlock._ops.region_pooling  # noqa: F401 (all enter their functions in the table)
 from oarlock._formats.pir import Type
 from oarlock._formats.program_builder import ProgramBuilder as Builder
 from oarlock._static.graph import Node

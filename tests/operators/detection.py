@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from oarlock._ops import boxes, proposals, suppression
+from oarlock._ops import boxes, class_suppression, proposals
 from oarlock.vision import ops
 from operators.orders import edge
 from operators.spec import Call, Entry, f32, i64, reals, uniform
@@ -274,7 +274,7 @@ ENTRIES = [
         bad=[(ValueError, "must have size 4", Call(reals(3, 5)))],
     ),
     edge(
-        suppression.multiclass_nms,
+        class_suppression.multiclass_nms,
         multiclass_nms,
         Call(SHARED, TIES, None, 0.3, 12, 15, 0.6, False, 0.5, 1),
         Call(OWN, uniform(0, 1, 12, 3), i32([5, 0, 7]), 0.2, -1, 6, 0.3, True, 1.0, -1),
