@@ -11,7 +11,7 @@ from oarlock._ops.attention import attend, attention, attention_weights
 from oarlock._ops.creation import zeros
 from oarlock._ops.dropout import dropout
 from oarlock._ops.joining import concat
-from oarlock._ops.reshaping import shape
+from oarlock._ops.reshaping import size_of
 
 _SWAP_HEADS = [0, 2, 1, 3]
 
@@ -71,7 +71,7 @@ class MultiHeadAttention(Layer):
             return self.StaticCache(*self.compute_kv(key, key if value is None else value))
         if value is not None:
             return self.Cache(key, value)
-        batch = shape(key)[0] if key.shape[0] == -1 else key.shape[0]
+        batch = size_of(key, 0)
         empty = zeros([batch, self.num_heads, 0, self.head_dim], key.dtype)
         return self.Cache(empty, empty)
 

@@ -12,12 +12,7 @@ from oarlock._layers.layer import Layer
 from oarlock._layers.parameters import ParamAttr
 from oarlock._ops.creation import full
 from oarlock._ops.recurrent import GATES, rnn_cell
-from oarlock._ops.reshaping import shape as shape_of
-
-
-def size_of(x: Any, axis: int) -> Any:
-    """A number, or a tensor where a Program leaves the size open."""
-    return shape_of(x)[axis] if x.shape[axis] == -1 else x.shape[axis]
+from oarlock._ops.reshaping import size_of
 
 
 class RNNCellBase(Layer):

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from oarlock._core.trees import leaves, mapped
-from oarlock._layers.cells import size_of
 from oarlock._layers.stepping import appended, where_each
 from oarlock._ops.activations import log_softmax
 from oarlock._ops.alignment import gather_tree
 from oarlock._ops.creation import arange, full, zeros_like
 from oarlock._ops.gathering import take_along_axis
 from oarlock._ops.logic import where
+from oarlock._ops.reshaping import size_of
 from oarlock._ops.sorting import topk
 from oarlock._static.control_flow import while_loop
 

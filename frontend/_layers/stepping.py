@@ -7,10 +7,10 @@ from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.trees import leaves, mapped
-from oarlock._layers.cells import size_of
 from oarlock._ops.creation import zeros_like
 from oarlock._ops.joining import concat, stack
 from oarlock._ops.logic import where
+from oarlock._ops.reshaping import size_of
 from oarlock._static.control_flow import while_loop
 
 

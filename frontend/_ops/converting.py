@@ -16,7 +16,7 @@ from oarlock._eager.tape import Passage
 from oarlock._eager.tensor import Tensor
 from oarlock._ops.bits import _reinterpreted
 from oarlock._ops.creation import full, is_integer
-from oarlock._ops.reshaping import shape
+from oarlock._ops.reshaping import sizes_of
 from oarlock.dialects.dtypes import DType
 from oarlock.runtime.gpu.devices import Device
 
@@ -80,7 +80,7 @@ def view(x: Any, *args: Any, **keywords: Any) -> Any:
 
 def view_as(x: Any, other: Any, name: str | None = None) -> Any:
     """`reshape` to the shape of `other`."""
-    return x.reshape(shape(other) if -1 in other.shape else other.shape)
+    return x.reshape(sizes_of(other))
 
 
 def type_as(x: Any, other: Any) -> Any:

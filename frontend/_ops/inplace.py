@@ -19,7 +19,7 @@ from oarlock._ops import creation, indexing, random
 from oarlock._ops.complexes import as_complex, as_real
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor
-from oarlock._ops.reshaping import shape as shape_of
+from oarlock._ops.reshaping import sizes_of
 from oarlock._ops.scattering import put
 from oarlock._ops.shapes import conformed, stretched
 from oarlock.dialects import guards
@@ -178,10 +178,6 @@ def _cut_off(x: Any, callee: str, value: Any) -> Any:
     return x
 
 
-def _sizes(x: Any) -> Any:
-    return shape_of(x) if -1 in x.shape else x.shape
-
-
 def fill_(x: Any, value: Any) -> Any:
     """Sets every element."""
     return _cut_off(x, "fill_", creation.full_like(x, value))
@@ -195,24 +191,24 @@ def zero_(x: Any) -> Any:
 @aliased(**{"from": "min", "to": "max"})
 def uniform_(x: Any, min: Any = 0, max: Any = 1.0, seed: int = 0, name: Any = None) -> Any:
     """Fills it with uniform numbers from [min, max)."""
-    return _cut_off(x, "uniform_", random.uniform(_sizes(x), x.dtype, min, max, seed))
+    return _cut_off(x, "uniform_", random.uniform(sizes_of(x), x.dtype, min, max, seed))
 
 
 def normal_(x: Any, mean: Any = 0.0, std: Any = 1.0, name: Any = None) -> Any:
     """Fills it with normal numbers."""
-    return _cut_off(x, "normal_", random.gaussian(_sizes(x), x.dtype, mean, std))
+    return _cut_off(x, "normal_", random.gaussian(sizes_of(x), x.dtype, mean, std))
 
 
 def log_normal_(x: Any, mean: Any = 1.0, std: Any = 2.0, name: Any = None) -> Any:
     """Fills it with numbers whose logarithms are normal."""
-    return _cut_off(x, "log_normal_", random.gaussian(_sizes(x), x.dtype, mean, std).exp())
+    return _cut_off(x, "log_normal_", random.gaussian(sizes_of(x), x.dtype, mean, std).exp())
 
 
 def bernoulli_(x: Any, p: Any = 0.5, name: Any = None) -> Any:
     """Fills it with ones, each with probability `p`, and zeros."""
     if isinstance(p, int | float) and not 0 <= p <= 1:
         raise error(ValueError, "bernoulli_", f"p must be between 0 and 1, but is {p}")
-    return _cut_off(x, "bernoulli_", (random.rand(_sizes(x), "float32") < p).cast(x.dtype))
+    return _cut_off(x, "bernoulli_", (random.rand(sizes_of(x), "float32") < p).cast(x.dtype))
 
 
 @aliased(lambd="lam")
@@ -220,13 +216,13 @@ def exponential_(x: Any, lam: float = 1.0, name: Any = None) -> Any:
     """Fills it with exponential numbers of mean `1 / lam`."""
     if not lam > 0:
         raise error(ValueError, "exponential_", f"lam must be positive, but is {lam}")
-    draws = (-random.rand(_sizes(x), x.dtype.computed_as)).log1p() / -lam
+    draws = (-random.rand(sizes_of(x), x.dtype.computed_as)).log1p() / -lam
     return _cut_off(x, "exponential_", draws.cast(x.dtype))
 
 
 def cauchy_(x: Any, loc: Any = 0, scale: Any = 1, name: Any = None) -> Any:
     """Fills it with Cauchy numbers of median `loc`, half of which lie within `scale` of that."""
-    angles = (random.rand(_sizes(x), x.dtype.computed_as) - 0.5) * math.pi
+    angles = (random.rand(sizes_of(x), x.dtype.computed_as) - 0.5) * math.pi
     return _cut_off(x, "cauchy_", (angles.tan() * scale + loc).cast(x.dtype))
 
 
@@ -236,7 +232,7 @@ def geometric_(x: Any, probs: Any, name: Any = None) -> Any:
         raise error(ValueError, "geometric_", f"probs must be in (0, 1], but is {probs}")
     wide = x.dtype.computed_as
     probs = probs.cast(wide) if isinstance(probs, TensorBase) else creation.full([], probs, wide)
-    draws = (-random.rand(_sizes(x), wide)).log1p() / (-probs).log1p()
+    draws = (-random.rand(sizes_of(x), wide)).log1p() / (-probs).log1p()
     return _cut_off(x, "geometric_", draws.cast(x.dtype))
 
 
@@ -246,7 +242,7 @@ def random_(x: Any, from_: int = 0, to: int | None = None, *, generator: Any = N
         raise error(NotImplementedError, "random_", "generator is not supported; use paddle.seed")
     if not from_ and to is None:
         to = round(2 / finfo(x.dtype).eps) if x.dtype.is_float else iinfo(x.dtype).max
-    return _cut_off(x, "random_", random.randint(from_, to, _sizes(x)).cast(x.dtype))
+    return _cut_off(x, "random_", random.randint(from_, to, sizes_of(x)).cast(x.dtype))
 
 
 def copy_(x: Any, src: Any, blocking: bool = True) -> Any:

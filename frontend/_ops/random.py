@@ -16,7 +16,7 @@ from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.creation import assign, from_array, takes_sizes
 from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, prim
 from oarlock._ops.promotion import as_tensor
-from oarlock._ops.reshaping import shape as shape_of
+from oarlock._ops.reshaping import sizes_of
 from oarlock._ops.shapes import new_shape, stretched
 from oarlock._static.plan import RANDOM_STATE
 from oarlock._static.program import Variable, default_main_program
@@ -153,7 +153,7 @@ def normal(
         return gaussian(shape, dtype, mean, std, name=name, out=out)
     if shape is not None and list(shape) != model.shape:
         raise error(ValueError, "normal", f"got the shape {shape} and a tensor of {model.shape}")
-    shape = shape_of(model) if -1 in model.shape else model.shape
+    shape = sizes_of(model)
     std = std.reshape(shape).cast(model.dtype) if isinstance(std, TensorBase) else std
     dtype = model.dtype.complex_type if isinstance(mean, complex) else model.dtype
     result = mean + std * gaussian(shape, dtype, 0.0, 1.0, name=name)

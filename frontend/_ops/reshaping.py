@@ -34,6 +34,16 @@ def shape(input: Tensor) -> Tensor:
     return prim.concat(*parts, axis=0) if parts else position
 
 
+def sizes_of(x: Any) -> Any:
+    """A list, or a tensor where a Program leaves a size open."""
+    return shape(x) if -1 in x.shape else x.shape
+
+
+def size_of(x: Any, axis: int) -> Any:
+    """A number, or a tensor where a Program leaves the size open."""
+    return shape(x)[axis] if x.shape[axis] == -1 else x.shape[axis]
+
+
 @operation()
 def rank(input: Tensor) -> Tensor:
     """The number of axes, as an int32 tensor."""

@@ -15,8 +15,7 @@ from oarlock._ops.arithmetic import checked
 from oarlock._ops.creation import full_like
 from oarlock._ops.kinds import DTypeLike, Sizes, Tensor, prim
 from oarlock._ops.promotion import promoted, require_float
-from oarlock._ops.reshaping import broadcast_tensors
-from oarlock._ops.reshaping import shape as shape_of
+from oarlock._ops.reshaping import broadcast_tensors, sizes_of
 from oarlock._ops.shapes import integer, new_shape
 from oarlock.dialects import guards
 from oarlock.dialects.dtypes import DType
@@ -30,19 +29,15 @@ _TRIES = 16  # of a rejection method; they all fail for fewer than one element i
 _SMALL_RATE, _MOST_EVENTS = 10, 10  # in a try's share of that rate, more have a chance under 1e-10
 
 
-def _sizes(x: Any) -> Any:
-    return shape_of(x) if -1 in x.shape else x.shape
-
-
 def rand_like(input: Any, name: str | None = None, *, dtype: Any = None, **options: Any) -> Any:
     """`rand` in the shape of a tensor."""
-    return random.rand(_sizes(input), dtype or input.dtype, name, **options)
+    return random.rand(sizes_of(input), dtype or input.dtype, name, **options)
 
 
 @aliased()
 def randn_like(x: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
     """`randn` in the shape of a tensor."""
-    return random.randn(_sizes(x), dtype or x.dtype, name, **options)
+    return random.randn(sizes_of(x), dtype or x.dtype, name, **options)
 
 
 @aliased()
@@ -50,7 +45,7 @@ def randint_like(
     x: Any, low: int = 0, high: int | None = None, dtype: Any = None, name: str | None = None
 ) -> Any:
     """`randint` in the shape of a tensor, and by default in its dtype."""
-    draws = random.randint(low, high, _sizes(x), None, name)
+    draws = random.randint(low, high, sizes_of(x), None, name)
     return draws.cast(as_dtype(dtype or x.dtype, "randint_like"))
 
 
