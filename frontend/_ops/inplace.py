@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from oarlock._core.aliases import aliased, resolve_aliases
-from oarlock._core.limits import finfo, iinfo
+from oarlock._core.aliases import resolve_aliases
 from oarlock._core.lines import error
 from oarlock._core.operations import HOOKS, operation
 from oarlock._core.state import casting, process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.views import RESHAPES
 from oarlock._eager import tensor as eager
-from oarlock._ops import creation, indexing, random
-from oarlock._ops.complexes import as_complex, as_real
+from oarlock._ops import indexing
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor
-from oarlock._ops.reshaping import sizes_of
-from oarlock._ops.scattering import put
 from oarlock._ops.shapes import conformed, stretched
 from oarlock.dialects import guards
-from oarlock.dialects.dtypes import DType
 
 # The functions that have an in-place form in Paddle, whether or not Oarlock has them.
 NAMES = """
@@ -41,48 +35,6 @@ NAMES = """
 _VIEWS = {*RESHAPES, "t", "transpose"}
 _FLATTENING = {"cumsum", "cumprod"}  # without an axis
 _WORTH_A_WINDOW = 4096  # elements
-
-
-@operation()
-def _reshape_as(x: Tensor, model: Tensor) -> Tensor:
-    guards.require_equal(x.numel, model.numel, "the numbers of elements differ")
-    return x.reshape(model.shape)
-
-
-@operation()
-def _flat_positions(x: Tensor) -> Tensor:
-    return prim.iota([x.numel], 0).reshape(x.shape)
-
-
-@operation()
-def _put_back(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
-    """`x` with `values` at these distinct flat positions."""
-    values = conformed(values, positions.shape, "the shapes differ")
-    return put(x.reshape([x.numel]), positions, values, 0).reshape(x.shape)
-
-
-def _parts(x: Tensor) -> Tensor:
-    return as_real(x) if x.dtype.is_complex else x
-
-
-@operation()
-def _positions_of_parts(x: Tensor) -> Tensor:
-    """In float64, so that they can pass through the views between real and complex numbers."""
-    positions = _flat_positions(_parts(x)).cast(DType.FLOAT64)
-    return as_complex(positions) if x.dtype.is_complex else positions
-
-
-@operation()
-def _put_parts_back(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
-    parts = _put_back(_parts(x), _parts(positions).cast(DType.INT64), _parts(values))
-    return as_complex(parts) if x.dtype.is_complex else parts
-
-
-@operation()
-def _revalued(x: Tensor, value: Tensor) -> Tensor:
-    """The elements of `value`, with a gradient that goes to `x`."""
-    value = prim.stop_gradient(conformed(value, x.shape, "the shapes differ"))
-    return prim.with_gradient(value, x, lambda g, y: g) if x.dtype.is_inexact else value
 
 
 @operation(returns=tuple, writes=("total",))
@@ -114,7 +66,7 @@ def _fill_diagonal(x: Tensor, value: Scalar, offset: int = 0, wrap: bool = False
     return prim.where(chosen, as_tensor(value, x.dtype), x)
 
 
-def _writable(x: Any, callee: str) -> Any:
+def writable(x: Any, callee: str) -> Any:
     if not isinstance(x, TensorBase):
         raise error(ValueError, callee, f"expected a Tensor, but got {type(x).__name__}")
     if isinstance(x, eager.Tensor) and thread.grad_enabled and not x.stop_gradient and x.is_leaf:
@@ -138,7 +90,7 @@ def in_place(function: Callable[..., Any], name: str, at: int = 0) -> Callable[.
         if len(args) <= at:
             resolve_aliases(name, keywords, aliases)
             args = (*args, *(keywords.pop(key, None) for key in leading[len(args) :]))
-        x = _writable(args[at], name)
+        x = writable(args[at], name)
         if name[:-1] in _VIEWS:
             with casting(None):
                 x._become_view(function(*args, **keywords))
@@ -169,82 +121,6 @@ def _declared(x: Any) -> list[int]:
     return list(x._storage.form.shape) if isinstance(x, eager.Tensor) else x.shape
 
 
-def _cut_off(x: Any, callee: str, value: Any) -> Any:
-    """Writes what does not depend on `x`, whose gradient is then zero."""
-    _writable(x, callee)
-    if thread.grad_enabled and not x.stop_gradient:
-        value = creation.full_like(x, 0, "bool").where(x, value)
-    x._overwrite(value)
-    return x
-
-
-def fill_(x: Any, value: Any) -> Any:
-    """Sets every element."""
-    return _cut_off(x, "fill_", creation.full_like(x, value))
-
-
-def zero_(x: Any) -> Any:
-    """Sets every element to zero."""
-    return _cut_off(x, "zero_", creation.full_like(x, 0))
-
-
-@aliased(**{"from": "min", "to": "max"})
-def uniform_(x: Any, min: Any = 0, max: Any = 1.0, seed: int = 0, name: Any = None) -> Any:
-    """Fills it with uniform numbers from [min, max)."""
-    return _cut_off(x, "uniform_", random.uniform(sizes_of(x), x.dtype, min, max, seed))
-
-
-def normal_(x: Any, mean: Any = 0.0, std: Any = 1.0, name: Any = None) -> Any:
-    """Fills it with normal numbers."""
-    return _cut_off(x, "normal_", random.gaussian(sizes_of(x), x.dtype, mean, std))
-
-
-def log_normal_(x: Any, mean: Any = 1.0, std: Any = 2.0, name: Any = None) -> Any:
-    """Fills it with numbers whose logarithms are normal."""
-    return _cut_off(x, "log_normal_", random.gaussian(sizes_of(x), x.dtype, mean, std).exp())
-
-
-def bernoulli_(x: Any, p: Any = 0.5, name: Any = None) -> Any:
-    """Fills it with ones, each with probability `p`, and zeros."""
-    if isinstance(p, int | float) and not 0 <= p <= 1:
-        raise error(ValueError, "bernoulli_", f"p must be between 0 and 1, but is {p}")
-    return _cut_off(x, "bernoulli_", (random.rand(sizes_of(x), "float32") < p).cast(x.dtype))
-
-
-@aliased(lambd="lam")
-def exponential_(x: Any, lam: float = 1.0, name: Any = None) -> Any:
-    """Fills it with exponential numbers of mean `1 / lam`."""
-    if not lam > 0:
-        raise error(ValueError, "exponential_", f"lam must be positive, but is {lam}")
-    draws = (-random.rand(sizes_of(x), x.dtype.computed_as)).log1p() / -lam
-    return _cut_off(x, "exponential_", draws.cast(x.dtype))
-
-
-def cauchy_(x: Any, loc: Any = 0, scale: Any = 1, name: Any = None) -> Any:
-    """Fills it with Cauchy numbers of median `loc`, half of which lie within `scale` of that."""
-    angles = (random.rand(sizes_of(x), x.dtype.computed_as) - 0.5) * math.pi
-    return _cut_off(x, "cauchy_", (angles.tan() * scale + loc).cast(x.dtype))
-
-
-def geometric_(x: Any, probs: Any, name: Any = None) -> Any:
-    """Fills it with waiting times whose ceilings are geometric. Paddle does not round either."""
-    if isinstance(probs, int | float) and not 0 < probs <= 1:
-        raise error(ValueError, "geometric_", f"probs must be in (0, 1], but is {probs}")
-    wide = x.dtype.computed_as
-    probs = probs.cast(wide) if isinstance(probs, TensorBase) else creation.full([], probs, wide)
-    draws = (-random.rand(sizes_of(x), wide)).log1p() / (-probs).log1p()
-    return _cut_off(x, "geometric_", draws.cast(x.dtype))
-
-
-def random_(x: Any, from_: int = 0, to: int | None = None, *, generator: Any = None) -> Any:
-    """Fills it with integers from [from_, to), [0, from_), or from 0 as far as all are exact."""
-    if generator is not None:
-        raise error(NotImplementedError, "random_", "generator is not supported; use paddle.seed")
-    if not from_ and to is None:
-        to = round(2 / finfo(x.dtype).eps) if x.dtype.is_float else iinfo(x.dtype).max
-    return _cut_off(x, "random_", random.randint(from_, to, sizes_of(x)).cast(x.dtype))
-
-
 def copy_(x: Any, src: Any, blocking: bool = True) -> Any:
     """Takes the elements of `src`, broadcast to its shape. No gradient passes, as in Paddle."""
     value = _copied(x.detach(), src.detach() if isinstance(src, TensorBase) else src)
@@ -262,7 +138,7 @@ def _is_basic(index: Any) -> bool:
 
 def setitem_(x: Any, index: Any, value: Any) -> None:
     """`x[index] = value`. A dense part of a large tensor is written without reading the rest."""
-    _writable(x, "setitem")
+    writable(x, "setitem")
     if process.dynamic and thread.capture is None and _is_basic(index):
         taped = thread.grad_enabled and (_wants_gradient(x) or _wants_gradient(value))
         if not taped and x.size > _WORTH_A_WINDOW and (part := x[index]).is_contiguous():
@@ -271,14 +147,12 @@ def setitem_(x: Any, index: Any, value: Any) -> None:
 
 
 def forms_of(functions: Mapping[str, Any]) -> dict[str, Any]:
-    """All the functions that write, given the pure ones."""
+    """The functions that write what they compute, given the pure ones."""
     pure = {name: functions[name] for name in NAMES if name in functions}
     pure["fill_diagonal"] = _fill_diagonal
-    own = [fill_, zero_, uniform_, normal_, log_normal_, bernoulli_, exponential_, copy_]
-    own += [cauchy_, geometric_, random_]
     return {
         **{f"{name}_": in_place(function, f"{name}_") for name, function in pure.items()},
-        **{function.__name__: function for function in own},
+        "copy_": copy_,
         "where_": in_place(functions["where"], "where_", at=1),
     }
 

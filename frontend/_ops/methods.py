@@ -26,6 +26,7 @@ from oarlock._ops import (
     diagonals,
     divisors,
     factorizing,
+    filling,
     floats,
     gathering,
     histograms,
@@ -57,6 +58,7 @@ from oarlock._ops import (
     stacking,
     strides,
     unary,
+    write_back,  # noqa: F401 (enters its functions in the table)
 )
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._static import views  # noqa: F401
@@ -208,7 +210,7 @@ _NO_METHODS = """
 """
 for _name in _NO_METHODS.split():
     del _METHODS[_name]
-IN_PLACE = inplace.forms_of(_METHODS)
+IN_PLACE = inplace.forms_of(_METHODS) | {name: getattr(filling, name) for name in filling.__all__}
 for _name, _method in (_METHODS | IN_PLACE).items():
     setattr(TensorBase, _name, _method)
 setattr(Variable, "detach", _detach_variable)  # noqa: B010

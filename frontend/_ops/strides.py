@@ -13,7 +13,7 @@ from oarlock._core.state import thread
 from oarlock._core.views import written_back
 from oarlock._eager import tensor as eager
 from oarlock._ops.gathering import axis_to_pick, select
-from oarlock._ops.inplace import _writable
+from oarlock._ops.inplace import writable
 from oarlock._ops.joining import concat
 from oarlock._ops.kinds import Sizes, Tensor, prim
 from oarlock._ops.shapes import integer, integers, new_shape
@@ -101,7 +101,7 @@ def _row_major(shape: Sequence[int]) -> list[int]:
 
 
 def _require_movable(x: Any, callee: str) -> None:
-    if isinstance(_writable(x, callee), Variable):
+    if isinstance(writable(x, callee), Variable):
         raise error(NotImplementedError, callee, "needs dygraph mode")
 
 
