@@ -19,6 +19,7 @@ from oarlock._layers.initializers import Constant, Initializer, XavierUniform
 from oarlock._ops import creation
 from oarlock._static.graph import Node
 from oarlock._static.program import Variable, default_main_program
+from oarlock.dialects.dtypes import DType
 from oarlock.runtime.gpu.arrays import zeros
 
 
@@ -108,6 +109,35 @@ def create_global_var(
     return variable
 
 
+def _as_sizes(shape: Any) -> tuple[int, ...]:
+    listed = isinstance(shape, list | tuple | np.ndarray)
+    if not listed or not all(isinstance(size, int | np.integer) for size in shape):
+        raise error(TypeError, "create_parameter", f"the shape must list integers, but is {shape}")
+    if min(shape, default=0) < 0:
+        raise error(ValueError, "create_parameter", f"the shape {list(shape)} has a negative size")
+    return tuple(map(int, shape))
+
+
+def _eager_parameter(name: str, sizes: tuple[int, ...], dtype: DType, first: Initializer) -> Any:
+    """Under a `LazyGuard` it gets no value yet."""
+    if is_deferred := guards.count:
+        parameter = Parameter._over(Deferred(form_of(dtype.storage, sizes, process.gpu), first))
+    else:
+        parameter = Parameter._over(Storage(zeros(sizes, dtype.storage, process.gpu)))
+    parameter.name = name
+    if not is_deferred:
+        first(parameter)
+    return parameter
+
+
+def _static_parameter(name: str, sizes: tuple[int, ...], dtype: DType, first: Initializer) -> Any:
+    program, parameter = default_main_program(), StaticParameter(Node("state", name, dtype, sizes))
+    program._add(parameter._node)
+    program._parameters[name] = parameter
+    first(parameter)
+    return parameter
+
+
 def make_parameter(
     owner: str,
     shape: Sequence[int],
@@ -120,37 +150,20 @@ def make_parameter(
     if attr is False:
         return None
     attr, dtype = as_attr(attr), as_dtype(dtype, "create_parameter")
-    listed = isinstance(shape, list | tuple | np.ndarray)
-    if not listed or not all(isinstance(size, int | np.integer) for size in shape):
-        raise error(TypeError, "create_parameter", f"the shape must list integers, but is {shape}")
-    if min(shape, default=0) < 0:
-        raise error(ValueError, "create_parameter", f"the shape {list(shape)} has a negative size")
-    sizes = tuple(map(int, shape))
+    sizes = _as_sizes(shape)
     name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")
     fallback = Constant() if is_bias or not dtype.is_float else XavierUniform()
     initializer = attr.initializer or _global[bool(is_bias)] or default_initializer or fallback
     if (derived := getattr(attr, "_derived", None)) is not None:
         return derived(name, sizes, dtype, is_bias, default_initializer)
-    parameter: Any
-    if is_deferred := process.dynamic and guards.count:
-        form = form_of(dtype.storage, sizes, process.gpu)
-        parameter = Parameter._over(Deferred(form, initializer))
-        parameter.name = name
-    elif process.dynamic:
-        parameter = Parameter._over(Storage(zeros(sizes, dtype.storage, process.gpu)))
-        parameter.name = name
+    if process.dynamic:
+        parameter = _eager_parameter(name, sizes, dtype, initializer)
+    elif (shared := default_main_program()._parameters.get(name)) is None:
+        parameter = _static_parameter(name, sizes, dtype, initializer)
+    elif (shared.dtype, shared.shape) == (dtype, list(sizes)):
+        return shared  # as in Paddle, a name that is used again shares the parameter
     else:
-        program = default_main_program()
-        # As in Paddle, a name that is used again shares the parameter.
-        if (parameter := program._parameters.get(name)) is not None:
-            if (parameter.dtype, parameter.shape) != (dtype, list(sizes)):
-                raise error(ValueError, "create_parameter", f"{name!r} is taken by {parameter}")
-            return parameter
-        parameter = StaticParameter(Node("state", name, dtype, sizes))
-        program._add(parameter._node)
-        program._parameters[name] = parameter
-    if not is_deferred:
-        initializer(parameter)
+        raise error(ValueError, "create_parameter", f"{name!r} is taken by {shared}")
     parameter.trainable = attr.trainable
     parameter.optimize_attr = {"learning_rate": attr.learning_rate}
     parameter.regularizer, parameter.need_clip = attr.regularizer, attr.need_clip
