@@ -43,12 +43,8 @@ class Initializer:
 
     @aliased(var="param")
     def forward(self, param: Any, block: Any = None) -> None:
-        if process.dynamic:
-            with no_grad():
-                param._become(self._value(param.shape, param.dtype))
-        else:
-            with program_guard(default_startup_program()):
-                param._become(self._value(param.shape, param.dtype))
+        with no_grad() if process.dynamic else program_guard(default_startup_program()):
+            param._become(self._value(param.shape, param.dtype))
 
     def _value(self, shape: list[int], dtype: DType) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")

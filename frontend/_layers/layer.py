@@ -205,13 +205,15 @@ class Layer(Tree):
             raise error(RuntimeError, "load_state_dict", text)
         return _Mismatch(*self.set_state_dict(state_dict))
 
-    def _convert(self, callee: str, device: Any, dtype: Any, excluded: Any = None) -> Self:
+    def _convert(
+        self, callee: str, device: Any, dtype: Any, excluded: Any = None, floats_only: bool = True
+    ) -> Self:
         """Each tensor stays the same object, so that an optimizer keeps hold of it."""
         dtype = None if dtype is None else as_dtype(dtype, callee)
         kinds = tuple(excluded) if isinstance(excluded, Iterable) else excluded or ()
 
         def converted(x: Tensor) -> Tensor:
-            casts = dtype is not None and (x.dtype.is_float or callee == "type")
+            casts = dtype is not None and (x.dtype.is_float or not floats_only)
             x = x.detach().cast(dtype) if casts and dtype is not x.dtype else x.detach()
             return x if device is None else x._moved(as_gpu(device, callee))
 
@@ -242,7 +244,7 @@ class Layer(Tree):
 
     def type(self, dst_type: Any) -> Self:
         """Casts every parameter and buffer, integers too."""
-        return self._convert("type", None, dst_type)
+        return self._convert("type", None, dst_type, floats_only=False)
 
     def float(self, excluded_layers: Any = None) -> Self:
         return self._convert("float", None, "float32", excluded_layers)

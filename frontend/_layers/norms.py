@@ -63,11 +63,9 @@ class _BatchNormBase(_ChannelNorm):
         )
 
     def forward(self, input: Any) -> Any:
-        return standardizing.batch_norm(
-            *(self._checked(input), self._mean, self._variance, self.weight, self.bias),
-            *(self.training, self._momentum, self._epsilon, self._data_format),
-            self._use_global_stats,
-        )
+        tensors = self._checked(input), self._mean, self._variance, self.weight, self.bias
+        settings = self.training, self._momentum, self._epsilon, self._data_format
+        return standardizing.batch_norm(*tensors, *settings, self._use_global_stats)
 
     def extra_repr(self) -> str:
         shown = {key: getattr(self, f"_{key}") for key in ("num_features", "momentum", "epsilon")}

@@ -79,12 +79,9 @@ class BiRNN(Layer):
         pair = (None, None) if initial_states is None else initial_states
         if not isinstance(pair, list | tuple) or len(pair) != 2:
             raise error(AssertionError, "BiRNN", "the initial states must be a pair")
-        (ahead, last), (behind, first) = (
-            _run(cell, inputs, states, sequence_length, reverse, self.time_major, kwargs)
-            for cell, states, reverse in zip(
-                (self.cell_fw, self.cell_bw), pair, (False, True), strict=True
-            )
-        )
+        settings = self.time_major, kwargs
+        ahead, last = _run(self.cell_fw, inputs, pair[0], sequence_length, False, *settings)
+        behind, first = _run(self.cell_bw, inputs, pair[1], sequence_length, True, *settings)
         return mapped(lambda *both: concat(both, -1), ahead, behind), (last, first)
 
 

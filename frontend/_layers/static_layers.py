@@ -130,16 +130,12 @@ def _convolution(rank: int, usual_format: str) -> Any:
     ) -> Any:
         """A convolution, a bias and an activation."""
         owner, groups = Owner(callee, name, input.dtype), groups or 1
-        channels, taps = (
-            owner.channels(input, data_format),
-            repeated(filter_size, rank, callee, "filter_size"),
-        )
+        channels = owner.channels(input, data_format)
+        taps = repeated(filter_size, rank, callee, "filter_size")
         shape = [num_filters, channels // groups, *taps]
         weight = owner.weight(shape, param_attr, initial_weights(channels, taps))
-        settings = stride, padding, dilation, groups, data_format
-        y = getattr(convolutions, callee)(
-            input, weight, owner.bias([num_filters], bias_attr), *settings
-        )
+        bias, convolve = owner.bias([num_filters], bias_attr), getattr(convolutions, callee)
+        y = convolve(input, weight, bias, stride, padding, dilation, groups, data_format)
         return activated(y, act, callee)
 
     return function

@@ -42,9 +42,8 @@ def activated(x: Any, name: str | None, callee: str) -> Any:
     """`x` after the activation of that name, as the older layers take it."""
     if name is None:
         return x
-    function: Any = getattr(activations, name.replace("hard_", "hard"), None) or getattr(
-        unary, name, None
-    )
+    newer_name = name.replace("hard_", "hard")
+    function: Any = getattr(activations, newer_name, None) or getattr(unary, name, None)
     if not (hasattr(function, "_operation") or function is activations.swish):
         raise error(ValueError, callee, f"there is no activation called {name!r}")
     return function(x, **_OLDER_DEFAULTS.get(name, {}))

@@ -157,10 +157,8 @@ def _array_join(
             rows, size = _common_size(rows, other, declared)
             extents.append(size)
     lengths = _column(rows, 0).like(1) if use_stack else _column(rows, 1 + k)
-    ends, before, after = (
-        prim.cumsum(lengths, axis=0),
-        *map(sizes.product, (extents[:k], extents[k:])),
-    )
+    ends = prim.cumsum(lengths, axis=0)
+    before, after = sizes.product(extents[:k]), sizes.product(extents[k:])
     total = count if use_stack else prim.size_from(lengths.sum([0]))
     owner = prim.search(ends, prim.iota([total], 0), right=True).reshape([total, 1])
     stop, length, end = (select(x, owner, 0) for x in (_column(rows, 0) - 1, lengths, ends))

@@ -200,9 +200,8 @@ def _float_range(start: Tensor, end: Tensor, step: Tensor) -> Tensor:
 @operation(creates=True)
 def _arange(start: Any, end: Any, step: Any, dtype: DTypeLike) -> Tensor:
     if any(kind_of(x) == "f" for x in (start, end, step)):
-        return _float_range(*(_filled((), x, DType.FLOAT64) for x in (start, end, step))).cast(
-            dtype
-        )
+        bounds = (_filled((), x, DType.FLOAT64) for x in (start, end, step))
+        return _float_range(*bounds).cast(dtype)
     first, last, stride = (integer(x, "each bound") for x in (start, end, step))
     guards.require_at_least(stride * stride, 1, "the step cannot be 0")
     if sizes.symbols(first, last, stride):
@@ -239,9 +238,8 @@ def arange(
 
 def _term(value: Any, dtype: DType) -> Tensor:
     """Of a progression in `dtype`, as float64. As in Paddle, integers come of whole terms."""
-    return _filled((), value, DType.FLOAT64 if dtype.is_inexact else DType.INT64).cast(
-        DType.FLOAT64
-    )
+    wide = DType.FLOAT64 if dtype.is_inexact else DType.INT64
+    return _filled((), value, wide).cast(DType.FLOAT64)
 
 
 @operation(aliases={"end": "stop", "steps": "num"}, creates=True)

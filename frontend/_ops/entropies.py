@@ -163,11 +163,9 @@ def binary_cross_entropy_with_logits(
     A label of -100 is ignored.
     """
     label = alike(label, logit)
-    yes = (
-        label
-        if pos_weight is None
-        else label * stretched(pos_weight, label.shape).cast(label.dtype)
-    )
+    yes = label
+    if pos_weight is not None:
+        yes = label * stretched(pos_weight, label.shape).cast(label.dtype)
     losses = prim.where(label.eq(-100), 0, _binary_entropies(logit, yes, 1 - label))
     return reduced(_weighted(losses, weight), reduction)
 

@@ -55,7 +55,9 @@ class _Window:
         self.picks: dict[int, Tensor] = {}
         self.spans: list[Span] = []
         rest, whole, kept = list(x.shape), list[Any](), list[Any]()
-        for item in items + ["..."] * ("..." not in items):
+        if "..." not in items:
+            items.append("...")
+        for item in items:
             for _ in range(spare if item == "..." else 1):
                 covered = [rest.pop(0) for _ in range(1 if item == "..." else _axes_taken(item))]
                 size = sizes.product(covered)
@@ -173,9 +175,8 @@ def _parsed(index: Any, callee: str) -> tuple[list[Any], list[Any]]:
     items: list[Any] = []
     steps = []
     for item in index if isinstance(index, tuple) else (index,):
-        if isinstance(item, list | tuple | range) and not any(
-            isinstance(k, TensorBase) for k in item
-        ):
+        is_listed = isinstance(item, list | tuple | range)
+        if is_listed and not any(isinstance(k, TensorBase) for k in item):
             item = np.array(item, None if len(item) else np.int64)
         elif getattr(item, "_is_number", False) and eager.is_at_hand(item):
             item = item.item()

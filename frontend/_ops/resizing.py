@@ -111,16 +111,11 @@ def _picked(x: Tensor, k: int, positions: Tensor) -> Tensor:
 
 
 def _nearest(x: Tensor, k: int, axis: _Axis) -> Tensor:
-    shape, copies = (
-        prim.replaced(x.shape, k, axis.count),
-        sizes.exact_quotient(axis.count, axis.size),
-    )
+    shape = prim.replaced(x.shape, k, axis.count)
+    copies = sizes.exact_quotient(axis.count, axis.size)
     if copies in (1, 2, 4, 8) and axis.factor in (None, copies):  # the spacing is exact
-        around = x.shape[: k + 1], x.shape[k + 1 :]
-        repeated = x.reshape([*around[0], 1, *around[1]]).broadcast(
-            [*around[0], copies, *around[1]]
-        )
-        return repeated.reshape(shape)
+        outer, inner = x.shape[: k + 1], x.shape[k + 1 :]
+        return x.reshape([*outer, 1, *inner]).broadcast([*outer, copies, *inner]).reshape(shape)
     return _picked(x, k, axis.sources(DType.FLOAT32, False)).reshape(shape)
 
 

@@ -84,7 +84,7 @@ def _batch_norm_training(
     """By the batch's statistics, which the running ones move towards."""
     wide, axis = require_float(x).cast(x.dtype.computed_as), _channel_axis(x, data_format)
     axes = [k for k in range(x.ndim) if k != axis]
-    y, *statistics = standardized(wide, axes, epsilon)
+    y, own_mean, own_variance = standardized(wide, axes, epsilon)
     # As in Paddle, a lone value passes through unchanged, and teaches nothing.
     spare = count_of(x, axes) - 2
 
@@ -98,8 +98,9 @@ def _batch_norm_training(
         mixed = if_several(old * kept + new * (1 - kept), old)
         return prim.stop_gradient(mixed).reshape(running.shape).cast(running.dtype)
 
-    updated = map(moved, (mean, variance), statistics, ("running mean", "running variance"))
-    return next(updated), next(updated), if_several(_affine(y, axis, weight, bias).cast(x.dtype), x)
+    mean = moved(mean, own_mean, "running mean")
+    variance = moved(variance, own_variance, "running variance")
+    return mean, variance, if_several(_affine(y, axis, weight, bias).cast(x.dtype), x)
 
 
 def _by_running_statistics(momentum: Any, even_for_test: bool, **others: Any) -> Any:
