@@ -83,7 +83,7 @@ class _Method:
 
         def value(node: Node) -> Any:
             if node is RANDOM_STATE:
-                return random._key()
+                return random.draw_key()
             if _is_constant(node):
                 array = np.array(node.values if node.array is None else node.array)
                 return creation.from_array(array.astype(node.dtype.storage).reshape(node.shape))
@@ -123,7 +123,7 @@ def _is_constant(node: Node) -> bool:
 def _called(step: Step, operands: list[Any]) -> Sequence[Any]:
     assert step.call is not None
     if step.call.name == "next_key":
-        return [random._key()]
+        return [random.draw_key()]
     if step.call.name == "detach":
         return [operands[0].detach()]
     operation = TABLE[step.call.name].__self__  # type: ignore[attr-defined]

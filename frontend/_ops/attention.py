@@ -12,7 +12,7 @@ from oarlock._ops.dropout import _dropout, check_rate, dropout
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.products import matmul
 from oarlock._ops.promotion import float_only
-from oarlock._ops.random import _key
+from oarlock._ops.random import draw_key
 from oarlock._ops.shapes import broadcastable
 from oarlock.dialects import guards
 from oarlock.dialects.sizes import Dim
@@ -93,7 +93,7 @@ def attention(query: Any, key: Any, value: Any, mask: Any, p: Any, name: Any, **
     """Fusion keeps the weights from ever existing whole, so in dygraph mode this is one call."""
     if process.dynamic:
         check_rate("dropout", p)
-        return _attention(query, key, value, mask, _key() if p else None, p, **how, name=name)
+        return _attention(query, key, value, mask, draw_key() if p else None, p, **how, name=name)
     weights = attention_weights(query, key, mask, **how)
     return attend(dropout(weights, p) if p else weights, value, name)
 

@@ -76,7 +76,7 @@ def listed_numbers(value: Any, name: str) -> list[float]:
     return list(map(float, items))
 
 
-def _vector(values: Sequence[float], dtype: DType) -> Tensor:
+def constant_vector(values: Sequence[float], dtype: DType) -> Tensor:
     place, vector = prim.iota([len(values)], 0), prim.full([len(values)], 0, dtype)
     for k, value in enumerate(values):
         vector = prim.where(place.eq(k), value, vector)
@@ -136,11 +136,11 @@ def prior_box(
         extent = prim.full((), image.shape[axis], dtype)
         step = strides[k] if all(strides) else extent / input.shape[axis]
         centre = (prim.iota(shape, axis - 2).cast(dtype) + offset) * step
-        half = _vector([side[k] / 2 for side in sides], dtype)
+        half = constant_vector([side[k] / 2 for side in sides], dtype)
         lows.append((centre - half) / extent)
         highs.append((centre + half) / extent)
     boxes = stack([x.maximum(0).minimum(1) if clip else x for x in lows + highs], -1)
-    return boxes.cast(input.dtype), _vector(spreads, input.dtype).broadcast(boxes.shape)
+    return boxes.cast(input.dtype), constant_vector(spreads, input.dtype).broadcast(boxes.shape)
 
 
 def decoded(
@@ -276,7 +276,7 @@ def _yolo_box(
     for k, extent in enumerate(reversed(columns(extents))):
         place = prim.iota(cells, 3 - k).cast(head.dtype) + sigmoid(raw[k]) * scale_x_y
         centre = (place - 0.5 * (scale_x_y - 1)) * extent / grid[1 - k]
-        anchor = _vector(sides[k::2], head.dtype).reshape([count, 1, 1])
+        anchor = constant_vector(sides[k::2], head.dtype).reshape([count, 1, 1])
         half = prim.exp(raw[k + 2]) * anchor * extent / (downsample_ratio * grid[1 - k]) / 2
         lows.append((centre - half).maximum(0) if clip_bbox else centre - half)
         highs.append((centre + half).minimum(extent - 1) if clip_bbox else centre + half)

@@ -109,7 +109,7 @@ def svd_lowrank(
     x: Any, q: int | None = None, niter: int = 2, M: Any = None, name: str | None = None
 ) -> tuple[Any, ...]:
     """`U`, `S` and `V` for about the `q` greatest singular values of `x - M`, from a sketch."""
-    return _svd_lowrank(x, random._key(), q, niter, M, name)
+    return _svd_lowrank(x, random.draw_key(), q, niter, M, name)
 
 
 @operation(returns=tuple)
@@ -125,4 +125,4 @@ def pca_lowrank(
     x: Any, q: int | None = None, center: bool = True, niter: int = 2, name: str | None = None
 ) -> tuple[Any, ...]:
     """`svd_lowrank` of the rows less their mean. The columns of `V` are the principal axes."""
-    return _pca_lowrank(x, random._key(), q, center, niter, name)
+    return _pca_lowrank(x, random.draw_key(), q, center, niter, name)

@@ -236,7 +236,7 @@ def arange(
     return _progression(start, step, [max(count, 0)], dtype, **options)
 
 
-def _term(value: Any, dtype: DType) -> Tensor:
+def as_term(value: Any, dtype: DType) -> Tensor:
     """Of a progression in `dtype`, as float64. As in Paddle, integers come of whole terms."""
     wide = DType.FLOAT64 if dtype.is_inexact else DType.INT64
     return _filled((), value, wide).cast(DType.FLOAT64)
@@ -246,7 +246,7 @@ def _term(value: Any, dtype: DType) -> Tensor:
 def linspace(start: Scalar, stop: Scalar, num: Sizes, dtype: FloatByDefault = None) -> Tensor:
     """`num` evenly spaced numbers, with both ends included."""
     (count,) = new_shape([integer(truncated(num), "num")])
-    first, last = (_term(x, dtype) for x in (start, stop))
+    first, last = (as_term(x, dtype) for x in (start, stop))
     position = prim.iota([count], 0)
     step, ahead = (last - first) / sizes.maximum(count - 1, 1), position.cast(DType.FLOAT64)
     # Each half is measured from its own end, so that both ends are exact.

@@ -14,7 +14,7 @@ from oarlock._ops.activations import leaky_relu, softmax
 from oarlock._ops.creation import clone
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.promotion import as_tensor, float_only
-from oarlock._ops.random import _key, unit_uniform
+from oarlock._ops.random import draw_key, unit_uniform
 from oarlock._ops.shapes import axes_of, axis_of, reduced_axes
 from oarlock._ops.sliding import FORMATS
 from oarlock._static.inference_forms import INFERENCE_FORMS
@@ -114,7 +114,7 @@ def dropout(
     upscales, out = mode == _MODES[0], x if inplace else None
     if training:
         seed = 0 if process.dynamic else default_main_program().random_seed
-        return _dropout(x, _key(seed), p, axis, upscales, name, out=out)
+        return _dropout(x, draw_key(seed), p, axis, upscales, name, out=out)
     if not upscales:
         return _dropout_downscale(x, p, name, out=out)
     return x if inplace or axis is not None else clone(x, name)
@@ -154,7 +154,7 @@ def dropout3d(
 def alpha_dropout(x: Any, p: float = 0.5, training: bool = True, name: str | None = None) -> Any:
     """Dropout for `selu`, which keeps a mean of 0 and a variance of 1."""
     check_rate("alpha_dropout", p)
-    return _alpha_dropout(x, _key(), p, None, name) if training else x
+    return _alpha_dropout(x, draw_key(), p, None, name) if training else x
 
 
 def feature_alpha_dropout(
@@ -162,7 +162,7 @@ def feature_alpha_dropout(
 ) -> Any:
     """`alpha_dropout` of whole channels."""
     check_rate("feature_alpha_dropout", p)
-    return _alpha_dropout(x, _key(), p, (0, 1), name) if training else x
+    return _alpha_dropout(x, draw_key(), p, (0, 1), name) if training else x
 
 
 def rrelu(
@@ -179,7 +179,7 @@ def rrelu(
         text = f"needs 0 <= lower <= upper <= 1, but got {lower} and {upper}"
         raise error(ValueError, "rrelu", text)
     if training:
-        return _rrelu(x, _key(), lower, upper, name)
+        return _rrelu(x, draw_key(), lower, upper, name)
     return leaky_relu(x, (lower + upper) / 2, name)
 
 
@@ -191,4 +191,4 @@ def gumbel_softmax(
     if not isinstance(temperature, TensorBase) and temperature <= 0:
         text = f"the temperature must be positive, but is {temperature}"
         raise error(ValueError, "gumbel_softmax", text)
-    return _gumbel_softmax(x, _key(), temperature, hard, axis, name)
+    return _gumbel_softmax(x, draw_key(), temperature, hard, axis, name)

@@ -142,7 +142,7 @@ def binary_cross_entropy(
     return reduced(_weighted(losses, weight), reduction)
 
 
-def _binary_entropies(logit: Tensor, yes: Tensor, no: Tensor) -> Tensor:
+def binary_entropies(logit: Tensor, yes: Tensor, no: Tensor) -> Tensor:
     """`-yes * log(p) - no * log(1 - p)`, from one logarithm."""
     shared = prim.log1p(prim.exp(-abs(logit)))
     losses = (yes + no) * shared + prim.where(logit < 0, -yes, no) * logit
@@ -166,7 +166,7 @@ def binary_cross_entropy_with_logits(
     yes = label
     if pos_weight is not None:
         yes = label * stretched(pos_weight, label.shape).cast(label.dtype)
-    losses = prim.where(label.eq(-100), 0, _binary_entropies(logit, yes, 1 - label))
+    losses = prim.where(label.eq(-100), 0, binary_entropies(logit, yes, 1 - label))
     return reduced(_weighted(losses, weight), reduction)
 
 
@@ -184,7 +184,7 @@ def sigmoid_focal_loss(
     label = alike(label, logit)
     missed = sigmoid(-logit) * label + sigmoid(logit) * (1 - label)
     balance = alpha * label + (1 - alpha) * (1 - label)
-    losses = _binary_entropies(logit, label, 1 - label) * balance * power_by(missed, gamma)
+    losses = binary_entropies(logit, label, 1 - label) * balance * power_by(missed, gamma)
     if normalizer is not None:
         single = conformed(normalizer, (1,) * normalizer.ndim, "the normalizer must be one number")
         losses = losses / single.reshape(()).cast(logit.dtype)

@@ -54,7 +54,7 @@ def stack(x: Tensors, axis: int = 0) -> Tensor:
     return prim.concat(*parts, axis=k)
 
 
-def _cut(x: Tensor, axis: int, lengths: Sequence[Dim]) -> list[Tensor]:
+def cut_into(x: Tensor, axis: int, lengths: Sequence[Dim]) -> list[Tensor]:
     """The gradient is one `concat`, where that of the slices would be a full tensor for each."""
     starts = accumulate(lengths, initial=0)
     parts = [prim.narrow(x, axis, *span) for span in zip(starts, lengths, strict=False)]
@@ -87,7 +87,7 @@ def split(x: Tensor, num_or_sections: Any, axis: Any = 0) -> list[Tensor]:
             lengths[lengths.index(-1)] = size - (sizes.total(lengths) + 1)
     complaint = f"cannot cut the {size} elements of axis {k} as {lengths}"
     guards.require_equal(sizes.total(new_shape(lengths)), size, complaint)
-    return _cut(x, k, lengths)
+    return cut_into(x, k, lengths)
 
 
 @operation(returns=list)
@@ -103,7 +103,7 @@ def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
     count = x.shape[k] if num is None else num
     count = count if isinstance(count, int) else guards.specialized(count)
     guards.require_equal(x.shape[k], count, f"axis {k} does not have size {count}")
-    return [dropped(part, [k], False) for part in _cut(x, k, [1] * count)]
+    return [dropped(part, [k], False) for part in cut_into(x, k, [1] * count)]
 
 
 @operation(returns=list, view=True)

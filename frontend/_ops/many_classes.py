@@ -17,7 +17,7 @@ from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._ops.labels import class_indices, reduced
 from oarlock._ops.products import linear
 from oarlock._ops.promotion import float_only
-from oarlock._ops.random import _key, unit_uniform
+from oarlock._ops.random import draw_key, unit_uniform
 from oarlock._ops.scattering import put
 from oarlock._ops.selecting import _nonzero
 from oarlock._ops.shapes import conformed
@@ -135,4 +135,4 @@ def _class_center_sample(
 def class_center_sample(label: Any, num_classes: int, num_samples: int, group: Any = None) -> Any:
     """Each label's place among some classes, and those: the labels' own, and then random ones."""
     _require_one_process(group, "class_center_sample")
-    return _class_center_sample(label, _key(), num_classes, num_samples)
+    return _class_center_sample(label, draw_key(), num_classes, num_samples)

@@ -14,14 +14,14 @@ from oarlock._core.operations import operation
 from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.tensor import is_at_hand
-from oarlock._ops.creation import _meshgrid, _progression, _term, is_integer, linspace
+from oarlock._ops.creation import _meshgrid, _progression, as_term, is_integer, linspace
 from oarlock._ops.gathering import select
 from oarlock._ops.joining import concat, stack
 from oarlock._ops.kinds import DTypeLike, FloatByDefault, Scalar, Sizes, Tensor, Tensors, prim
 from oarlock._ops.promotion import as_tensor
 from oarlock._ops.selecting import _repeated
 from oarlock._ops.shapes import greater, integer, new_shape
-from oarlock._ops.stacking import _ROW, _raised
+from oarlock._ops.stacking import as_rows
 from oarlock.dialects import sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.sizes import Dim
@@ -37,8 +37,8 @@ def logspace(
     start: Scalar, stop: Scalar, num: Sizes, base: Scalar = 10.0, dtype: FloatByDefault = None
 ) -> Tensor:
     """`base` to the powers that `linspace` gives."""
-    powers = linspace(_term(start, dtype), _term(stop, dtype), num, DType.FLOAT64)
-    return (_term(base, dtype) ** powers).cast(dtype)
+    powers = linspace(as_term(start, dtype), as_term(stop, dtype), num, DType.FLOAT64)
+    return (as_term(base, dtype) ** powers).cast(dtype)
 
 
 def range(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, **options: Any) -> Any:
@@ -105,7 +105,7 @@ def block_diag(inputs: Tensors) -> Tensor:
     """The matrices along a diagonal, and zeros elsewhere. A vector counts as a row."""
     if any(x.ndim > 2 for x in inputs):
         raise ValueError("each block can have at most two axes")
-    blocks = [_raised(x, _ROW) for x in inputs]
+    blocks = [as_rows(x) for x in inputs]
     *starts, width = accumulate((x.shape[1] for x in blocks), initial=sizes.total([]))
     bands = [
         prim.pad(x, starts=(0, start), steps=(1, 1), shape=(x.shape[0], width))

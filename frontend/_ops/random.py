@@ -33,7 +33,7 @@ def _next_key(key: Tensor) -> Tensor:
     return key + prim.iota([2], 0)
 
 
-def _key(seed: int = 0) -> Any:
+def draw_key(seed: int = 0) -> Any:
     """A seed other than 0 gives the same numbers on every call."""
     if seed:
         return from_array(np.array([seed % 2**63, 0], np.int64))
@@ -48,7 +48,7 @@ def _key(seed: int = 0) -> Any:
     return current
 
 
-def _philox(key: Tensor, shape: Any) -> list[Tensor]:
+def philox(key: Tensor, shape: Any) -> list[Tensor]:
     """Four 32-bit words for each element, by Philox-4x32-10 (Salmon and others, 2011)."""
     shape = new_shape(shape)
     index = prim.iota([sizes.product(shape)], 0)
@@ -77,7 +77,7 @@ _PRECISION = {DType.BFLOAT16: 8, DType.FLOAT16: 11, DType.FLOAT32: 24}
 
 def unit_uniform(key: Tensor, shape: Any, dtype: DType) -> Tensor:
     """Uniform in [0, 1), in the type that `dtype` is computed in."""
-    high, low, *_ = _philox(key, shape)
+    high, low, *_ = philox(key, shape)
     return _unit(high, low, dtype, _PRECISION.get(dtype, 53))
 
 
@@ -103,13 +103,13 @@ def uniform(
     **options: Any,
 ) -> Any:
     """Uniform in [min, max)."""
-    return _uniform(_key(seed), shape, dtype, min, max, name, **options)
+    return _uniform(draw_key(seed), shape, dtype, min, max, name, **options)
 
 
 @takes_sizes
 def rand(shape: Any, dtype: Any = None, name: str | None = None, **options: Any) -> Any:
     """Uniform in [0, 1)."""
-    return _uniform(_key(), shape, dtype, 0.0, 1.0, name, **options)
+    return _uniform(draw_key(), shape, dtype, 0.0, 1.0, name, **options)
 
 
 @operation(creates=True)
@@ -117,7 +117,7 @@ def _normal(
     key: Tensor, shape: Sizes, dtype: FloatByDefault = None, mean: Scalar = 0.0, std: Scalar = 1.0
 ) -> Tensor:
     """By the method of Box and Muller. The parts of a complex number share its variance."""
-    (a, b, c, d), wide = _philox(key, shape), dtype.computed_as.real_type
+    (a, b, c, d), wide = philox(key, shape), dtype.computed_as.real_type
     first, second = (_unit(*pair, wide, _PRECISION.get(wide, 53)) for pair in ((a, b), (c, d)))
     radius, turn = prim.sqrt(-2 * prim.log(1 - first)), 2 * math.pi * second
     draw = radius * prim.cos(turn)
@@ -137,7 +137,7 @@ standard_normal = randn
 
 
 def gaussian(shape: Any, dtype: Any, mean: Any, std: Any, seed: int = 0, **options: Any) -> Any:
-    return _normal(_key(seed), shape, dtype, mean, std, **options)
+    return _normal(draw_key(seed), shape, dtype, mean, std, **options)
 
 
 @aliased(size="shape")
@@ -164,7 +164,7 @@ def normal(
 def _randint(key: Tensor, low: Scalar, high: Scalar, shape: Sizes, dtype: DTypeLike) -> Tensor:
     if dtype.kind not in "iu":
         raise TypeError(f"expected an integer type, but got {dtype.label}")
-    a, b, *_ = _philox(key, shape)
+    a, b, *_ = philox(key, shape)
     least, end = (as_tensor(bound, DType.INT64) for bound in (low, high))
     return (least + (a << 31 ^ b) % (end - least)).cast(dtype)
 
@@ -177,4 +177,4 @@ def randint(
     low, high = (0, low) if high is None else (low, high)
     if low >= high:
         raise error(ValueError, "randint", f"the range from {low} to {high} is empty")
-    return _randint(_key(), low, high, shape, dtype or DType.INT64, name)
+    return _randint(draw_key(), low, high, shape, dtype or DType.INT64, name)

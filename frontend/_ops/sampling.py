@@ -60,7 +60,7 @@ def _unit(key: Tensor, shape: Any) -> Tensor:
 
 def _tries(key: Tensor, x: Tensor) -> list[Tensor]:
     """Four tensors, uniform in (0, 1), with a last axis of tries for each element of `x`."""
-    words = random._philox(key, (*x.shape, _TRIES))
+    words = random.philox(key, (*x.shape, _TRIES))
     return [(word.cast(DType.FLOAT64) + 0.5) * 2.0**-32 for word in words]
 
 
@@ -76,7 +76,7 @@ def _randperm(key: Tensor, n: Sizes, dtype: DTypeLike) -> Tensor:
 
 def randperm(n: int, dtype: Any = "int64", name: str | None = None, **options: Any) -> Any:
     """The integers below `n`, in a random order."""
-    return _randperm(random._key(), n, dtype or DType.INT64, name, **options)
+    return _randperm(random.draw_key(), n, dtype or DType.INT64, name, **options)
 
 
 @operation()
@@ -91,7 +91,7 @@ def _bernoulli(key: Tensor, x: Tensor) -> Tensor:
 def bernoulli(x: Any, p: Any = None, name: str | None = None, *, out: Any = None) -> Any:
     """Ones with the probabilities `x`, or `p` in the shape of `x`, and zeros."""
     chances = x if p is None else p.expand_as(x) if isinstance(p, TensorBase) else full_like(x, p)
-    return _bernoulli(random._key(), chances, name, out=out).detach()
+    return _bernoulli(random.draw_key(), chances, name, out=out).detach()
 
 
 @operation()
@@ -127,7 +127,7 @@ def multinomial(
     out: Any = None,
 ) -> Any:
     """Indices into each row, drawn in proportion to its weights."""
-    return _multinomial(random._key(), x, num_samples, replacement, name, out=out)
+    return _multinomial(random.draw_key(), x, num_samples, replacement, name, out=out)
 
 
 @operation(returns=tuple)
@@ -175,7 +175,7 @@ def top_p_sampling(
         raise error(NotImplementedError, "top_p_sampling", "topp_seed is not supported; use seed")
     if mode not in ("truncated", "non-truncated"):
         raise error(ValueError, "top_p_sampling", f"there is no mode {mode!r}")
-    key = random._key(max(seed + 1, 0))
+    key = random.draw_key(max(seed + 1, 0))
     drawn = _top_p_sampling(key, x, ps, threshold, mode == "truncated", name)
     return (*drawn, *x.topk(k)) if return_top else drawn
 
@@ -225,7 +225,7 @@ def _poisson(key: Tensor, x: Tensor) -> Tensor:
 @aliased()
 def poisson(x: Any, name: str | None = None) -> Any:
     """Counts of events that come at the rates `x`."""
-    return _poisson(random._key(), x, name)
+    return _poisson(random.draw_key(), x, name)
 
 
 def _few_successes(u: Tensor, count: Tensor, p: Tensor) -> Tensor:
@@ -266,7 +266,7 @@ def _binomial(key: Tensor, count: Tensor, prob: Tensor) -> Tensor:
 
 def binomial(count: Any, prob: Any, name: str | None = None) -> Any:
     """How many of `count` trials succeed, each with the probability `prob`, as int64."""
-    return _binomial(random._key(), count, prob, name)
+    return _binomial(random.draw_key(), count, prob, name)
 
 
 @operation()
@@ -285,4 +285,4 @@ def _standard_gamma(key: Tensor, x: Tensor) -> Tensor:
 
 def standard_gamma(x: Any, name: str | None = None) -> Any:
     """Gamma numbers with the shape parameters `x`, and scale 1."""
-    return _standard_gamma(random._key(), x, name)
+    return _standard_gamma(random.draw_key(), x, name)

@@ -12,7 +12,7 @@ from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
 from oarlock._ops.creation import to_tensor
 from oarlock._ops.gathering import axis_to_pick
-from oarlock._ops.joining import _cut, concat, split, unstack
+from oarlock._ops.joining import concat, cut_into, split, unstack
 from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._ops.reshaping import unsqueeze
 from oarlock._ops.shapes import integers
@@ -30,6 +30,10 @@ _VOLUME = [[0, 1, 2], [0, 2], [2]]
 
 def _raised(x: Any, insertions: Sequence[list[int]]) -> Any:
     return unsqueeze(x, insertions[x.ndim]) if x.ndim < len(insertions) else x
+
+
+def as_rows(x: Any) -> Any:
+    return _raised(x, _ROW)
 
 
 def _each_raised(inputs: Sequence[Any], insertions: Sequence[list[int]]) -> Any:
@@ -69,7 +73,7 @@ def hstack(x: Tensors) -> Tensor:
 @operation(prepare=_list_rows)
 def vstack(x: Tensors) -> Tensor:
     """Joins along the first axis, with vectors as rows."""
-    return concat([_raised(part, _ROW) for part in x], 0)
+    return concat([as_rows(part) for part in x], 0)
 
 
 row_stack = vstack
@@ -97,11 +101,11 @@ def tensor_split(x: Tensor, num_or_indices: Any, axis: Any = 0) -> list[Tensor]:
     if isinstance(count := num_or_indices, int):
         if count < 1:
             raise ValueError(f"cannot cut into {count} parts")
-        return _cut(x, k, [(size + count - 1 - position) // count for position in range(count)])
+        return cut_into(x, k, [(size + count - 1 - position) // count for position in range(count)])
     cuts = integers(num_or_indices, "the indices")
     spans = [span_of(size, *pair, 1) for pair in pairwise([None, *cuts, None])]
     if cuts == sorted(cut for cut in cuts if isinstance(cut, int) and cut >= 0):
-        return _cut(x, k, [span.length for span in spans])
+        return cut_into(x, k, [span.length for span in spans])
     return [prim.narrow(x, k, *span) for span in spans]  # which may overlap
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from oarlock._core.operations import operation
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.arithmetic import checked
-from oarlock._ops.boxes import _vector, as_boxes, columns, listed_numbers, untracked
-from oarlock._ops.entropies import _binary_entropies
+from oarlock._ops.boxes import as_boxes, columns, constant_vector, listed_numbers, untracked
+from oarlock._ops.entropies import binary_entropies
 from oarlock._ops.gathering import as_indices, select
 from oarlock._ops.kinds import Tensor, prim
 from oarlock._ops.promotion import require_float
@@ -28,7 +28,7 @@ def _corners(x: Any, y: Any, width: Tensor, height: Tensor) -> list[Tensor]:
 
 
 def _entropies(logit: Tensor, target: Tensor) -> Tensor:
-    return _binary_entropies(logit, target, 1 - target)
+    return binary_entropies(logit, target, 1 - target)
 
 
 def _is_spared(
@@ -82,11 +82,11 @@ def _yolo_loss(
 
     # Each true box belongs to the anchor of the most similar shape, which may be another head's.
     # As in Paddle, the number of rows is the measure along both axes.
-    shapes = [_vector(pixels[k::2], dtype) / (rows * downsample_ratio) for k in (0, 1)]
+    shapes = [constant_vector(pixels[k::2], dtype) / (rows * downsample_ratio) for k in (0, 1)]
     centred = _corners(0, 0, *(side.reshape([*listed, 1]) for side in truth[2:]))
     best = argmax(overlap(centred, _corners(0, 0, *shapes), 0), 2)
     slots = [own.index(k) if k in own else -1 for k in range(len(pixels) // 2)]
-    slot = select(_vector(slots, DType.INT64), best, 0)
+    slot = select(constant_vector(slots, DType.INT64), best, 0)
     is_ours = (slot >= 0) & (truth[2].minimum(truth[3]) >= _LEAST_SIDE)
     is_inside = (truth[0].minimum(truth[1]) >= 0) & (truth[0].maximum(truth[1]) <= 1)
     message = "the centre of a box must be from 0 to 1, as a part of the image"
@@ -114,7 +114,7 @@ def _yolo_loss(
     of_boxes = prim.where(is_ours, of_boxes * scores, 0).sum([1])
 
     # A cell holds the score of its last box, or -1 if it is spared. The extra one takes the rest.
-    own_shapes = [select(side, _vector(own, DType.INT64), 0) for side in shapes]
+    own_shapes = [select(side, constant_vector(own, DType.INT64), 0) for side in shapes]
     spared = _is_spared(prim.stop_gradient(head), truth, own_shapes, scale_x_y, ignore_thresh)
     states = -spared.cast(dtype).reshape([batch, cells])
     states = prim.pad(states, shape=(batch, cells + 1), starts=(0, 0), steps=(1, 1))
@@ -122,7 +122,7 @@ def _yolo_loss(
     states = prim.narrow(prim.scatter(states, targets, scores, axis=1, combine="set"), 1, 0, cells)
     is_full = states > _LEAST_SCORE
     yes, no = prim.where(is_full, states, 0), (~is_full & (states > -0.5)).cast(dtype)
-    of_cells = _binary_entropies(prim.narrow(fields, 2, 4, 1).reshape([batch, cells]), yes, no)
+    of_cells = binary_entropies(prim.narrow(fields, 2, 4, 1).reshape([batch, cells]), yes, no)
     return (of_boxes + of_cells.sum([1])).reshape([batch]).cast(x.dtype)
 
 
