@@ -61,13 +61,8 @@ def reshape(x: Tensor, shape: Sizes) -> Tensor:
     """One size may be -1, for whatever is left. A size of 0 keeps that axis of `x`."""
     wanted = integers(truncated(shape), "the shape")
     complaint = f"cannot give {list(x.shape)} the shape {wanted}"
-    if 0 in wanted and -1 not in wanted and sizes.late(x.numel):  # if `x` is empty, 0 means 0
-        kept = [size * sizes.minimum(x.numel, 1) for size in x.shape] + [0] * len(wanted)
-        wanted = [kept[k] if size == 0 else size for k, size in enumerate(wanted)]
-    elif x.numel != 0 and 0 in wanted and not (-1 not in wanted and guards.equal(x.numel, 0)):
-        if 0 in wanted[x.ndim :]:
-            raise ValueError(f"{complaint}: a 0 stands where there is no axis to keep")
-        wanted = [x.shape[k] if size == 0 else size for k, size in enumerate(wanted)]
+    if 0 in wanted:
+        wanted = _with_kept_axes(x, wanted, complaint)
     if wanted.count(-1) > 1:
         raise ValueError(f"{complaint}: only one size may be -1")
     rest = sizes.product(new_shape([size for size in wanted if size != -1]))
@@ -75,6 +70,20 @@ def reshape(x: Tensor, shape: Sizes) -> Tensor:
         wanted[wanted.index(-1)] = _what_is_left(x, wanted, rest, complaint)
     guards.require_equal(sizes.product(wanted), x.numel, complaint)
     return x.reshape(wanted)
+
+
+def _with_kept_axes(x: Tensor, wanted: list[sizes.Dim], complaint: str) -> list[sizes.Dim]:
+    """Each 0 becomes that size of `x`. But if `x` is empty, 0 means 0."""
+    is_whole = -1 not in wanted
+    if is_whole and sizes.late(x.numel):  # only the run knows whether it is empty
+        kept = [size * sizes.minimum(x.numel, 1) for size in x.shape] + [0] * len(wanted)
+    elif x.numel == 0 or (is_whole and guards.equal(x.numel, 0)):
+        return wanted
+    elif 0 in wanted[x.ndim :]:
+        raise ValueError(f"{complaint}: a 0 stands where there is no axis to keep")
+    else:
+        kept = list(x.shape)
+    return [kept[k] if size == 0 else size for k, size in enumerate(wanted)]
 
 
 def _what_is_left(x: Tensor, wanted: list[sizes.Dim], rest: sizes.Dim, complaint: str) -> sizes.Dim:
@@ -234,9 +243,6 @@ def roll(x: Tensor, shifts: Any, axis: Any = None) -> Tensor:
     for step, k in zip(steps, (axis_of(k, x.ndim) for k in axes), strict=True):
         if x.ndim and not guards.surely_equal(size := x.shape[k], 0):
             wrapped = sizes.clamp(step % size, 0, size) if sizes.late(size) else step % size
-            tail, head = (
-                prim.narrow(x, k, size - wrapped, wrapped),
-                prim.narrow(x, k, 0, size - wrapped),
-            )
-            x = prim.concat(tail, head, axis=k)
+            tail = prim.narrow(x, k, size - wrapped, wrapped)
+            x = prim.concat(tail, prim.narrow(x, k, 0, size - wrapped), axis=k)
     return x

@@ -10,10 +10,10 @@ from oarlock._eager.autograd import no_grad
 from oarlock._ops.arithmetic import checked
 from oarlock._ops.gathering import as_indices, axis_to_pick, select
 from oarlock._ops.kinds import DTypeLike, Index, Sizes, Tensor, prim
+from oarlock._ops.reshaping import broadcast_tensors
 from oarlock._ops.scattering import put
 from oarlock._ops.shapes import (
     axis_of,
-    broadcast_shapes,
     conformed,
     index_type,
     integer,
@@ -78,8 +78,7 @@ def masked_select(x: Tensor, mask: Tensor) -> Tensor:
     """A vector of the elements at which the mask is true. The two broadcast."""
     if mask.dtype is not DType.BOOL:
         raise TypeError(f"the mask must be bool, but is {mask.dtype.label}")
-    *shapes, common = broadcast_shapes(x.shape, mask.shape)
-    x, mask = (y.reshape(own).broadcast(common) for y, own in zip((x, mask), shapes, strict=True))
+    x, mask = broadcast_tensors([x, mask])
     return select(x.reshape([x.numel]), where_true(mask), 0)
 
 
