@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import copy
 import threading
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from oarlock.dialects.dtypes import DType
@@ -33,19 +29,7 @@ class _Thread(threading.local):
     saving: tuple[Any, ...] = ()  # the pairs of `saved_tensors_hooks`
 
 
-class Names:
-    """Numbers the names that it gives out."""
-
-    def __init__(self, prefix: str = "") -> None:
-        self._prefix, self._counts = prefix, Counter[str]()
-
-    def __call__(self, key: str) -> str:
-        self._counts[key] += 1
-        return f"{self._prefix}{key}_{self._counts[key] - 1}"
-
-
 process, thread = _Process(), _Thread()
-_names = [Names()]
 
 
 def in_dynamic_mode() -> bool:
@@ -81,46 +65,3 @@ class casting:
             process.casts[own] = policy
 
     __enter__ = __exit__ = _swap
-
-
-def unique_name(key: str) -> str:
-    return _names[0](key)
-
-
-def result_name(key: str) -> str:
-    """Counted apart, so that a call of `layer_norm` does not renumber the layers of that name."""
-    return _names[0](f"{key}#").replace(f"{key}#", key)
-
-
-def switch_names(new_generator: Any = None, new_para_name_checker: None = None) -> tuple[Any, None]:
-    """Takes names from a new generator, and returns the arguments that bring the old one back."""
-    if isinstance(new_generator, tuple):
-        new_generator = new_generator[0]
-    old, _names[0] = _names[0], new_generator or Names()
-    return old, None
-
-
-@contextmanager
-def fresh_names(new_generator: Any = None) -> Iterator[None]:
-    """Generated names count from zero again for a while, after a prefix if one is given."""
-    if isinstance(new_generator, bytes):
-        new_generator = new_generator.decode()
-    old = switch_names(Names(new_generator) if isinstance(new_generator, str) else new_generator)
-    try:
-        yield
-    finally:
-        switch_names(*old)
-
-
-def names_again() -> Iterator[None]:
-    """Each round gives out the same names, so code that runs again finds its parameters."""
-    start = copy.deepcopy(_names[0])
-    while True:
-        yield
-        _names[0] = copy.deepcopy(start)
-
-
-@contextmanager
-def name_scope(prefix: str | None = None) -> Iterator[None]:
-    """A label for Paddle's graph viewers. It changes nothing."""
-    yield

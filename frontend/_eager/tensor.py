@@ -12,8 +12,9 @@ import numpy as np
 from oarlock._core import printing
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
+from oarlock._core.names import unique_name
 from oarlock._core.places import Place, numbered_gpu, place_of
-from oarlock._core.state import process, thread, unique_name
+from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.views import followed, written_back
 from oarlock._eager.storage import Form, Storage

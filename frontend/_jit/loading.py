@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
+from oarlock._core.names import unique_name
 from oarlock._core.operations import MODES, TABLE
-from oarlock._core.state import process, unique_name
+from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.storage import Storage
 from oarlock._eager.tensor import Parameter

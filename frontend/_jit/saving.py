@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
-from oarlock._core.state import fresh_names, process, thread
+from oarlock._core.names import fresh_names
+from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._eager.autograd import enable_grad

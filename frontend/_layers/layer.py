@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, Self
 
 from oarlock._core.dtypes import as_dtype, own_array
 from oarlock._core.lines import error
+from oarlock._core.names import unique_name
 from oarlock._core.places import as_gpu, numbered_gpu, on_device, place_of
-from oarlock._core.state import process, rewritten, unique_name
+from oarlock._core.state import process, rewritten
 from oarlock._eager.tensor import Tensor
 from oarlock._layers.hooks import Hook, Hooks, call_with_hooks
 from oarlock._layers.initializers import Initializer

@@ -10,7 +10,8 @@ import numpy as np
 
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
-from oarlock._core.state import process, unique_name
+from oarlock._core.names import unique_name
+from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.storage import Storage, form_of
 from oarlock._eager.tensor import Parameter

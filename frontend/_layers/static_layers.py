@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._core.state import process, unique_name
+from oarlock._core.names import unique_name
+from oarlock._core.state import process
 from oarlock._layers.convolutions import initial_weights
 from oarlock._layers.initializers import Constant, Initializer, Normal
 from oarlock._layers.parameters import ParamAttr, make_parameter

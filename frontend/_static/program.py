@@ -11,8 +11,9 @@ import numpy as np
 from oarlock._core.calls import Call
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error, user_line
+from oarlock._core.names import result_name, unique_name
 from oarlock._core.operations import MODES
-from oarlock._core.state import process, result_name, thread, unique_name
+from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._static import stored
 from oarlock._static.graph import OFFSETS, Node, Region, Step, now, steps_behind

@@ -14,7 +14,8 @@ from typing import Any
 
 from oarlock._core.calls import Call, slot
 from oarlock._core.lines import error, user_line
-from oarlock._core.state import names_again, thread, unique_name
+from oarlock._core.names import names_again, unique_name
+from oarlock._core.state import thread
 from oarlock._core.tensor_base import TensorBase
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._static.graph import Node, Region, Step, steps_behind

@@ -8,6 +8,7 @@ from typing import Any as _Any
 from oarlock._core.dtypes import as_dtype as _as_dtype
 from oarlock._core.flags import get_flags, set_flags
 from oarlock._core.lines import error as _error
+from oarlock._core.names import name_scope
 from oarlock._core.places import (
     cpu_places,
     cuda_places,
@@ -18,7 +19,7 @@ from oarlock._core.places import (
 )
 from oarlock._core.places import current_place as _current_expected_place
 from oarlock._core.state import in_dynamic_mode as in_dygraph_mode
-from oarlock._core.state import in_pir_mode, name_scope
+from oarlock._core.state import in_pir_mode
 from oarlock._eager.tensor import Parameter as EagerParamBase
 from oarlock._layers.parameters import StaticParameter as Parameter
 from oarlock._lazy import on_demand as _on_demand

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
-from oarlock._core.state import process, unique_name
+from oarlock._core.names import unique_name
+from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.autograd import no_grad
 from oarlock._eager.rows import in_parts

@@ -10,8 +10,8 @@ import numpy as np
 
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
+from oarlock._core.names import unique_name
 from oarlock._core.renaming import match_names
-from oarlock._core.state import unique_name
 from oarlock._layers.initializers import Constant
 from oarlock._ops.creation import to_tensor
 from oarlock._static.graph import Node

@@ -1,7 +1,7 @@
 """`paddle.static`."""
 
+from oarlock._core.names import name_scope
 from oarlock._core.places import cpu_places, cuda_places
-from oarlock._core.state import name_scope
 from oarlock._formats.loading import load_inference_model
 from oarlock._formats.program_state import load, load_program_state, save, set_program_state
 from oarlock._formats.saving import save_inference_model

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from oarlock._core.lines import error
-from oarlock._core.state import process, unique_name
+from oarlock._core.names import unique_name
+from oarlock._core.state import process
 from oarlock._eager.autograd import no_grad
 from oarlock._layers.parameters import create_global_var
 from oarlock._ops.creation import assign, full

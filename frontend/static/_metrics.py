@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock._core.lines import error
+from oarlock._core.names import unique_name
 from oarlock._core.operations import operation
-from oarlock._core.state import unique_name
 from oarlock._eager.autograd import no_grad
 from oarlock._layers.parameters import create_global_var
 from oarlock._ops.arithmetic import checked

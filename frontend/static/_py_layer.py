@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from oarlock._core.calls import Call
 from oarlock._core.lines import error
+from oarlock._core.names import unique_name
 from oarlock._core.operations import TABLE, operation
-from oarlock._core.state import process, unique_name
+from oarlock._core.state import process
 from oarlock._core.trees import leaves, rebuilt
 from oarlock._eager.autograd import no_grad
 from oarlock._ops.kinds import Tensor, Tensors, prim
