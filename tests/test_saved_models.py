@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_close, compiles, listed
+from helpers import assert_close, compiles, listed, python
 
 import oarlock as paddle
 import oarlock.nn.functional as F
@@ -16,6 +16,7 @@ from oarlock._core.operations import TABLE
 from oarlock._formats import index_writers, params
 from oarlock._formats.call_writers import _ROWS
 from oarlock._formats.counterparts import COUNTERPARTS
+from oarlock._lazy import load_all
 from oarlock.dialects.prim import PRIMITIVES
 
 pytestmark = pytest.mark.usefixtures("program")
@@ -145,6 +146,14 @@ def test_the_tables_name_real_functions_and_arguments():
         rows[row.function] = [*row.operands, *(name for name, _ in row.attributes.values())]
     for function, names in rows.items():
         assert set(names) <= TABLE[function].__self__.kinds.keys(), function
+
+
+def test_a_fresh_process_has_every_function_that_the_readers_name():
+    load_all()
+    readers = [x for x in Path(params.__file__).parent.glob("*.py") if "writers" not in x.name]
+    named = {word for x in readers for word in re.findall(r'"(\w+)"', x.read_text())} & TABLE.keys()
+    code = "import oarlock._api, oarlock._formats.programs; print(*oarlock._core.operations.TABLE)"
+    assert "embedding" in named and not named - set(python(code))
 
 
 def test_one_compile_serves_every_batch_size(prefix):
