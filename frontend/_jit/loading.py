@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from oarlock._core.lines import error
+from oarlock._core.names import unique_name
 from oarlock._core.operations import MODES, TABLE
-from oarlock._core.state import process, unique_name
+from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.storage import Storage
 from oarlock._eager.tensor import Parameter
@@ -83,7 +84,7 @@ class _Method:
 
         def value(node: Node) -> Any:
             if node is RANDOM_STATE:
-                return random._key()
+                return random.draw_key()
             if _is_constant(node):
                 array = np.array(node.values if node.array is None else node.array)
                 return creation.from_array(array.astype(node.dtype.storage).reshape(node.shape))
@@ -123,7 +124,7 @@ def _is_constant(node: Node) -> bool:
 def _called(step: Step, operands: list[Any]) -> Sequence[Any]:
     assert step.call is not None
     if step.call.name == "next_key":
-        return [random._key()]
+        return [random.draw_key()]
     if step.call.name == "detach":
         return [operands[0].detach()]
     operation = TABLE[step.call.name].__self__  # type: ignore[attr-defined]

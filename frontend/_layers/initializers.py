@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._core.aliases import aliased
 from oarlock._core.dtypes import own_array
 from oarlock._core.lines import error
 from oarlock._core.modes import dygraph_guard
-from oarlock._core.operations import aliased
 from oarlock._core.state import process
 from oarlock._eager.autograd import no_grad
 from oarlock._ops import creation, random
@@ -43,12 +43,8 @@ class Initializer:
 
     @aliased(var="param")
     def forward(self, param: Any, block: Any = None) -> None:
-        if process.dynamic:
-            with no_grad():
-                param._become(self._value(param.shape, param.dtype))
-        else:
-            with program_guard(default_startup_program()):
-                param._become(self._value(param.shape, param.dtype))
+        with no_grad() if process.dynamic else program_guard(default_startup_program()):
+            param._become(self._value(param.shape, param.dtype))
 
     def _value(self, shape: list[int], dtype: DType) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")

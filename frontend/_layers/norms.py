@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
+from oarlock._core.aliases import aliased
 from oarlock._core.dtypes import as_dtype
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased
 from oarlock._core.places import on_device
 from oarlock._core.state import process
 from oarlock._layers.initializers import Constant, Normal
@@ -63,11 +63,9 @@ class _BatchNormBase(_ChannelNorm):
         )
 
     def forward(self, input: Any) -> Any:
-        return standardizing.batch_norm(
-            *(self._checked(input), self._mean, self._variance, self.weight, self.bias),
-            *(self.training, self._momentum, self._epsilon, self._data_format),
-            self._use_global_stats,
-        )
+        tensors = self._checked(input), self._mean, self._variance, self.weight, self.bias
+        settings = self.training, self._momentum, self._epsilon, self._data_format
+        return standardizing.batch_norm(*tensors, *settings, self._use_global_stats)
 
     def extra_repr(self) -> str:
         shown = {key: getattr(self, f"_{key}") for key in ("num_features", "momentum", "epsilon")}

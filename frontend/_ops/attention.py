@@ -12,21 +12,21 @@ from oarlock._ops.dropout import _dropout, check_rate, dropout
 from oarlock._ops.kinds import Scalar, Tensor, prim
 from oarlock._ops.products import matmul
 from oarlock._ops.promotion import float_only
-from oarlock._ops.random import _key
+from oarlock._ops.random import draw_key
 from oarlock._ops.shapes import broadcastable
 from oarlock.dialects import guards
 from oarlock.dialects.sizes import Dim
 
 
-def _swap_heads(x: Tensor) -> Tensor:
+def swap_heads(x: Tensor) -> Tensor:
     if x.ndim < 3:
         raise ValueError("needs axes for the position, the head and the feature")
     return x.transpose([*range(x.ndim - 3), x.ndim - 2, x.ndim - 3, x.ndim - 1])
 
 
-def _for_heads(x: Tensor, heads: Dim) -> Tensor:
+def for_heads(x: Tensor, heads: Dim) -> Tensor:
     """Keys or values with their heads first, each repeated for its group of query heads."""
-    *batch, own, length, width = (x := _swap_heads(x)).shape
+    *batch, own, length, width = (x := swap_heads(x)).shape
     if guards.equal(own, heads):
         return x
     guards.require_at_least(own, 1, "the keys have no heads")
@@ -49,8 +49,8 @@ def attention_weights(
     scale: float | None = None,
 ) -> Tensor:
     """Of shape [..., head, query, key]. A mask of floats is added; any other adds `hidden` at 0."""
-    query = _swap_heads(query)
-    scores = matmul(query, _for_heads(key, query.shape[-3]), transpose_y=True)
+    query = swap_heads(query)
+    scores = matmul(query, for_heads(key, query.shape[-3]), transpose_y=True)
     if scale is None:
         scores = scores * (1 / prim.sqrt(prim.full((), query.shape[-1], scores.dtype)))
     else:
@@ -70,7 +70,7 @@ def attention_weights(
 @operation()
 def attend(weights: Tensor, value: Tensor) -> Tensor:
     """The weighted sums of the values, laid out as the queries were."""
-    return _swap_heads(matmul(weights, _for_heads(value, weights.shape[-3])))
+    return swap_heads(matmul(weights, for_heads(value, weights.shape[-3])))
 
 
 @operation()
@@ -93,7 +93,7 @@ def attention(query: Any, key: Any, value: Any, mask: Any, p: Any, name: Any, **
     """Fusion keeps the weights from ever existing whole, so in dygraph mode this is one call."""
     if process.dynamic:
         check_rate("dropout", p)
-        return _attention(query, key, value, mask, _key() if p else None, p, **how, name=name)
+        return _attention(query, key, value, mask, draw_key() if p else None, p, **how, name=name)
     weights = attention_weights(query, key, mask, **how)
     return attend(dropout(weights, p) if p else weights, value, name)
 

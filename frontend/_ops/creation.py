@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._core.aliases import aliased
 from oarlock._core.dtypes import as_dtype, own_array
 from oarlock._core.lines import error
-from oarlock._core.operations import aliased, operation
+from oarlock._core.operations import operation
 from oarlock._core.places import as_gpu
 from oarlock._core.state import process, thread
 from oarlock._core.tensor_base import TensorBase
@@ -199,9 +200,8 @@ def _float_range(start: Tensor, end: Tensor, step: Tensor) -> Tensor:
 @operation(creates=True)
 def _arange(start: Any, end: Any, step: Any, dtype: DTypeLike) -> Tensor:
     if any(kind_of(x) == "f" for x in (start, end, step)):
-        return _float_range(*(_filled((), x, DType.FLOAT64) for x in (start, end, step))).cast(
-            dtype
-        )
+        bounds = (_filled((), x, DType.FLOAT64) for x in (start, end, step))
+        return _float_range(*bounds).cast(dtype)
     first, last, stride = (integer(x, "each bound") for x in (start, end, step))
     guards.require_at_least(stride * stride, 1, "the step cannot be 0")
     if sizes.symbols(first, last, stride):
@@ -236,18 +236,17 @@ def arange(
     return _progression(start, step, [max(count, 0)], dtype, **options)
 
 
-def _term(value: Any, dtype: DType) -> Tensor:
+def as_term(value: Any, dtype: DType) -> Tensor:
     """Of a progression in `dtype`, as float64. As in Paddle, integers come of whole terms."""
-    return _filled((), value, DType.FLOAT64 if dtype.is_inexact else DType.INT64).cast(
-        DType.FLOAT64
-    )
+    wide = DType.FLOAT64 if dtype.is_inexact else DType.INT64
+    return _filled((), value, wide).cast(DType.FLOAT64)
 
 
 @operation(aliases={"end": "stop", "steps": "num"}, creates=True)
 def linspace(start: Scalar, stop: Scalar, num: Sizes, dtype: FloatByDefault = None) -> Tensor:
     """`num` evenly spaced numbers, with both ends included."""
     (count,) = new_shape([integer(truncated(num), "num")])
-    first, last = (_term(x, dtype) for x in (start, stop))
+    first, last = (as_term(x, dtype) for x in (start, stop))
     position = prim.iota([count], 0)
     step, ahead = (last - first) / sizes.maximum(count - 1, 1), position.cast(DType.FLOAT64)
     # Each half is measured from its own end, so that both ends are exact.

@@ -76,6 +76,12 @@ from oarlock._ops.entropies import (
     softmax_with_cross_entropy,
 )
 from oarlock._ops.experts import moe_permute, moe_unpermute
+from oarlock._ops.flash_attention import (
+    flash_attention_v3_varlen,
+    flash_attn_qkvpacked,
+    flash_attn_varlen_qkvpacked,
+    flashmask_attention,
+)
 from oarlock._ops.hierarchy import hsigmoid_loss
 from oarlock._ops.inplace import in_place as _in_place
 from oarlock._ops.labels import label_smooth, one_hot, sequence_mask
@@ -101,12 +107,6 @@ from oarlock._ops.many_classes import (
     class_center_sample,
     margin_cross_entropy,
 )
-from oarlock._ops.masked_attention import (
-    flash_attention_v3_varlen,
-    flash_attn_qkvpacked,
-    flash_attn_varlen_qkvpacked,
-    flashmask_attention,
-)
 from oarlock._ops.norms import cosine_similarity, layer_norm, normalize, pairwise_distance
 from oarlock._ops.padding import pad, zeropad2d
 from oarlock._ops.patches import (
@@ -126,9 +126,6 @@ from oarlock._ops.pooling import (
     max_pool1d,
     max_pool2d,
     max_pool3d,
-    max_unpool1d,
-    max_unpool2d,
-    max_unpool3d,
 )
 from oarlock._ops.products import bilinear, linear
 from oarlock._ops.resizing import interpolate, upsample
@@ -141,6 +138,7 @@ from oarlock._ops.standardizing import (
     rms_norm,
 )
 from oarlock._ops.unary import tanh
+from oarlock._ops.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
 from oarlock._ops.warping import affine_grid, grid_sample
 from oarlock.nn.attention import sdp_kernel
 

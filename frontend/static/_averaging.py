@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from oarlock._core.state import unique_name
+from oarlock._core.names import unique_name
 from oarlock._eager.autograd import no_grad
 from oarlock._layers.parameters import create_global_var
 from oarlock._ops.creation import assign, full

@@ -5,6 +5,7 @@ import pytest
 from helpers import Built, assert_close, compiles, run_eager
 
 import oarlock as paddle
+from oarlock._core.state import process
 from oarlock.nn import functional as F
 from operators.spec import f32, i64, others, reals
 
@@ -79,6 +80,27 @@ def test_bad_arguments(run, kind, pattern, function):
 def test_an_error_names_the_operator_and_the_shapes(run):
     with pytest.raises(ValueError, match=r"multiply: .*x: float64\[2, 3\]; y: float64\[4\]"):
         run(lambda x, y: x * y, [reals(2, 3), reals(4)])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "int64"])
+def test_integer_powers_wrap(dtype):
+    most, span = np.iinfo(dtype).max, 256 ** np.dtype(dtype).itemsize
+    bases = i64([0, 1, -1, 2, 3, -3, 6, 7, most - 2]).astype(dtype)
+    exponents = i64([[0], [5], [63], [64], [65], [100], [1001], [most // 3], [most]]).astype(dtype)
+    wrapped = [[pow(int(x), int(y), span) for x in bases] for (y,) in exponents]
+    expected = np.array(wrapped, np.uint64).astype(dtype)
+    for result in both_modes(paddle.pow, bases, exponents):
+        assert_close(result, expected)
+    for result in both_modes(lambda x: x**100, bases):
+        assert_close(result, expected[5])
+
+
+def test_ldexp_follows_the_default_dtype(monkeypatch):
+    x, y = i64([2**24 + 1, 3]), i64([1, 200])
+    assert run_eager(paddle.ldexp, [x, y])[0].dtype == np.float32
+    monkeypatch.setattr(process, "default_dtype", paddle.float64)
+    for result in both_modes(paddle.ldexp, x, y):
+        assert_close(result, np.ldexp(x, y))
 
 
 def test_out_becomes_the_result():

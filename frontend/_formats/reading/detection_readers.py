@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import oarlock._ops.proposals
-import oarlock._ops.region_pooling  # noqa: F401 (both enter their functions in the table)
 from oarlock._formats.counterparts import DETECTORS
 from oarlock._formats.files.pir import Type
 from oarlock._formats.reading.program_builder import ProgramBuilder as Builder

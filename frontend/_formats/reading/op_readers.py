@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import oarlock._formats.reading.functions  # noqa: F401 (enters them in the table of functions)
+import oarlock._formats.reading.callees  # noqa: F401
 from oarlock._formats.counterparts import COUNTERPARTS, INTEGERS, Counterpart
 from oarlock._formats.files.pir import Type
 from oarlock._formats.reading import quotients
