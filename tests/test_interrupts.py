@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import Built
+from helpers import Built, python
 
 import oarlock as paddle
 from oarlock.runtime import machines
@@ -62,3 +62,19 @@ def test_it_does_not_wait_for_llvm():
         machines.object_code(" " * 10**6, machines.host_machine())
     assert not finished.is_set()
     released.set()
+
+
+def test_an_import_that_is_cut_short_can_be_repeated():
+    code = """
+import itertools, sys, oarlock as paddle
+made = itertools.count()
+def interrupt(frame, *_):
+    if frame.f_code.co_qualname == "Operation.__init__" and next(made) == 100:
+        raise KeyboardInterrupt
+sys.settrace(interrupt)
+try:
+    paddle.ones
+except KeyboardInterrupt:
+    print(paddle.ones([2]).sum().item())
+"""
+    assert python(code) == ["2.0"]

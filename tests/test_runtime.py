@@ -168,3 +168,10 @@ def test_an_impossible_allocation_raises():
     for shape in ([2**30, 2**20], [2**30, 2**30, 2**30]):
         with pytest.raises(MemoryError):
             paddle.ones(shape)
+
+
+def test_a_size_from_data_does_not_wrap():
+    with pytest.raises(ValueError, match="more than any tensor holds"):
+        paddle.ones([4]).repeat_interleave(paddle.to_tensor([2**62] * 4))
+    with pytest.raises(ValueError, match="no tensor holds"):
+        paddle.bincount(paddle.to_tensor([2**63 - 1]))

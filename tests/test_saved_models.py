@@ -152,11 +152,7 @@ def test_the_tables_name_real_functions_and_arguments():
 def test_a_fresh_process_has_every_function_that_the_readers_name():
     load_all()
     folder = Path(params.__file__).parents[1]
-    readers = [
-        folder / "counterparts.py",
-        *folder.glob("reading/*.py"),
-        *folder.glob("legacy/*.py"),
-    ]
+    readers = [x for x in folder.rglob("*.py") if x.parent.name != "writing"]
     named = {word for x in readers for word in re.findall(r'"(\w+)"', x.read_text())} & TABLE.keys()
     code = "import oarlock._api, oarlock._formats.reading.programs\n"
     code += "print(*oarlock._core.operations.TABLE)"

@@ -25,6 +25,7 @@ from oarlock._core.tensor_base import TensorBase
 # What `expand-calls` is handed.
 TABLE: dict[str, Callable[..., Any]] = {}
 VIEWS: set[str] = set()
+_MODULES: dict[str, str] = {}
 # How each mode takes a call, by `process.dynamic`. Each is told the place that the call asks for,
 # if it does, and returns the list of results.
 MODES: dict[bool, Callable[[Call, list[Any], Place | None], list[Any]]] = {}
@@ -64,7 +65,8 @@ class Operation:
         }
         self._numeric_at = [name in self._numeric for name in self.positional]
         self._shortcuts: dict[tuple[Any, ...], Callable[[list[Any]], Any]] = {}
-        if self.name in TABLE:
+        # A module runs again if Ctrl-C has cut its import short.
+        if _MODULES.setdefault(self.name, body.__module__) != body.__module__:
             raise AssertionError(f"two functions are called {self.name}")
         TABLE[self.name] = self.trace
 

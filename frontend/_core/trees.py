@@ -37,3 +37,8 @@ def _outline(tree: Any) -> str:
     if isinstance(tree, dict):
         return f"a dict of {sorted(tree, key=repr)}"
     return f"a sequence of {len(tree)}" if isinstance(tree, list | tuple) else "a single value"
+
+
+def as_list(value: Any) -> list[Any]:
+    """For an argument that may be one item, several, or None."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock._core.operations import operation
+from oarlock._core.trees import as_list
 from oarlock._eager.autograd import no_grad
 from oarlock._ops.activations import sigmoid
 from oarlock._ops.arithmetic import checked
@@ -70,7 +71,7 @@ def image_of_each(counts: Tensor, total: Dim, name: str) -> Tensor:
 
 
 def listed_numbers(value: Any, name: str) -> list[float]:
-    items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    items = as_list(value)
     if not all(isinstance(item, int | float) for item in items):
         raise TypeError(f"{name} must be a list of numbers")
     return list(map(float, items))

@@ -30,6 +30,8 @@ __all__ = [
     "unique_consecutive",
 ]  # fmt: skip
 
+_MOST_ELEMENTS = 2**62  # well before a size would wrap
+
 
 def _repeated(repeats: Tensor, count: Dim | None = None) -> Tensor:
     """Each position of a vector, as often as its element says."""
@@ -104,6 +106,8 @@ def repeat_interleave(
         return copies.reshape([*before, size * times, *after])
     each = stretched(as_indices(repeats), [size])
     each = checked(each, each >= 0, ValueError, "repeats cannot be negative, but one is {value}")
+    fits = each.cast(DType.FLOAT64).sum([0]) < _MOST_ELEMENTS
+    each = checked(each, fits, ValueError, "the repeats add up to more than any tensor holds")
     if count is None:
         return select(x, _repeated(each), k)
     guards.require_at_least(size, sizes.minimum(count, 1), "there is nothing to repeat")
@@ -122,6 +126,7 @@ def bincount(x: Tensor, weights: Tensor | None = None, minlength: Sizes = 0) -> 
     bins = checked(
         bins, bins >= 0, ValueError, "the elements cannot be negative, but one is {value}"
     )
+    bins = checked(bins, bins < _MOST_ELEMENTS, ValueError, "no tensor holds {value} counts")
     size = prim.size_from((bins.reduce("max", [0]).maximum(-1) + 1).maximum(least))
     if weights is None:
         return prim.scatter_add(bins.like(1), bins, axis=0, size=size)

@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.state import process
+from oarlock._core.trees import as_list
 from oarlock._eager.autograd import no_grad
 from oarlock._layers import norms
 from oarlock._layers.common import LayerNorm
@@ -24,7 +25,7 @@ _SAVED_TYPES = "float16", "bfloat16", "float32", "float64"
 
 
 def _listed(value: Any, kind: Any, name: str) -> list[Any]:
-    items = [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+    items = as_list(value)
     if strangers := [x for x in items if not isinstance(x, kind)]:
         raise error(TypeError, "decorate", f"{name} cannot hold {type(strangers[0]).__name__}")
     return items

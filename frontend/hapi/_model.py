@@ -13,6 +13,7 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.state import process
+from oarlock._core.trees import as_list
 from oarlock._formats.checkpoints import load_file, save_files
 from oarlock._formats.locating import as_prefix
 from oarlock._formats.program_state import without_ending
@@ -20,7 +21,7 @@ from oarlock._static.input_spec import InputSpec
 from oarlock.callbacks import EarlyStopping, LRScheduler, ModelCheckpoint, ProgBarLogger
 from oarlock.hapi._batches import batches_of, fields_of, length_of, rows_of
 from oarlock.hapi._precision import Precision
-from oarlock.hapi._steps import DygraphSteps, Mode, Parts, Results, StaticSteps, listed
+from oarlock.hapi._steps import DygraphSteps, Mode, Parts, Results, StaticSteps
 from oarlock.hapi._summary import summary
 from oarlock.metric import Metric
 
@@ -29,7 +30,9 @@ Logs = dict[str, Any]
 
 def _specs(given: Any, names: Iterable[str] = ()) -> list[InputSpec]:
     """A dictionary is keyed by the names of `forward`'s arguments."""
-    specs = [given[x] for x in names if x in given] if isinstance(given, Mapping) else listed(given)
+    specs = (
+        [given[x] for x in names if x in given] if isinstance(given, Mapping) else as_list(given)
+    )
     if strangers := [x for x in specs if not isinstance(x, InputSpec)]:
         raise error(TypeError, "Model", f"expected InputSpecs, but got {strangers[0]!r:.60}")
     return specs
@@ -58,10 +61,10 @@ class Model:
         """`loss` and each metric's `compute` take the outputs, and then the labels."""
         if loss is not None and not callable(loss):
             raise error(TypeError, "prepare", f"the loss cannot be {type(loss).__name__}")
-        if strangers := [x for x in listed(metrics) if not isinstance(x, Metric)]:
+        if strangers := [x for x in as_list(metrics) if not isinstance(x, Metric)]:
             raise error(TypeError, "prepare", f"expected Metrics, but got {strangers[0]!r:.60}")
         self._precision = Precision(amp_configs, self.network, optimizer)
-        self._optimizer, self._loss, self._metrics = optimizer, loss, listed(metrics)
+        self._optimizer, self._loss, self._metrics = optimizer, loss, as_list(metrics)
         parts = Parts(self.network, optimizer, loss, self._metrics)
         self._steps: DygraphSteps | StaticSteps = (
             DygraphSteps(parts, self._precision)
@@ -84,7 +87,7 @@ class Model:
         """The losses or outputs, and what each metric's `update` returned."""
         if mode == "train" and (self._optimizer is None or self._loss is None):
             raise error(RuntimeError, "Model", "to train, prepare it with an optimizer and a loss")
-        first, *rest = self._steps.run(mode, listed(inputs), listed(labels), update)
+        first, *rest = self._steps.run(mode, as_list(inputs), as_list(labels), update)
         return [first, [x.update(*arrays) for x, arrays in zip(self._metrics, rest, strict=False)]]
 
     def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
@@ -101,7 +104,7 @@ class Model:
         return self._run("predict", inputs, None)[0]
 
     def _names(self) -> list[str]:
-        names = [name for metric in self._metrics for name in listed(metric.name())]
+        names = [name for metric in self._metrics for name in as_list(metric.name())]
         return names if self._loss is None else ["loss", *names]
 
     def _notifier(
@@ -152,7 +155,7 @@ class Model:
             results = self.train_batch(inputs, labels, update)
         else:
             results = self.eval_batch(inputs, labels)
-        values = [x for metric in self._metrics for x in listed(metric.accumulate())]
+        values = [x for metric in self._metrics for x in as_list(metric.accumulate())]
         if self._loss is not None:
             losses = results[0] if self._metrics else results
             values.insert(0, [np.mean(loss).item() for loss in losses])
@@ -188,7 +191,7 @@ class Model:
         """
         if train_data is None:
             raise error(ValueError, "fit", "it needs train_data")
-        sizes, callbacks = listed(batch_size), listed(callbacks)
+        sizes, callbacks = as_list(batch_size), as_list(callbacks)
         training = batches_of(train_data, sizes[0], num_workers, shuffle, drop_last)
         held_out = batches_of(eval_data, sizes[-1], num_workers)
         if (steps := length_of(training, num_iters)) and num_iters:
@@ -228,7 +231,7 @@ class Model:
     ) -> Logs:
         """The metrics over all batches and, as in Paddle, the loss of the last one."""
         batches = batches_of(eval_data, batch_size, num_workers)
-        notify = self._notifier(listed(callbacks), log_freq, verbose)
+        notify = self._notifier(as_list(callbacks), log_freq, verbose)
         logs = self._evaluate(batches, notify, num_iters)
         return {name: logs[name] for name in self._names() if name in logs}
 
@@ -243,7 +246,7 @@ class Model:
     ) -> list[Any]:
         """For each output, its batches, or with `stack_outputs` one array of them."""
         batches = batches_of(test_data, batch_size, num_workers)
-        notify = self._notifier(listed(callbacks), 1, verbose, metrics=[])
+        notify = self._notifier(as_list(callbacks), 1, verbose, metrics=[])
         notify("predict_begin", {"steps": length_of(batches)})
         logs, predictions = self._pass("predict", batches, notify)
         notify("predict_end", logs)

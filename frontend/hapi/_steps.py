@@ -11,6 +11,7 @@ import numpy as np
 
 from oarlock._core.lines import error
 from oarlock._core.tensor_base import TensorBase
+from oarlock._core.trees import as_list
 from oarlock._eager.autograd import set_grad_enabled
 from oarlock._formats.saving import save_inference_model
 from oarlock._jit.saving import save
@@ -26,12 +27,6 @@ Mode = Literal["train", "eval", "predict"]
 Results = list[list[Any]]
 
 
-def listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 class Parts(NamedTuple):
     network: Any
     optimizer: Any = None
@@ -43,12 +38,12 @@ class Parts(NamedTuple):
             self.network.train()
         else:
             self.network.eval()
-        outputs = listed(self.network(*inputs))
+        outputs = as_list(self.network(*inputs))
         if mode == "predict":
             return [outputs]
-        losses = [] if self.loss is None else listed(self.loss(*outputs, *labels))
+        losses = [] if self.loss is None else as_list(self.loss(*outputs, *labels))
         with set_grad_enabled(False):
-            return [losses, *(listed(x.compute(*outputs, *labels)) for x in self.metrics)]
+            return [losses, *(as_list(x.compute(*outputs, *labels)) for x in self.metrics)]
 
 
 class DygraphSteps:

@@ -15,6 +15,7 @@ import numpy as np
 from oarlock._core.lines import error
 from oarlock._core.operations import operation
 from oarlock._core.tensor_base import TensorBase
+from oarlock._core.trees import as_list
 from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._static.plan import EFFECTS
 from oarlock._static.program import Variable, require_static
@@ -34,14 +35,10 @@ def call_back(key: int, operands: Sequence[Tensor], results: Sequence[Any]) -> l
     return prim.host.Callback.all_of(*operands, key=key, dtypes=dtypes, shape=shapes)
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
-
-
 def tensors_in(value: Any, callee: str) -> list[Any]:
-    if strangers := [x for x in _listed(value) if not isinstance(x, TensorBase)]:
+    if strangers := [x for x in as_list(value) if not isinstance(x, TensorBase)]:
         raise error(TypeError, callee, f"expected a Tensor, but got {type(strangers[0]).__name__}")
-    return _listed(value)
+    return as_list(value)
 
 
 @operation(returns=tuple, writes=("effects",))
