@@ -30,6 +30,11 @@ class Operand(NamedTuple):
         return self.name
 
 
+def _bulk(shape):
+    """A size of 0 counts as 1, since a step may reduce that axis away."""
+    return math.prod(max(size, 1) for size in shape)
+
+
 def _has_gradient(x):
     return "float" in x.dtype or "complex" in x.dtype
 
@@ -54,7 +59,7 @@ class Writer(Random):
         return self.sample(range(x.ndim), self.randint(1, x.ndim))
 
     def feed(self, shape, dtype, style=None):
-        if min(shape, default=0) < 0 or math.prod(shape) > MOST_ELEMENTS:
+        if min(shape, default=0) < 0 or _bulk(shape) > MOST_ELEMENTS:
             raise ValueError("no array has that shape")
         opened = tuple(axis for axis in range(len(shape)) if self.chance(self.openness))
         feed = Feed(self.randrange(1000), tuple(shape), dtype, style or self.style, opened)
@@ -95,7 +100,7 @@ class Writer(Random):
         (step,) = self.choices(list(STEPS), STEPS.values())
         text = step(self, x)
         y = eval(text, self.scope)
-        if y.ndim > MOST_AXES or abs(math.prod(y.shape)) > MOST_ELEMENTS:
+        if y.ndim > MOST_AXES or _bulk(y.shape) > MOST_ELEMENTS:
             raise ValueError("it is too large")
         return text, y
 
@@ -107,7 +112,7 @@ class Writer(Random):
 
     def write(self, most_steps):
         shape = [self.size() for _ in range(self.choice([0, 1, 2, 2, 2, 3, 3, 4, 4, 4, 5]))]
-        while math.prod(shape) > MOST_ELEMENTS // 2:
+        while _bulk(shape) > MOST_ELEMENTS // 2:
             shape[shape.index(max(shape))] //= 3
         made, length = [self.feed(shape, self.choice(DTYPES))], self.randint(1, most_steps)
         for _ in range(20 * length):
