@@ -75,9 +75,14 @@ def _scaled(factor: Value, x: Value) -> Value:
     return where(x.eq(0) & abs(factor).eq(math.inf), prim.sign(factor), factor) * x
 
 
+def _phase(im: Value, is_moot: Value) -> Value:
+    """Where the result has the same limit from every side, an angle need not be finite."""
+    return where(is_moot & ~(abs(im) < math.inf), 0, im)
+
+
 def _exp(z: Parts) -> Parts:
-    size = prim.exp(z.re)
-    return Parts(size * prim.cos(z.im), _scaled(size, prim.sin(z.im)))
+    size, phase = prim.exp(z.re), _phase(z.im, z.re.eq(-math.inf))
+    return Parts(size * prim.cos(phase), _scaled(size, prim.sin(phase)))
 
 
 def _expm1(z: Parts) -> Parts:
@@ -133,7 +138,8 @@ def _cos(z: Parts) -> Parts:
 def _tanh(z: Parts) -> Parts:
     """`(sinh*cosh + i*sin*cos) / (sinh**2 + cos**2)`, over `cosh**2` so that nothing overflows."""
     tanh, sech = prim.tanh(z.re), 1 / _sinh_and_cosh(z.re)[1]
-    sin, cos = prim.sin(z.im) * sech, prim.cos(z.im) * sech
+    phase = _phase(z.im, abs(z.re).eq(math.inf))
+    sin, cos = prim.sin(phase) * sech, prim.cos(phase) * sech
     return Parts(tanh, sin * cos).each(lambda part: part / (tanh * tanh + cos * cos))
 
 

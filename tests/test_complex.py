@@ -169,3 +169,14 @@ def test_the_parts_of_a_normal_number_share_its_variance():
     (draws,) = Built(lambda: paddle.normal(1 + 1j, 2.0, [4000]), []).interpret()[:1]
     assert draws.mean() == pytest.approx(1 + 1j, abs=0.1)
     np.testing.assert_allclose(np.cov(draws.real, draws.imag), 2 * np.eye(2), atol=0.2)
+
+
+@pytest.mark.parametrize("name", ["exp", "tanh", "sqrt", "log", "sin", "cos"])
+def test_finite_limits_at_infinity(name):
+    parts = [0, 1, -1, 800, -800, np.inf, -np.inf, np.nan]
+    z = np.array([complex(re, im) for re in parts for im in parts])
+    with np.errstate(all="ignore"):
+        wanted = getattr(np, name)(z)
+    got, is_finite = getattr(paddle, name)(paddle.to_tensor(z)).numpy(), np.isfinite(wanted)
+    np.testing.assert_array_equal(np.isfinite(got), is_finite)
+    np.testing.assert_allclose(got[is_finite], wanted[is_finite], rtol=1e-14)
