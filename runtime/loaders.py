@@ -15,7 +15,7 @@ from oarlock.runtime.gpu.arrays import uploaded
 from oarlock.runtime.gpu.devices import Device, first_with
 from oarlock.runtime.gpu.driver import GpuError
 from oarlock.runtime.gpu.executable import GpuExecutable
-from oarlock.runtime.oar import Build
+from oarlock.runtime.oar import Build, blaming_manifest
 
 
 class Loader(Protocol):
@@ -110,6 +110,7 @@ def _has_feature(name: str) -> bool:
 LOADERS: dict[str, Loader] = {"cpu": Cpu(), "cuda": Cuda()}
 
 
+@blaming_manifest()
 def obstacle(build: Build) -> str | None:
     if build.device not in LOADERS:
         return f"needs a newer release of Oarlock, which knows the device {build.device!r}"
@@ -119,6 +120,7 @@ def obstacle(build: Build) -> str | None:
     return LOADERS[build.device].obstacle(build)
 
 
+@blaming_manifest()
 def best(builds: Sequence[Build], name: str | None = None) -> Build:
     """A ValueError gives only the cause."""
     named = [build for build in builds if name in (None, build.name)]

@@ -21,11 +21,15 @@ class Model:
 
     def __init__(self, path: str | os.PathLike[str], target: str | None) -> None:
         try:
-            self._contents = contents = oar.read(path)
-            self._build = loaders.best(contents.builds, target)
+            self._contents = oar.read(path)
+            self._build = loaders.best(self._contents.builds, target)
+            self._link()
         except ValueError as cause:
             raise ValueError(f"cannot load {os.fsdecode(path)}: {cause}") from None
-        loader = loaders.LOADERS[self._build.device]
+
+    @oar.blaming_manifest()
+    def _link(self) -> None:
+        contents, loader = self._contents, loaders.LOADERS[self._build.device]
         self._feeds = {feed.name: (feed, feed.storage) for feed in contents.feeds}
         self._fed = [(source, k) for source, k in contents.arguments if source != "weight"]
         arguments = [

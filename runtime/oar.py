@@ -10,6 +10,8 @@ import json
 import mmap
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -140,9 +142,16 @@ def read(path: str | os.PathLike[str]) -> Contents:
         whole = memoryview(mapping := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     if _checksum(header[: _FIELDS.size], whole[_HEADER_BYTES:]) != header[_FIELDS.size :]:
         raise ValueError("it is damaged: its checksum is wrong")
-    try:
+    with blaming_manifest(ValueError):
         return _contents(json.loads(bytes(whole[_HEADER_BYTES:start])), whole[start:], mapping)
-    except (LookupError, RecursionError, TypeError, ValueError) as problem:
+
+
+@contextmanager
+def blaming_manifest(*others: type[Exception]) -> Iterator[None]:
+    """For code that takes the manifest's entries to be there, and to have their types."""
+    try:
+        yield
+    except (AttributeError, LookupError, RecursionError, TypeError, *others) as problem:
         raise ValueError(f"its manifest is not valid: {problem!r}") from None
 
 

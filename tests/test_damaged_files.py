@@ -2,12 +2,14 @@
 
 import random
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from test_pdmodel import save_classifier
 
 import oarlock as paddle
+from oarlock.runtime import load, oar
 
 
 @pytest.fixture
@@ -37,3 +39,12 @@ def test_a_model_that_is_nested_too_deeply(folder):
     (folder / "new.json").write_text('{"program":' + "[" * 100_000)
     with pytest.raises(ValueError, match=r"new\.json"):
         paddle.jit.load(folder / "new")
+
+
+@pytest.mark.parametrize("needs", [{}, None, {"triple": 5}])
+def test_a_manifest_with_a_right_checksum_and_wrong_entries(tmp_path, needs):
+    contents = oar.read(Path(__file__).parent / "data/version1.oar")
+    builds = [replace(build, needs=needs) for build in contents.builds]
+    oar.write(tmp_path / "net.oar", replace(contents, builds=builds))
+    with pytest.raises(ValueError, match=r"net\.oar: its manifest is not valid"):
+        load(tmp_path / "net.oar")
