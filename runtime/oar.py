@@ -149,9 +149,10 @@ def read(path: str | os.PathLike[str]) -> Contents:
 @contextmanager
 def blaming_manifest(*others: type[Exception]) -> Iterator[None]:
     """For code that takes the manifest's entries to be there, and to have their types."""
+    faults: tuple[type[Exception], ...] = (AttributeError, LookupError, RecursionError, TypeError)
     try:
         yield
-    except (AttributeError, LookupError, RecursionError, TypeError, *others) as problem:
+    except faults + others as problem:
         raise ValueError(f"its manifest is not valid: {problem!r}") from None
 
 
