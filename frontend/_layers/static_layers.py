@@ -8,7 +8,6 @@ from typing import Any
 
 from oarlock._core.lines import error
 from oarlock._core.names import unique_name
-from oarlock._core.state import process
 from oarlock._layers.convolutions import initial_weights
 from oarlock._layers.initializers import Constant, Initializer, Normal
 from oarlock._layers.parameters import ParamAttr, make_parameter
@@ -18,16 +17,14 @@ from oarlock._ops.arithmetic import add_n
 from oarlock._ops.embedding import embedding as look_up
 from oarlock._ops.logic import where
 from oarlock._ops.sliding import explicit_padding
+from oarlock._static.program import require_static
 
 
 class Owner:
     """Makes the parameters of one call, which are named as in `fc_0.w_0`."""
 
     def __init__(self, callee: str, name: str | None, dtype: Any) -> None:
-        if process.dynamic:
-            raise error(
-                AssertionError, callee, "needs static mode; call paddle.enable_static() first"
-            )
+        require_static(callee)
         self.callee, self.name, self.dtype = callee, name or unique_name(callee), dtype
 
     def known(self, sizes: Sequence[int]) -> list[int]:
