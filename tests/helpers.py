@@ -156,6 +156,8 @@ def _variants_of_host():
         f"{8 * size}-bit": dataclasses.replace(host, machine=Machine(size, registers))
         for size, registers in ((16, 16), (32, 16), (64, 32))
     }
+    if host.has_masked_moves:  # else a newer host would never run what AVX2 alone compiles to
+        widths["256-bit"] = target.Target.of(host.triple, "x86-64-v3", "+avx2,+f16c")
     baseline = "x86-64" if host.is_x86 else "generic"
     return widths | {"baseline": target.Target.of(host.triple, baseline, "")}
 

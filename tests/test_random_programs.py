@@ -3,10 +3,11 @@
 from unittest import mock
 
 import pytest
-from helpers import EVERYWHERE, python
+from helpers import EVERYWHERE, TARGETS, python
 from random_programs.judging import Wrong, check
 from random_programs.script import Feed, Script
 from random_programs.shrinking import shrunk
+from random_programs.worker import apart
 from random_programs.writing import random_script
 
 from oarlock.dialects.prim.functions import TanhOp
@@ -20,6 +21,19 @@ def test_on_one_target(seed):
 @pytest.mark.parametrize("seed", range(60, 62))
 def test_everywhere_and_without_each_optional_pass(seed):
     check(random_script(seed))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_narrowed_tail_of_one_element_stays_in_its_buffer(target):
+    casts = {"int64": "int32 int16 int8", "int32": "int16 uint8", "float32": "bfloat16"}
+    values = {}
+    for wide, narrow in casts.items():
+        values[x := f"v{len(values)}"] = Feed(0, (65,), wide, "plain")
+        for dtype in narrow.split():
+            values[f"v{len(values)}"] = f"({x} * 3).cast({dtype!r})"
+    for name in (name for name, x in values.items() if isinstance(x, str)):
+        script = Script(0, values, (name,)).pruned()
+        assert apart(check, script, [target], False)[0] == "right"
 
 
 def test_a_planted_bug_is_found_and_shrunk_to_a_script():

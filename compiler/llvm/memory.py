@@ -18,13 +18,16 @@ def lane_mask(f: Function, count: Dim | None, lanes: int) -> Operand:
     return _below(f, range(lanes), lanes if count is None else count)
 
 
-def _below(f: Function, numbers: Sequence[int], count: Dim) -> Operand:
+def _below(f: Function, numbers: Sequence[int], count: Dim, is_hidden: bool = False) -> Operand:
+    """LLVM cannot fold a hidden mask to a constant, as its count passes through empty assembly."""
     type = Type(DType.BOOL, len(numbers))
-    if isinstance(count, int):
+    if isinstance(count, int) and not is_hidden:
         if max(numbers) < count:
             return literal(1, type)
         return Operand(type, "<" + ", ".join(f"i1 {int(k < count)}" for k in numbers) + ">")
     limit = f.value(Type(DType.INT32), f"trunc i64 {f.formula(count)} to i32")
+    if is_hidden:
+        limit = f.value(limit.type, f'call i32 asm "", "=r,0"({limit}) memory(none)')
     return f.value(type, f"icmp slt {integers(numbers)}, {f.splat(limit, len(numbers)).text}")
 
 
@@ -74,9 +77,7 @@ class Place:
         if self.positions is not None:
             lane_at = {position: lane for lane, position in enumerate(self.positions)}
             self.lane_at = [lane_at.get(position, lanes) for position in range(self.span)]
-        self.mask = (
-            None if self.plain else _below(f, self.lane_at, lanes if count is None else count)
-        )
+        self.count = lanes if count is None else count
 
     def _spread(self, x: Operand) -> Operand:
         if self.positions is None:
@@ -95,14 +96,13 @@ class Place:
 
     def load(self) -> Operand:
         f, type = self.f, self.stored
-        if self.mask is None:
+        if self.plain:
             x = f.value(type, f"load {type}, ptr {self.pointer}, align {type.dtype.itemsize}")
         else:
-            type = Type(type.dtype, self.mask.type.lanes)
+            mask = _below(f, self.lane_at, self.count)
+            type = Type(type.dtype, mask.type.lanes)
             name, pointer = self._masked("load", "gather", type)
-            x = f.value(
-                type, f.call(str(type), name, pointer, self.mask, f"{type} zeroinitializer")
-            )
+            x = f.value(type, f.call(str(type), name, pointer, mask, f"{type} zeroinitializer"))
             x = x if self.positions is None else f.shuffle(x, x, self.positions)
         return (
             x if self.stored == self.type else f.value(self.type, f"icmp ne {x}, zeroinitializer")
@@ -112,12 +112,18 @@ class Place:
         f = self.f
         if self.stored != self.type:
             x = f.value(self.stored, f"zext {x} to {self.stored}")
-        if self.mask is None:
+        if self.plain:
             f.line(f"store {x}, ptr {self.pointer}, align {x.type.dtype.itemsize}")
         else:
+            # With AVX-512, LLVM 22 joins a truncation to the store after it. If it then finds that
+            # one lane alone is stored, it writes that lane at its old width, over its neighbours.
+            dtype = x.type.dtype
+            may_be_truncated = dtype.itemsize < 8 and dtype is not DType.FLOAT32
+            may_be_one = not isinstance(self.count, int) or self.count == 1
+            mask = _below(f, self.lane_at, self.count, is_hidden=may_be_truncated and may_be_one)
             x = self._spread(x)
             name, pointer = self._masked("store", "scatter", x.type)
-            f.line(f.call("void", name, x, pointer, self.mask))
+            f.line(f.call("void", name, x, pointer, mask))
 
 
 def prefetch(f: Function, dtype: DType, buffer: str, at: Dim, lanes: int) -> None:
