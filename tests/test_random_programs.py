@@ -36,6 +36,13 @@ def test_a_narrowed_tail_of_one_element_stays_in_its_buffer(target):
         assert apart(check, script, [target], False)[0] == "right"
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("step", ["round()", "tanh()", "erf()"])
+def test_float16_from_float64_needs_no_library(target, step):
+    values = {"v0": Feed(0, (), "float64", "plain"), "v1": f"v0.cast('float16').{step}"}
+    check(Script(0, values, ("v1",)), [target], with_passes_off=False)
+
+
 def test_a_planted_bug_is_found_and_shrunk_to_a_script():
     def fails(script):
         try:

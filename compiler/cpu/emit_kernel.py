@@ -14,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from oarlock.compiler.bodies import symbols_in
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.llvm import memory
-from oarlock.compiler.llvm.arithmetic import llvm_type
+from oarlock.compiler.llvm.arithmetic import emit_arithmetic, intrinsic, llvm_type
 from oarlock.compiler.llvm.body import BodyEmitter, element_of
 from oarlock.compiler.llvm.function import Function, Operand, Type, literal
 from oarlock.dialects import kernel, sizes
@@ -102,6 +102,11 @@ class KernelEmitter(BodyEmitter):
             element, lanes = element_of(op.buffer), op.setting("lanes", 1)
             memory.prefetch(f, element, self.buffers[op.buffer], op.at, lanes)
             return []
+        if isinstance(op, kernel.ConvertOp) and op.setting("by") == "fptrunc":
+            x = self.values[op.operands[0]]
+            if x.type.dtype is DType.FLOAT32:
+                # Or LLVM may do the work before it in float16, and call a library to get there.
+                return [emit_arithmetic(f, op, [intrinsic(f, "arithmetic.fence", x)])]
         if isinstance(op, LetOp):
             self.named |= {name: sizes.rebuild(x, self.named) for name, x in op.settings.items()}
         return super()._op(op)
