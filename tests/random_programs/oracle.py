@@ -2,9 +2,11 @@
 
 Elementwise arithmetic is exact, but a sum's order and a math routine's last bits are free. So the
 interpreter runs again with noise in those, and the results' spread is each element's tolerance.
-That also finds where a comparison or a rounding could go either way.
+That also finds where a comparison or a rounding could go either way. So few runs may miss such a
+place, so an element outside its tolerance is still right if a further run jumps to the same value.
 """
 
+from functools import cached_property
 from unittest import mock
 
 import numpy as np
@@ -14,6 +16,7 @@ from oarlock.dialects.dtypes import decode, encode
 from oarlock.dialects.prim.functions import Function
 
 NOISE, MARGIN, PAIRS = 16, 8, 3  # in units in the last place; times the spread; opposite runs
+FURTHER_RUNS = 30
 _SUMS = {"reduce_sum", "matmul", "conv", "conv_transpose", "conv_weights", "cumsum", "scatter_add"}
 _CHAINS = {"reduce_prod", "cumprod", "logcumsumexp", "recur", "complex_recur"}
 _COMPLEX = {"mul", "div", "abs", "sqrt"}
@@ -60,41 +63,65 @@ class _Noisy:
 
 class Oracle:
     def __init__(self, program, arguments):
+        self.program, self.arguments = program.clone(), arguments
         self.expected, self.others = interpreter.interpret(program, arguments), []
         # Where a sum overflows, its order decides between NaN and infinity. A transposed
         # convolution's weights also meet the zeros around the image.
         self.is_decided = True
         for noisy in (_Noisy(seed, sign) for seed in range(PAIRS) for sign in (1, -1)):
-            with mock.patch.object(interpreter, "evaluate", noisy), np.errstate(all="ignore"):
-                self.others.append(interpreter.interpret(program, arguments))
+            self.others.append(self._run(noisy))
             self.is_decided &= not noisy.is_open
+
+    def _run(self, noisy):
+        with mock.patch.object(interpreter, "evaluate", noisy), np.errstate(all="ignore"):
+            return interpreter.interpret(self.program, self.arguments)
+
+    @cached_property
+    def _further(self):
+        return [self._run(_Noisy(PAIRS + seed, 1)) for seed in range(FURTHER_RUNS)]
 
     def complaint(self, results):
         for k, (actual, *runs) in enumerate(zip(results, self.expected, *self.others, strict=True)):
             if self.is_decided and len({x.shape for x in runs}) == 1:
                 if (actual.dtype, actual.shape) != (runs[0].dtype, runs[0].shape):
                     return f"result {k} is {actual.dtype}{actual.shape}, not {runs[0].shape}"
-                with np.errstate(all="ignore"):
-                    wrong = _wrong(*map(_wide, (actual, *runs)))
+                wrong = self._wrong(k, _wide(actual), *map(_wide, runs))
                 if wrong.any():
                     at = tuple(map(int, np.argwhere(wrong)[0]))
                     got, wanted = _wide(actual)[at], _wide(runs[0])[at]
                     return f"result {k} has {got} for {wanted} at {at}; wrong: {wrong.sum()}"
         return None
 
+    @np.errstate(all="ignore")
+    def _wrong(self, k, actual, expected, *others):
+        tolerance = _tolerance(expected, others)
+        wrong = ~_is_close(actual, expected, tolerance)
+        for run in self._further if wrong.any() else ():
+            if (other := _wide(run[k])).shape == actual.shape:
+                has_jumped = ~_is_close(other, expected, tolerance)
+                wrong &= ~(has_jumped & _is_close(actual, other, tolerance))
+        return wrong
 
-def _wrong(actual, expected, *others):
-    def same(a, b):
-        return (a == b) | ((a != a) & (b != b))
 
+def _same(a, b):
+    return (a == b) | ((a != a) & (b != b))
+
+
+def _tolerance(expected, others):
     if expected.dtype.kind not in "fc":
-        return (actual != expected) & np.all([x == expected for x in others], 0)
-    spread = np.max([np.where(same(x, expected), 0, abs(x - expected)) for x in others], 0)
+        return np.where(np.all([x == expected for x in others], 0), 0, np.inf)
+    spread = np.max([np.where(_same(x, expected), 0, abs(x - expected)) for x in others], 0)
     spread = np.nan_to_num(spread, nan=np.inf, posinf=np.inf)
     # By chance, an element's own spread may be small.
     moved = spread[np.isfinite(spread) & (spread > 0)]
     typical = np.median(moved) + np.finfo(expected.dtype).tiny if moved.size else 0
-    is_close = abs(actual - expected) <= MARGIN * (spread + typical)
-    if expected.dtype.kind == "c":  # which part of an infinite number is NaN is left open
-        is_close |= ~np.isfinite(actual) & ~np.isfinite(expected)
-    return ~(same(actual, expected) | is_close | np.isinf(spread))
+    return MARGIN * (spread.astype(np.float64) + typical)
+
+
+def _is_close(a, b, tolerance):
+    is_close = _same(a, b) | np.isinf(tolerance)
+    if a.dtype.kind in "fc":
+        is_close |= abs(a - b) <= tolerance
+    if a.dtype.kind == "c":  # which part of an infinite number is NaN is left open
+        is_close |= ~np.isfinite(a) & ~np.isfinite(b)
+    return is_close
