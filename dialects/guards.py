@@ -12,7 +12,7 @@ late size uses a formula instead of asking.
 
 from __future__ import annotations
 
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -58,13 +58,16 @@ class Guards:
     def solutions(self) -> dict[str, Dim]:
         """Symbols that the equalities determine, in terms of the other symbols."""
         solved: dict[str, Dim] = {}
+        users: dict[str, set[str]] = defaultdict(set)  # the solved symbols that may mention each
         for relation, size in self.relations:
             size = sizes.rebuild(size, solved) if relation == "zero" else 0
             for name in sorted(sizes.symbols(size), key=lambda n: (len(n), n), reverse=True):
                 if (slope := sizes.stride(size, name)) in (1, -1):
                     value = sizes.symbol(name) - size * slope
-                    solved = {k: sizes.rebuild(v, {name: value}) for k, v in solved.items()}
-                    solved[name] = value
+                    changed = {k: sizes.rebuild(solved[k], {name: value}) for k in users[name]}
+                    solved |= changed | {name: value}
+                    for other in sizes.symbols(value):
+                        users[other].update(changed, [name])
                     break
         return solved
 

@@ -227,3 +227,30 @@ def test_methods_that_pass_a_dtype_on():
     assert_close(x.new_ones(2, 1).numpy(), np.ones((2, 1)))
     assert_close(x.new_zeros([2], dtype="int32").numpy(), np.zeros(2, np.int32))
     assert paddle.tensor.cat([x, x.clamp(0).repeat(2)]).tolist() == [1.5, -2, 1.5, 0, 1.5, 0]
+
+
+@pytest.mark.parametrize("name", ["concat", "stack", "hstack", "vstack", "dstack", "column_stack"])
+def test_a_long_list_is_joined_in_groups_that_share_their_code(name, rng):
+    def join(count):
+        arrays = rng.normal(size=(count, 2, 3)).astype("float32")
+        parts = [paddle.to_tensor(x, stop_gradient=False) for x in arrays]
+        options = {"axis": -1} if name in ("concat", "stack") else {}
+        y = getattr(paddle, name)(parts, **options)
+        (y * y).sum().backward()
+        assert np.array_equal(y.numpy(), getattr(np, name)(list(arrays), **options))
+        assert_close(np.stack([x.grad.numpy() for x in parts]), 2 * arrays)
+
+    join(32 + 3)
+    join(32 * 3)
+    with compiles() as count:
+        join(32 * 2 + 3)
+    assert count() == 0
+
+
+def test_a_long_list_reports_a_misfit_and_fills_out():
+    parts = [paddle.ones([2])] * 40
+    out = paddle.zeros([80])
+    assert paddle.concat(parts, out=out) is out and out.sum() == 80
+    for misfits in ([paddle.ones([3])], [paddle.ones([3])] * 8):
+        with pytest.raises(ValueError, match="test_dygraph.py.*shapes"):
+            paddle.stack(parts[:32] + misfits)

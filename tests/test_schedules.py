@@ -171,6 +171,18 @@ def test_the_code_of_a_concat_grows_in_step_with_its_parts(rng):
     assert additions(30) < additions(60) < 2.2 * additions(30)
 
 
+def test_the_gradients_of_many_parts_share_their_code(rng):
+    def function(*parts):
+        return paddle.static.gradients(paddle.concat(parts).sin().sum(), parts)
+
+    arrays = floats(rng, *[(2 + k, 4) for k in range(60)])
+    built = Built(function, arrays, symbolic=True)
+    code = next(text for name, text in built.stages().items() if "fuse" in name)
+    assert code.count("kernel.func") <= 20
+    for actual, x in zip(built.run(), arrays, strict=True):
+        assert_close(actual, np.cos(x))
+
+
 def test_a_tail_of_known_length_after_a_loop_of_unknown_length(rng):
     def function(x):
         return paddle.concat([x.reshape([-1]), x[0, :3]]).exp()

@@ -20,6 +20,7 @@ from oarlock.dialects.scalar import Scalar, type_of
 from oarlock.dialects.sizes import Dim
 
 _ALIGNED = 8  # elements
+_MANY_SIZES = 12  # in a kernel's indices; LLVM's time grows with their square
 
 
 def finished(draft: Draft) -> Draft:
@@ -33,9 +34,14 @@ def finished(draft: Draft) -> Draft:
 def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
     """A window of a buffer with its place and sizes left open, and what the launch gives for them.
 
-    So the parts of a `concat` share their code, however many there are.
+    So the parts of a `concat` share their code, however many there are. So do their gradients,
+    whose places are long sums if each part has a size of its own.
     """
-    if not draft.piece or draft.stores[0].offset or draft.reductions or len(draft.stores) > 1:
+    if draft.stores[0].offset or draft.reductions or len(draft.stores) > 1:
+        return draft, {}
+    is_far = len(sizes.symbols(*draft.indices).difference(draft.axes)) > _MANY_SIZES
+    is_far &= not (draft.scattered or any(node.over for node in draft.nodes))
+    if not (draft.piece or is_far):
         return draft, {}
     (store,), names = draft.stores, dict[Dim, str]()
     is_fill = store.value.kind == "constant"  # as all borders are
@@ -57,7 +63,7 @@ def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
         parts = (sizes.symbol(axis) * unless_known(step) for axis, step in moves.items())
         return sizes.total(parts) + (start if start == 0 and not is_fill else opened(start))
 
-    if sizes.rebuild(store.at, dict.fromkeys(draft.axes, 0)) == 0 and not is_fill:
+    if sizes.rebuild(store.at, dict.fromkeys(draft.axes, 0)) == 0 and not (is_fill or is_far):
         return draft, {}
     axes = {axis: unless_known(extent) for axis, extent in draft.axes.items()}
     (store,) = draft.rewrite(lambda node: replace(node, at=moved(node.at)).shared()).stores

@@ -33,6 +33,7 @@ MODES: dict[bool, Callable[[Call, list[Any], Place | None], list[Any]]] = {}
 HOOKS: dict[str, Any] = {}
 
 _MOST_SHORTCUTS = 512  # of each function
+_MOST_PARTS = 32  # that dygraph joins in one call
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
 
 
@@ -46,8 +47,9 @@ class Operation:
         creates: bool,
         prepare: Callable[[dict[str, Any]], None] | None,
         writes: Sequence[str],
+        rejoin: Callable[..., Any] | None,
     ) -> None:
-        self.creates, self.prepare, self.writes = creates, prepare, writes
+        self.creates, self.prepare, self.writes, self.rejoin = creates, prepare, writes, rejoin
         self.name, self.body, self.returns = body.__name__.lstrip("_"), body, returns
         own = inspect.signature(body).parameters
         self.kinds = {name: str(parameter.annotation) for name, parameter in own.items()}
@@ -130,7 +132,11 @@ class Operation:
         place = place_of(as_gpu(given["device"], self.name)) if asks else None
         call = Call(self.name, tuple(arguments.items()))
         written = tuple(k for name in self.writes for k in operand_positions(arguments[name]))
-        if process.dynamic:
+        if process.dynamic and self.rejoin and len(given["x"]) > _MOST_PARTS:
+            parts, rest = given["x"], {name: given[name] for name in self.kinds if name != "x"}
+            groups = (parts[k : k + _MOST_PARTS] for k in range(0, len(parts), _MOST_PARTS))
+            result = self.rejoin([self.call((group,), rest) for group in groups], **rest)
+        elif process.dynamic:
             named = self._numeric & {*self.positional[: len(args)], *keywords}
             free = {k for name in named for k in operand_positions(arguments[name])}
             site = HOOKS["site"](call, operands, place, written, free, self.creates)
@@ -232,6 +238,7 @@ def operation(
     view: bool = False,
     prepare: Callable[[dict[str, Any]], None] | None = None,
     writes: Sequence[str] = (),
+    rejoin: Callable[..., Any] | None = None,
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Every function takes `name`, and `out` unless it `returns` a list or tuple of tensors.
 
@@ -242,10 +249,12 @@ def operation(
     `prepare`: checks or rewrites the user's arguments, by name, while numbers are still numbers.
     `writes`: arguments that it changes in place. It `returns` their new values first, for those
         that are not None, and the caller gets the rest. No gradient passes through them.
+    `rejoin`: makes its result of those for groups of the list `x`. Dygraph takes a long list in
+        groups, which share their code, where each length of list would be compiled anew.
     """
 
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
-        call = Operation(body, aliases, tail, returns, creates, prepare, writes)
+        call = Operation(body, aliases, tail, returns, creates, prepare, writes, rejoin)
         if view:
             VIEWS.add(call.name)
         run = call.call

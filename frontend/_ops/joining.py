@@ -31,7 +31,7 @@ def _first(parts: Tensors) -> Tensor:
     return parts[0]
 
 
-@operation(aliases={"tensors": "x"})
+@operation(aliases={"tensors": "x"}, rejoin=lambda parts, axis: concat(parts, axis))
 def concat(x: Tensors, axis: Any = 0) -> Tensor:
     """Joins tensors along one of their axes."""
     model = _first(x)
@@ -45,7 +45,7 @@ def concat(x: Tensors, axis: Any = 0) -> Tensor:
     return prim.concat(*parts, axis=k)
 
 
-@operation(aliases={"tensors": "x"})
+@operation(aliases={"tensors": "x"}, rejoin=concat)
 def stack(x: Tensors, axis: int = 0) -> Tensor:
     """Joins tensors of one shape along a new axis."""
     k, complaint = axis_of(axis, _first(x).ndim + 1), "the shapes differ"

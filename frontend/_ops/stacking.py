@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -64,13 +65,13 @@ def _list_rows(given: dict[str, Any]) -> None:
         given["x"] = unstack(given["x"])
 
 
-@operation(prepare=_list_rows)
+@operation(prepare=_list_rows, rejoin=lambda parts: hstack(parts))
 def hstack(x: Tensors) -> Tensor:
     """Joins along the second axis, or vectors end to end."""
     return concat([_raised(part, _VECTOR) for part in x], int(any(part.ndim > 1 for part in x)))
 
 
-@operation(prepare=_list_rows)
+@operation(prepare=_list_rows, rejoin=concat)
 def vstack(x: Tensors) -> Tensor:
     """Joins along the first axis, with vectors as rows."""
     return concat([as_rows(part) for part in x], 0)
@@ -79,13 +80,13 @@ def vstack(x: Tensors) -> Tensor:
 row_stack = vstack
 
 
-@operation(prepare=_list_rows)
+@operation(prepare=_list_rows, rejoin=hstack)
 def column_stack(x: Tensors) -> Tensor:
     """Joins along the second axis, with vectors as columns."""
     return concat([_raised(part, _COLUMN) for part in x], 1)
 
 
-@operation(prepare=_list_rows)
+@operation(prepare=_list_rows, rejoin=partial(concat, axis=2))
 def dstack(x: Tensors) -> Tensor:
     """Joins along the third axis, after `atleast_3d`."""
     return concat([_raised(part, _VOLUME) for part in x], 2)
