@@ -76,12 +76,15 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
     if size >= 1 << 62:
         raise _too_large(size, shape)
     step = 1 << max(size.bit_length() - 4, 0)  # eight sizes for each doubling
-    size = -(-size // step) * step + ALIGNMENT
+    padded = -(-size // step) * step + ALIGNMENT
     for block in reversed(list(_idle.values())):
-        if block.size == size and _idle.pop(id(block), None) is not None:
+        if block.size == padded and _idle.pop(id(block), None) is not None:
             break
     else:
-        block = np.empty(size, np.uint8)
+        try:
+            block = np.empty(padded, np.uint8)
+        except MemoryError:
+            raise _too_large(size, shape) from None
     return np.asarray(_Loan(block, shape, dtype))
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import pwd
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -106,6 +107,29 @@ def test_a_read_only_cache_still_serves():
     assert compiles_of_a_new_program() == 1
     with mock.patch.object(os, "utime", side_effect=OSError(30, "Read-only file system")):
         assert compiles_of_a_new_program() == 0
+
+
+def on_a_small_disk(folder, *commands):
+    """What they print. In these shell commands, `$0` is the disk and `work` runs `WORK`."""
+    mount = 'mount -t tmpfs -o size=256k none "$0"'
+
+    def run(script):
+        command = ["unshare", "--map-root-user", "--mount", "sh", "-ec", script]
+        return subprocess.run([*command, folder, sys.executable, WORK], capture_output=True)
+
+    if not shutil.which("unshare") or run(mount).returncode:
+        pytest.skip("this system lets no process mount a disk of its own")
+    done = run("\n".join([mount, 'p=$1 code=$2; work() { "$p" -c "$code"; }', *commands]))
+    assert (done.returncode, done.stderr) == (0, b"")
+    return done.stdout.decode().split()
+
+
+def test_a_real_disk_that_is_full_or_read_only(folder):
+    fill, count = 'head -c 256k /dev/zero >"$0/filler"', 'find "$0" -type f | wc -l'
+    read_only = 'mount -o remount,ro,bind "$0"'
+    assert on_a_small_disk(folder, fill, "work", count) == ["6", "1", "1"]
+    assert on_a_small_disk(folder, read_only, "work") == ["6", "1"]
+    assert on_a_small_disk(folder, "work", read_only, "work") == ["6", "1", "6", "0"]
 
 
 def test_a_write_that_is_cut_short_leaves_no_entry():

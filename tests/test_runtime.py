@@ -166,8 +166,10 @@ def test_a_block_is_reused_only_when_no_array_refers_to_it():
 
 def test_an_impossible_allocation_raises():
     for shape in ([2**30, 2**20], [2**30, 2**30, 2**30]):
-        with pytest.raises(MemoryError):
+        with pytest.raises(MemoryError, match=rf"test_runtime.py.*shape \[{shape[0]}, "):
             paddle.ones(shape)
+    with pytest.raises(MemoryError, match="test_runtime.py.*create_parameter"):
+        paddle.nn.Linear(2**30, 2**20)
 
 
 def test_a_size_from_data_does_not_wrap():

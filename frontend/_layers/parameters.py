@@ -124,7 +124,10 @@ def _eager_parameter(name: str, sizes: tuple[int, ...], dtype: DType, first: Ini
     if is_deferred := guards.count:
         parameter = Parameter._over(Deferred(form_of(dtype.storage, sizes, process.gpu), first))
     else:
-        parameter = Parameter._over(Storage(zeros(sizes, dtype.storage, process.gpu)))
+        try:
+            parameter = Parameter._over(Storage(zeros(sizes, dtype.storage, process.gpu)))
+        except MemoryError as failure:
+            raise error(MemoryError, "create_parameter", str(failure)) from None
     parameter.name = name
     if not is_deferred:
         first(parameter)

@@ -126,6 +126,8 @@ def _widened(body: Body, admit: Callable[[Tensor], Tensor]) -> Body:
 
     @functools.wraps(body)
     def function(*args: Any, **keywords: Any) -> Any:
+        if not args and first_name not in keywords:  # as in IR that is written by hand
+            raise TypeError(f"missing the argument {first_name!r}")
         first = admit(args[0] if args else keywords.pop(first_name))
         result = body(*map(wide, (first, *args[1:])), **{k: wide(x) for k, x in keywords.items()})
 
