@@ -84,14 +84,14 @@ def frac(x: Tensor) -> Tensor:
 @operation()
 @widened
 def round(x: Tensor, decimals: int = 0) -> Tensor:
-    """Rounds to so many decimal places, and halves to the even neighbour."""
+    """Rounds to so many decimal places, and halves to the even neighbour. Integers stay."""
     if x.dtype.is_complex:
         return prim.complex(round(x.real(), decimals), round(x.imag(), decimals))
-    unit = 10.0 ** builtins.abs(decimals)
-    if decimals < 0:
-        return (prim.round(floating(x) / unit) * unit).cast(x.dtype)
     if not decimals or not x.dtype.is_float:
         return _rounded(x, prim.round)
+    unit = 10.0 ** builtins.abs(decimals)
+    if decimals < 0:
+        return prim.round(x / unit) * unit
     scaled = x * unit
     return prim.where(builtins.abs(scaled) < math.inf, prim.round(scaled) / unit, prim.round(x))
 

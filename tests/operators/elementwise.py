@@ -85,8 +85,13 @@ ENTRIES = [
     unary(paddle.frac, lambda x: x - np.trunc(x)),
     unary(
         paddle.round,
-        np.round,
-        edges=[Call(reals(5), 2), Call(i64([14, 25, -36]), -1), Call(f32([3e38]), 2)],
+        lambda x, decimals=0: x if x.dtype.kind == "i" else np.round(x, decimals),
+        edges=[
+            Call(reals(5), 2),
+            Call(f32([14, 25, -36]), -1),
+            Call(i64([14, 25, 123456789]), -1),
+            Call(f32([3e38]), 2),
+        ],
     ),
     unary(paddle.square, np.square, edges=WHOLE),
     unary(paddle.reciprocal, lambda x: 1 / x, POSITIVE, WHOLE),
