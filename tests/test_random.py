@@ -71,6 +71,8 @@ def test_randint_is_even_over_its_range():
     assert stats.chisquare(counts).pvalue > 1e-3
     with pytest.raises(ValueError, match="is empty"):
         paddle.randint(3, 3)
+    with pytest.raises(ValueError, match="numbers or more"):
+        paddle.randint(-(2**63), 2**63 - 1)
 
 
 def test_a_seed_repeats_the_sequence_and_each_call_differs():

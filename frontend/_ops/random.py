@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -177,4 +178,7 @@ def randint(
     low, high = (0, low) if high is None else (low, high)
     if low >= high:
         raise error(ValueError, "randint", f"the range from {low} to {high} is empty")
+    if isinstance(low, Integral) and isinstance(high, Integral) and int(high) - int(low) >= 2**63:
+        text = f"the range from {low} to {high} has 2**63 numbers or more"
+        raise error(ValueError, "randint", text)
     return _randint(draw_key(), low, high, shape, dtype or DType.INT64, name)
