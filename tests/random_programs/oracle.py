@@ -32,8 +32,15 @@ def _is_coarse(x):
 
 
 class _Noisy:
-    def __init__(self, seed, sign):
+    def __init__(self, seed, sign, opposite=None):
         self.rng, self.sign, self.is_open = np.random.default_rng(seed), sign, False
+        self.orders, self.opposite_orders = [], iter(opposite.orders if opposite else ())
+
+    def could_be_equal(self, a, b):
+        """Noise never makes two numbers equal, but they meet between runs that swap their order."""
+        self.orders.append(order := np.sign(a - b))
+        opposite = next(self.opposite_orders, order)
+        return (a == b) | (opposite.shape == order.shape and opposite * order < 0)
 
     def shaken(self, x):
         x = np.asarray(x)
@@ -46,6 +53,8 @@ class _Noisy:
 
     def __call__(self, op, operands, settings, dtype):
         name, operands = op.name.removeprefix("prim."), list(map(_wide, operands))
+        if name in ("eq", "ne") and operands[0].dtype.kind == "f":
+            return np.asarray(self.could_be_equal(*operands) == (name == "eq"))
         is_free = issubclass(op, Function) or name in _CHAINS
         is_free |= name in _SUMS and not all(map(_is_coarse, operands))
         is_free |= name in _COMPLEX and operands[0].dtype.kind == "c"
@@ -68,9 +77,10 @@ class Oracle:
         # Where a sum overflows, its order decides between NaN and infinity. A transposed
         # convolution's weights also meet the zeros around the image.
         self.is_decided = True
-        for noisy in (_Noisy(seed, sign) for seed in range(PAIRS) for sign in (1, -1)):
-            self.others.append(self._run(noisy))
-            self.is_decided &= not noisy.is_open
+        for seed in range(PAIRS):
+            for noisy in (first := _Noisy(seed, 1), _Noisy(seed, -1, first)):
+                self.others.append(self._run(noisy))
+                self.is_decided &= not noisy.is_open
 
     def _run(self, noisy):
         with mock.patch.object(interpreter, "evaluate", noisy), np.errstate(all="ignore"):
