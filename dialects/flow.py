@@ -23,7 +23,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import NoTerminator
 
-from oarlock.dialects.kernel import expect, type_is_index
+from oarlock.dialects.kernel import LaunchOp, expect, type_is_index
 from oarlock.dialects.sizes import Dim, rebuild
 from oarlock.dialects.syntax import Op, TensorType, spec_of
 
@@ -168,9 +168,9 @@ def turns_of(op: Operation) -> list[str]:
     return [*turns_of(loop), loop.var] if isinstance(loop, ForOp) else []
 
 
-def in_first_turn(size: Dim, op: Operation) -> Dim:
-    """A size at that op. No later turn is larger."""
-    return rebuild(size, dict.fromkeys(turns_of(op), 0))
+def at_most(size: Dim, launch: LaunchOp) -> Dim:
+    """One of a kernel's sizes in the program's symbols, in the first turn. No other is larger."""
+    return rebuild(rebuild(size, launch.given), dict.fromkeys(turns_of(launch), 0))
 
 
 @irdl_op_definition

@@ -133,9 +133,7 @@ class StagesEmitter(Launcher):
         f, self.name, self.tasks, self.own_bytes = self.f, name, loop.stop, loop.setting("bytes")
         self.is_shared = sizes.minimum(loop.stop // loop.setting("enough", 1), 1)
         needs = (
-            flow.in_first_turn(
-                sizes.rebuild(kernels[op.setting("kernel")].scratch_bytes, op.given), op
-            )
+            flow.at_most(kernels[op.setting("kernel")].scratch_bytes, op)
             for op in loop.walk()
             if isinstance(op, kernel.LaunchOp)
         )

@@ -71,7 +71,7 @@ class PackPanels(ModulePass, Machine):
             kept = _read_panels(product := insert(func.clone()), Tiling(Body(product), self))
             product.set(name=f"{name}_packed" if len(places) < len(launches) else name)
         for launch, place in places.items():
-            shape = tuple(_at_most(size, launch) for size in _packed_shape(tiling))
+            shape = tuple(flow.at_most(size, launch) for size in _packed_shape(tiling))
             with building(place, together([launch.location])):
                 type = TensorType(Spec(dtype_of(tiling.element), shape))
                 panels = insert(kernel.AllocOp.make([], [type])).result
@@ -111,17 +111,13 @@ def _symbols(tiling: Tiling, launch: kernel.LaunchOp) -> frozenset[str]:
     return _used_symbols(tiling) | sizes.symbols(*_given(tiling, launch).values())
 
 
-def _at_most(size: Dim, launch: kernel.LaunchOp) -> Dim:
-    return flow.in_first_turn(sizes.rebuild(size, launch.given), launch)
-
-
 def _is_a_copy(tiling: Tiling, launch: kernel.LaunchOp, tensors: list[SSAValue]) -> bool:
     """Whether the tensors are sure to have as many elements as the factor.
 
     Overlapping windows have more. And a size that a loop's body checks may be wrong before it.
     """
     count = sizes.product([*_matrices(tiling).values(), tiling.n.extent, tiling.depth])
-    return all(sizes.nonnegative(spec_of(x).numel - _at_most(count, launch)) for x in tensors)
+    return all(sizes.nonnegative(spec_of(x).numel - flow.at_most(count, launch)) for x in tensors)
 
 
 def _outside(

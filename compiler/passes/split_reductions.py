@@ -53,11 +53,6 @@ class SplitReductions(ModulePass):
                 _split(body, *cut, own)
 
 
-def _at_most(size: Dim, launch: kernel.LaunchOp) -> Dim:
-    """One of a kernel's sizes, in the program's symbols."""
-    return flow.in_first_turn(sizes.rebuild(size, launch.given), launch)
-
-
 def _choose_cut(
     body: Body, target: SplitReductions, launches: list[kernel.LaunchOp]
 ) -> tuple[str, Dim] | None:
@@ -73,7 +68,7 @@ def _choose_cut(
         return axis, sizes.maximum(some_rows, 1)
     if factors := body.contraction():
         results = sizes.product(body.parallel.values())
-        results = _at_most(results, launches[0]) if launches else results
+        results = flow.at_most(results, launches[0]) if launches else results
         return _cut_contraction(body, *factors[:2], results, target)
     phases = body.phases()
     if any(phases[op] and body.along_row(op) for op in body.ops):
@@ -162,7 +157,7 @@ def _split(body: Body, axis: str, length: Dim, launches: list[kernel.LaunchOp]) 
         uses = [_keep_used_arguments(insert(half)) for half in halves]
     for launch in launches:
         with building(launch.parent_op() if flow.turns_of(launch) else launch):
-            largest = tuple(_at_most(size, launch) for size in shape)
+            largest = tuple(flow.at_most(size, launch) for size in shape)
             specs = [Spec(dtype_of(op.result.type), largest) for op in cut]
             extra = [insert(kernel.AllocOp.make([], [TensorType(spec)])).result for spec in specs]
         with building(launch):
