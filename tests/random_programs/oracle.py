@@ -63,10 +63,13 @@ class _Noisy:
             return encode(op.reference(*operands, **settings), dtype)
         if not issubclass(op, Function):
             operands = list(map(self.shaken, operands))
-        result = op.reference(*operands, **settings)
-        if not issubclass(op, Function) and not np.isfinite(result).all():
-            self.is_open |= all(np.isfinite(x).all() for x in operands)
-        wide = np.asarray(result).astype(dtype.computed_as.storage)
+        wide = np.array(op.reference(*operands, **settings), dtype.computed_as.storage)
+        if not issubclass(op, Function) and not np.isfinite(wide).all():
+            finite = (np.where(np.isfinite(x), x, x.dtype.type(1)) for x in operands)
+            total = np.array(op.reference(*finite, **settings), wide.dtype)
+            self.is_open |= not np.isfinite(total).all()
+        if name in _CHAINS:  # a product that underflows ends a few least numbers from zero
+            wide += self.sign * NOISE * np.finfo(wide.dtype).smallest_subnormal
         return encode(self.shaken(wide), dtype)
 
 
