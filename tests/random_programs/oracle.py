@@ -68,8 +68,9 @@ class _Noisy:
             finite = (np.where(np.isfinite(x), x, x.dtype.type(1)) for x in operands)
             total = np.array(op.reference(*finite, **settings), wide.dtype)
             self.is_open |= not np.isfinite(total).all()
-        if name in _CHAINS:  # a product that underflows ends a few least numbers from zero
-            wide += self.sign * NOISE * np.finfo(wide.dtype).smallest_subnormal
+        if name in ("reduce_prod", "cumprod"):  # one that underflows ends at zero or just beside it
+            has_no_zero = op.reference((operands[0] != 0).astype(wide.dtype), **settings)
+            wide += has_no_zero * (self.sign * NOISE * np.finfo(wide.dtype).smallest_subnormal)
         return encode(self.shaken(wide), dtype)
 
 
