@@ -252,5 +252,13 @@ def test_a_long_list_reports_a_misfit_and_fills_out():
     out = paddle.zeros([80])
     assert paddle.concat(parts, out=out) is out and out.sum() == 80
     for misfits in ([paddle.ones([3])], [paddle.ones([3])] * 8):
-        with pytest.raises(ValueError, match="test_dygraph.py.*shapes"):
+        with pytest.raises(ValueError, match=r"test_dygraph.py.*stack: .*float32\[3\]\)"):
             paddle.stack(parts[:32] + misfits)
+
+
+def test_large_tensors_are_joined_without_a_second_copy():
+    part = paddle.ones([2**17], "int8")
+    paddle.concat([part] * 32), paddle.concat([part] * 2)
+    with compiles() as count:
+        assert paddle.concat([part] * 64).shape == [2**23]
+    assert count() == 1

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from threading import get_ident
 from typing import Any
 
@@ -34,6 +36,7 @@ HOOKS: dict[str, Any] = {}
 
 _MOST_SHORTCUTS = 512  # of each function
 _MOST_PARTS = 32  # that dygraph joins in one call
+_LARGE, _MOST_LARGE_PARTS = 1 << 22, 256  # past so many elements, a second copy is the greater cost
 _CREATION_OPTIONS = {"device": None, "requires_grad": False, "pin_memory": False}
 
 
@@ -132,10 +135,8 @@ class Operation:
         place = place_of(as_gpu(given["device"], self.name)) if asks else None
         call = Call(self.name, tuple(arguments.items()))
         written = tuple(k for name in self.writes for k in operand_positions(arguments[name]))
-        if process.dynamic and self.rejoin and len(given["x"]) > _MOST_PARTS:
-            parts, rest = given["x"], {name: given[name] for name in self.kinds if name != "x"}
-            groups = (parts[k : k + _MOST_PARTS] for k in range(0, len(parts), _MOST_PARTS))
-            result = self.rejoin([self.call((group,), rest) for group in groups], **rest)
+        if self.rejoin and (joined := self._in_groups(self.rejoin, given)) is not None:
+            result = joined
         elif process.dynamic:
             named = self._numeric & {*self.positional[: len(args)], *keywords}
             free = {k for name in named for k in operand_positions(arguments[name])}
@@ -156,6 +157,19 @@ class Operation:
         if self.creates and not self.returns:
             result.stop_gradient = not given["requires_grad"]
         return result
+
+    def _in_groups(self, rejoin: Callable[..., Any], given: dict[str, Any]) -> Any:
+        """None leaves it to a single call, whose errors also speak of the user's own tensors."""
+        parts, rest = given["x"], {name: given[name] for name in self.kinds if name != "x"}
+        if not process.dynamic or len(parts) <= _MOST_PARTS:
+            return None
+        shapes = (x._storage.form.shape for x in parts if hasattr(x, "_storage"))
+        if len(parts) <= _MOST_LARGE_PARTS and sum(map(math.prod, shapes)) > _LARGE:
+            return None
+        groups = (parts[k : k + _MOST_PARTS] for k in range(0, len(parts), _MOST_PARTS))
+        with suppress(TypeError, ValueError):
+            return rejoin([self.call((group,), rest) for group in groups], **rest)
+        return None
 
     def _record(
         self, call: Call, operands: list[Any], place: Place | None, written: Sequence[int]
