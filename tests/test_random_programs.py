@@ -58,3 +58,11 @@ def test_a_planted_bug_is_found_and_shrunk_to_a_script():
         small = shrunk(script, fails)
     assert list(small.values) == ["v1", "v2"] and small.values["v2"] == "v1.tanh()"
     assert python(f"import oarlock; oarlock.install()\n{small}")[0].startswith("[array([[")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("length", [3, 33, 66])
+def test_a_sum_of_quotients_leaves_out_the_lanes_past_its_end(target, dtype, length):
+    values = {f"v{k}": Feed(k, (length,), dtype, "plain") for k in (0, 1)}
+    check(Script(0, values | {"v2": "(v0 / v1).sum()"}, ("v2",)), [target], with_passes_off=False)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
+from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from oarlock.compiler.bodies import symbols_in
@@ -107,6 +108,9 @@ class KernelEmitter(BodyEmitter):
             if x.type.dtype is DType.FLOAT32:
                 # Or LLVM may do the work before it in float16, and call a library to get there.
                 return [emit_arithmetic(f, op, [intrinsic(f, "arithmetic.fence", x)])]
+        if isinstance(op, arith.DivfOp) and llvm_type(op.result.type).lanes > 1:
+            # Or LLVM 22 may zero lanes of the operands in place of the result's, and leave NaN.
+            return [intrinsic(f, "arithmetic.fence", *super()._op(op))]
         if isinstance(op, LetOp):
             self.named |= {name: sizes.rebuild(x, self.named) for name, x in op.settings.items()}
         return super()._op(op)
