@@ -55,10 +55,13 @@ class _Noisy:
         name, operands = op.name.removeprefix("prim."), list(map(_wide, operands))
         if name in ("eq", "ne") and operands[0].dtype.kind == "f":
             return np.asarray(self.could_be_equal(*operands) == (name == "eq"))
+        if name == "copysign":  # the sign of a NaN is left open
+            operands[1] = np.where(np.isnan(operands[1]), self.sign, operands[1])
         is_free = issubclass(op, Function) or name in _CHAINS
         is_free |= name in _SUMS and not all(map(_is_coarse, operands))
         is_free |= name in _COMPLEX and operands[0].dtype.kind == "c"
-        self.is_open |= name == "conv_transpose" and not np.isfinite(operands[1]).all()
+        meets_zeros = name == "conv_transpose" or name.startswith("conv") and not operands[0].size
+        self.is_open |= meets_zeros and not np.isfinite(operands[1]).all()
         if not is_free or operands[0].dtype.kind not in "fc":
             return encode(op.reference(*operands, **settings), dtype)
         if not issubclass(op, Function):
@@ -79,7 +82,8 @@ class Oracle:
         self.program, self.arguments = program.clone(), arguments
         self.expected, self.others = interpreter.interpret(program, arguments), []
         # Where a sum overflows, its order decides between NaN and infinity. A transposed
-        # convolution's weights also meet the zeros around the image.
+        # convolution's weights also meet the zeros around the image, and around an empty image
+        # any convolution may skip them.
         self.is_decided = True
         for seed in range(PAIRS):
             for noisy in (first := _Noisy(seed, 1), _Noisy(seed, -1, first)):

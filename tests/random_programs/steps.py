@@ -168,6 +168,8 @@ STEPS = {
     looped: 1,
     differentiated: 2,
     lambda w, x: f"{x}{window(w, x)}": 4,
+    # The lanes past the end of a row divide zero by zero.
+    lambda w, x: f"{x} / {w.feed(x.shape, x.dtype, 'plain')}": 2,
     lambda w, x: f"{x}.cast({w.choice(DTYPES)!r})": 3,
     lambda w, x: f"{x}.transpose({w.sample(range(x.ndim), x.ndim)})": 4,
     lambda w, x: f"{x}.unsqueeze(0).expand({[w.choice([2, 3]), *[-1] * x.ndim]})": 1,
