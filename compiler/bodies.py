@@ -159,6 +159,8 @@ class Body:
         rows, columns = list(self.alone(a, b)), list(self.alone(b, a))
         if not (rows and columns and self.along_row(a) and self.along_row(b)):
             return None
+        if not sizes.symbols(*self.row.values()).isdisjoint([rows[-1], columns[-1]]):
+            return None  # a tile's sums have one length, and the chunks of a split sum do not
         order = list(self.parallel)
         if order.index(rows[-1]) > order.index(columns[-1]):
             return b, a, columns[-1], rows[-1]

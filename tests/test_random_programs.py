@@ -66,3 +66,11 @@ def test_a_planted_bug_is_found_and_shrunk_to_a_script():
 def test_a_sum_of_quotients_leaves_out_the_lanes_past_its_end(target, dtype, length):
     values = {f"v{k}": Feed(k, (length,), dtype, "plain") for k in (0, 1)}
     check(Script(0, values | {"v2": "(v0 / v1).sum()"}, ("v2",)), [target], with_passes_off=False)
+
+
+@pytest.mark.parametrize("rows", [(0, 1), ()])
+@pytest.mark.parametrize("target", ["512-bit", "gpu"])
+def test_the_chunks_of_a_split_sum_are_not_the_rows_of_a_product(target, rows):
+    x, y = Feed(0, (301, 200, 1), "float32", "plain", rows), Feed(1, (200, 3), "float32", "plain")
+    values = {"v0": x, "v1": y, "v2": "(v0 * v1).sum([0, 1])"}
+    check(Script(0, values, ("v2",)), [target], with_passes_off=False)
