@@ -170,6 +170,10 @@ def test_an_impossible_allocation_raises():
             paddle.ones(shape)
     with pytest.raises(MemoryError, match="test_runtime.py.*create_parameter"):
         paddle.nn.Linear(2**30, 2**20)
+    with paddle.LazyGuard():
+        layer = paddle.nn.Linear(2**30, 2**20)
+    with pytest.raises(MemoryError, match="test_runtime.py.*create_parameter"):
+        layer.weight.initialize()
 
 
 def test_a_size_from_data_does_not_wrap():

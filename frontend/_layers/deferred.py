@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from oarlock._core.lines import error
 from oarlock._core.modes import dygraph_guard
 from oarlock._core.places import place_of
 from oarlock._core.state import thread
@@ -31,14 +32,19 @@ class LazyGuard:
         guards.count -= 1
 
 
+def blank(form: Form) -> Array:
+    """A new parameter's memory."""
+    try:
+        return zeros(form.shape, form.dtype.storage, form.gpu)
+    except MemoryError as failure:
+        raise error(MemoryError, "create_parameter", str(failure)) from None
+
+
 class Deferred(Storage):
     """It becomes a plain `Storage` when it is read or written."""
 
     def __init__(self, form: Form, initializer: Callable[[Any], None]) -> None:
         self.form, self.clock, self._initializer = form, [0, 0, 0], initializer
-
-    def _zeros(self) -> Array:
-        return zeros(self.form.shape, self.form.dtype.storage, self.form.gpu)
 
     def _settle(self, array: Array) -> None:
         self.__class__ = Storage  # type: ignore[assignment]
@@ -46,7 +52,7 @@ class Deferred(Storage):
 
     @property
     def array(self) -> Array:  # type: ignore[override]
-        twin = Parameter._over(Storage(self._zeros()))
+        twin = Parameter._over(Storage(blank(self.form)))
         # The first use may be inside `to_static` or `jit.save`, and this is no part of that.
         outer, thread.capture, thread.adopt = (thread.capture, thread.adopt), None, None
         try:
@@ -58,7 +64,7 @@ class Deferred(Storage):
         return self.array
 
     def write(self, array: Array, in_place: bool) -> None:
-        self._settle(self._zeros())
+        self._settle(blank(self.form))
         self.write(array, in_place)
 
 

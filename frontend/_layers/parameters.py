@@ -15,13 +15,12 @@ from oarlock._core.state import process
 from oarlock._core.tensor_base import TensorBase
 from oarlock._eager.storage import Storage, form_of
 from oarlock._eager.tensor import Parameter
-from oarlock._layers.deferred import Deferred, guards
+from oarlock._layers.deferred import Deferred, blank, guards
 from oarlock._layers.initializers import Constant, Initializer, XavierUniform
 from oarlock._ops import creation
 from oarlock._static.graph import Node
 from oarlock._static.program import Variable, default_main_program
 from oarlock.dialects.dtypes import DType
-from oarlock.runtime.gpu.arrays import zeros
 
 
 @dataclass
@@ -121,13 +120,8 @@ def _as_sizes(shape: Any) -> tuple[int, ...]:
 
 def _eager_parameter(name: str, sizes: tuple[int, ...], dtype: DType, first: Initializer) -> Any:
     """Under a `LazyGuard` it gets no value yet."""
-    if is_deferred := guards.count:
-        parameter = Parameter._over(Deferred(form_of(dtype.storage, sizes, process.gpu), first))
-    else:
-        try:
-            parameter = Parameter._over(Storage(zeros(sizes, dtype.storage, process.gpu)))
-        except MemoryError as failure:
-            raise error(MemoryError, "create_parameter", str(failure)) from None
+    form, is_deferred = form_of(dtype.storage, sizes, process.gpu), guards.count
+    parameter = Parameter._over(Deferred(form, first) if is_deferred else Storage(blank(form)))
     parameter.name = name
     if not is_deferred:
         first(parameter)
