@@ -127,16 +127,16 @@ def python(code, **environment):
     return done.stdout.split()
 
 
+_mprotect = ctypes.CDLL(None).mprotect
+
+
 def against_guard_page(array, at_end):
     """A copy with unreadable memory right after it, or right before it."""
     page = mmap.PAGESIZE
     pages = -(-array.nbytes // page)
     memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * page), "uint8")
     for guard in (0, (pages + 1) * page):
-        assert (
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(buffers.address(memory) + guard), page, 0)
-            == 0
-        )
+        assert _mprotect(ctypes.c_void_p(buffers.address(memory) + guard), page, 0) == 0
     start = (pages + 1) * page - array.nbytes if at_end else page
     copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array

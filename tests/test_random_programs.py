@@ -4,23 +4,33 @@ from unittest import mock
 
 import pytest
 from helpers import EVERYWHERE, TARGETS, python
-from random_programs.judging import Wrong, check
+from random_programs.judging import Wrong, check, trials
 from random_programs.script import Feed, Script
 from random_programs.shrinking import shrunk
 from random_programs.worker import apart
 from random_programs.writing import random_script
 
+from oarlock.compiler.pipeline import OPTIONAL
+from oarlock.dialects import guards
 from oarlock.dialects.prim.functions import TanhOp
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_on_one_target(seed):
-    check(random_script(seed), [EVERYWHERE[seed % len(EVERYWHERE)]], with_passes_off=False)
+    check(random_script(seed), {EVERYWHERE[seed % len(EVERYWHERE)]: []})
 
 
 @pytest.mark.parametrize("seed", range(60, 62))
 def test_everywhere_and_without_each_optional_pass(seed):
-    check(random_script(seed))
+    check(random_script(seed), trials(seed))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_trials_have_every_width_the_gpu_and_each_optional_pass(seed):
+    tried = trials(seed)
+    assert sorted(sum(tried.values(), [])) == sorted(OPTIONAL)
+    assert "gpu" in tried
+    assert {TARGETS[x].machine.vector_bytes for x in tried.keys() - {"gpu"}} == {16, 32, 64}
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -33,20 +43,20 @@ def test_a_narrowed_tail_of_one_element_stays_in_its_buffer(target):
             values[f"v{len(values)}"] = f"({x} * 3).cast({dtype!r})"
     for name in (name for name, x in values.items() if isinstance(x, str)):
         script = Script(0, values, (name,)).pruned()
-        assert apart(check, script, [target], False)[0] == "right"
+        assert apart(check, script, {target: []})[0] == "right"
 
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("step", ["round()", "tanh()", "erf()"])
 def test_float16_from_float64_needs_no_library(target, step):
     values = {"v0": Feed(0, (), "float64", "plain"), "v1": f"v0.cast('float16').{step}"}
-    check(Script(0, values, ("v1",)), [target], with_passes_off=False)
+    check(Script(0, values, ("v1",)), {target: []})
 
 
 def test_a_planted_bug_is_found_and_shrunk_to_a_script():
     def fails(script):
         try:
-            check(script, ["baseline"], with_passes_off=False)
+            check(script, {"baseline": []})
         except Wrong:
             return True
         return False
@@ -60,12 +70,21 @@ def test_a_planted_bug_is_found_and_shrunk_to_a_script():
     assert python(f"import oarlock; oarlock.install()\n{small}")[0].startswith("[array([[")
 
 
+def test_a_lost_guard_is_found_by_a_feed_of_other_sizes():
+    values = {"v0": Feed(0, (3, 4), "float32", "plain", (0,)), "v1": "v0.squeeze() * 2"}
+    scripts = (Script(seed, values, ("v1",)) for seed in range(100))
+    script = next(x for x in scripts if x.resized().values["v0"].shape == (1, 4))
+    check(script, {"baseline": []})
+    with mock.patch.object(guards, "_record"), pytest.raises(Wrong, match="when next fed"):
+        check(script, {"baseline": []})
+
+
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("length", [3, 33, 66])
 def test_a_sum_of_quotients_leaves_out_the_lanes_past_its_end(target, dtype, length):
     values = {f"v{k}": Feed(k, (length,), dtype, "plain") for k in (0, 1)}
-    check(Script(0, values | {"v2": "(v0 / v1).sum()"}, ("v2",)), [target], with_passes_off=False)
+    check(Script(0, values | {"v2": "(v0 / v1).sum()"}, ("v2",)), {target: []})
 
 
 @pytest.mark.parametrize("rows", [(0, 1), ()])
@@ -73,4 +92,4 @@ def test_a_sum_of_quotients_leaves_out_the_lanes_past_its_end(target, dtype, len
 def test_the_chunks_of_a_split_sum_are_not_the_rows_of_a_product(target, rows):
     x, y = Feed(0, (301, 200, 1), "float32", "plain", rows), Feed(1, (200, 3), "float32", "plain")
     values = {"v0": x, "v1": y, "v2": "(v0 * v1).sum([0, 1])"}
-    check(Script(0, values, ("v2",)), [target], with_passes_off=False)
+    check(Script(0, values, ("v2",)), {target: []})

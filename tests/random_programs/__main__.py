@@ -9,17 +9,16 @@ from pathlib import Path
 from helpers import EVERYWHERE
 
 from oarlock.dialects.prim import PRIMITIVES
-from random_programs.judging import check
+from random_programs.judging import check, trials
 from random_programs.shrinking import shrunk
 from random_programs.worker import apart
-from random_programs.writing import random_script
+from random_programs.writing import MOST_ELEMENTS, MOST_STEPS, random_script
 
 
-def report(script, verdict, details, folder):
-    targets = [x for x in EVERYWHERE if f"\non {x}" in details] or EVERYWHERE
-    settings = targets, " without " in details or not details
-    small = shrunk(script, lambda candidate: apart(check, candidate, *settings)[0] == verdict)
-    lines = [verdict, *str(apart(check, small, *settings)[1]).splitlines()]
+def report(script, tried, verdict, details, folder):
+    tried = {name: off for name, off in tried.items() if f"\non {name}" in details} or tried
+    small = shrunk(script, lambda candidate: apart(check, candidate, tried)[0] == verdict)
+    lines = [verdict, *str(apart(check, small, tried)[1]).splitlines()]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"seed{script.seed}.py").write_text("".join(f"# {x}\n" for x in lines) + str(small))
 
@@ -32,23 +31,24 @@ def main():
     parser.add_argument(
         "--brief", action="store_true", help="run each program on one target, with all its passes"
     )
-    parser.add_argument("--steps", type=int, default=10, help="the most in a program")
+    parser.add_argument("--steps", type=int, default=MOST_STEPS, help="the most in a program")
+    parser.add_argument("--elements", type=int, default=MOST_ELEMENTS, help="the most in a tensor")
     options = parser.parse_args()
     os.environ.setdefault("OARLOCK_GPU", "emulate")
     os.environ.setdefault("OARLOCK_NUM_THREADS", "3")
     verdicts, met = Counter(), set()
     for seed in range(options.first, options.first + options.count):
-        verdict, details = apart(random_script, seed, options.steps)
+        verdict, details = apart(random_script, seed, options.steps, options.elements)
         if script := verdict == "right" and details:
-            settings = ([EVERYWHERE[seed % len(EVERYWHERE)]], False) if options.brief else ()
-            verdict, details = apart(check, script, *settings)
+            tried = {EVERYWHERE[seed % len(EVERYWHERE)]: []} if options.brief else trials(seed)
+            verdict, details = apart(check, script, tried)
         verdicts[verdict] += 1
         if verdict == "right":
             met |= details
             continue
         print(f"seed {seed}: {verdict}: {details.strip()}", flush=True)
         if script and verdict != "invalid":
-            report(script, verdict, details, options.out)
+            report(script, tried, verdict, details, options.out)
     unmet = [name for name in PRIMITIVES if f"prim.{name}" not in met]
     print(f"{dict(verdicts)}; primitives that no program had: {', '.join(unmet) or 'none'}")
     return bool(verdicts.keys() - {"right", "invalid"})

@@ -1,6 +1,7 @@
 """A random program is a Paddle script, so a failure is its own reproducer."""
 
 import re
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,20 @@ class Script(NamedTuple):
         for name, value in reversed(self.values.items()):
             needed.update(uses(value) if name in needed and isinstance(value, str) else ())
         return self._replace(values={k: x for k, x in self.values.items() if k in needed})
+
+    def resized(self):
+        """The same program, fed with other sizes where it has -1. Equal ones stay equal."""
+        feeds = {name: x for name, x in self.values.items() if isinstance(x, Feed)}
+        sizes = {size for x in feeds.values() for size in x.shape}
+        free = sorted(sizes - {size for x in feeds.values() for size in x.declared})
+        random = Random(self.seed)
+        new = {
+            n: random.choice([0, 1, 2, n // 2, abs(n - 1), n + 1, n + 1, 2 * n + 1, 2 * n + 1])
+            for n in random.sample(free, min(len(free), random.randint(1, 2)))
+        }
+        for name, x in feeds.items():
+            feeds[name] = x._replace(shape=tuple(new.get(n, n) for n in x.shape))
+        return self._replace(values=self.values | feeds)
 
     def built(self):
         def function():

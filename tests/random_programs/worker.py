@@ -1,6 +1,7 @@
 """Runs checks in a process of their own, since they may crash or hang."""
 
 import faulthandler
+import gc
 import multiprocessing
 import traceback
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +15,13 @@ PATIENCE = 900  # seconds for one program
 
 @cache
 def _pool():
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _collect_seldom)
+
+
+def _collect_seldom():
+    """The compiler turns the collector off, but `check` runs the passes by itself."""
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 def apart(function, *arguments):

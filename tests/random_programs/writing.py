@@ -12,7 +12,7 @@ from random_programs.steps import DTYPES, STEPS
 
 SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 9, 16, 17, 32, 33, 70, 150]
 LONG = [64, 128, 129, 256, 400, 1000, 1025, 4099, 20_000]  # past the sizes of blocks and chunks
-MOST_ELEMENTS, MOST_AXES = 100_000, 6
+MOST_STEPS, MOST_ELEMENTS, MOST_AXES = 10, 100_000, 6
 # What a step raises for an operand of a rank or a dtype that it cannot take.
 REFUSALS = (ValueError, TypeError, IndexError, NotImplementedError, AttributeError)
 
@@ -40,8 +40,9 @@ def _has_gradient(x):
 
 
 class Writer(Random):
-    def __init__(self, seed):
+    def __init__(self, seed, most_elements):
         super().__init__(seed)
+        self.most_elements = most_elements
         self.values, self.operands, self.scope = {}, {}, dict(NAMES)
         self.openness = self.choice([0, 0, 0.3, 1])
         self.style = self.choice(["plain", "plain", "coarse", "coarse", "wild"])
@@ -59,7 +60,7 @@ class Writer(Random):
         return self.sample(range(x.ndim), self.randint(1, x.ndim))
 
     def feed(self, shape, dtype, style=None):
-        if min(shape, default=0) < 0 or _bulk(shape) > MOST_ELEMENTS:
+        if min(shape, default=0) < 0 or _bulk(shape) > self.most_elements:
             raise ValueError("no array has that shape")
         opened = tuple(axis for axis in range(len(shape)) if self.chance(self.openness))
         feed = Feed(self.randrange(1000), tuple(shape), dtype, style or self.style, opened)
@@ -100,7 +101,7 @@ class Writer(Random):
         (step,) = self.choices(list(STEPS), STEPS.values())
         text = step(self, x)
         y = eval(text, self.scope)
-        if y.ndim > MOST_AXES or _bulk(y.shape) > MOST_ELEMENTS:
+        if y.ndim > MOST_AXES or _bulk(y.shape) > self.most_elements:
             raise ValueError("it is too large")
         return text, y
 
@@ -112,7 +113,7 @@ class Writer(Random):
 
     def write(self, most_steps):
         shape = [self.size() for _ in range(self.choice([0, 1, 2, 2, 2, 3, 3, 4, 4, 4, 5]))]
-        while _bulk(shape) > MOST_ELEMENTS // 2:
+        while _bulk(shape) > max(self.most_elements // 2, 1):
             shape[shape.index(max(shape))] //= 3
         made, length = [self.feed(shape, self.choice(DTYPES))], self.randint(1, most_steps)
         for _ in range(20 * length):
@@ -133,11 +134,11 @@ class Writer(Random):
         return tuple(x.name for x in fetched)
 
 
-def random_script(seed, most_steps=10):
+def random_script(seed, most_steps=MOST_STEPS, most_elements=MOST_ELEMENTS):
     def write():
         fetched.extend(writer.write(most_steps))
         return paddle.zeros([])
 
-    writer, fetched = Writer(seed), []
+    writer, fetched = Writer(seed, most_elements), []
     Built(write, [])
     return Script(seed, writer.values, tuple(fetched)).pruned()
