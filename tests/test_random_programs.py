@@ -4,7 +4,8 @@ from unittest import mock
 
 import pytest
 from helpers import EVERYWHERE, TARGETS, python
-from random_programs.judging import Wrong, check, trials
+from random_programs.judging import check, trials
+from random_programs.running import Wrong
 from random_programs.script import Feed, Script
 from random_programs.shrinking import shrunk
 from random_programs.worker import apart
@@ -17,7 +18,7 @@ from oarlock.dialects.prim.functions import TanhOp
 
 @pytest.mark.parametrize("seed", range(60))
 def test_on_one_target(seed):
-    check(random_script(seed), {EVERYWHERE[seed % len(EVERYWHERE)]: []})
+    assert check(random_script(seed), {EVERYWHERE[seed % len(EVERYWHERE)]: []})
 
 
 @pytest.mark.parametrize("seed", range(60, 62))

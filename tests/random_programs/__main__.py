@@ -8,6 +8,7 @@ from pathlib import Path
 
 from helpers import EVERYWHERE
 
+from oarlock.compiler.pipeline import OPTIONAL
 from oarlock.dialects.prim import PRIMITIVES
 from random_programs.judging import check, trials
 from random_programs.shrinking import shrunk
@@ -36,7 +37,7 @@ def main():
     options = parser.parse_args()
     os.environ.setdefault("OARLOCK_GPU", "emulate")
     os.environ.setdefault("OARLOCK_NUM_THREADS", "3")
-    verdicts, met = Counter(), set()
+    verdicts, met = Counter(), Counter()
     for seed in range(options.first, options.first + options.count):
         verdict, details = apart(random_script, seed, options.steps, options.elements)
         if script := verdict == "right" and details:
@@ -44,14 +45,15 @@ def main():
             verdict, details = apart(check, script, tried)
         verdicts[verdict] += 1
         if verdict == "right":
-            met |= details
+            met.update(details)
             continue
         print(f"seed {seed}: {verdict}: {details.strip()}", flush=True)
-        if script and verdict != "invalid":
+        if script and verdict != "unjudged":
             report(script, tried, verdict, details, options.out)
     unmet = [name for name in PRIMITIVES if f"prim.{name}" not in met]
+    print(f"programs that ran without a pass: { {name: met[name] for name in sorted(OPTIONAL)} }")
     print(f"{dict(verdicts)}; primitives that no program had: {', '.join(unmet) or 'none'}")
-    return bool(verdicts.keys() - {"right", "invalid"})
+    return bool(verdicts.keys() - {"right", "unjudged"})
 
 
 if __name__ == "__main__":

@@ -1,50 +1,75 @@
-"""Runs a program at every vector width and on the GPU, with each optional pass off."""
+"""Judges a program at every vector width and on the GPU, and with each optional pass off."""
 
-import math
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from random import Random
-from types import SimpleNamespace
 from unittest import mock
 
-import numpy as np
-from helpers import TARGETS, against_guard_page
+from helpers import TARGETS
 from xdsl.context import Context
 
 from oarlock._core.operations import TABLE
 from oarlock._core.places import as_gpu
 from oarlock.compiler import cache, pipeline
+from oarlock.compiler.cpu import thread
 from oarlock.dialects.errors import RuleError
 from oarlock.dialects.prim.program import programs
-from oarlock.runtime import buffers, executable
 from oarlock.runtime.artifact import FailedCheck
-from oarlock.runtime.gpu.arrays import moved
-from oarlock.runtime.gpu.executable import GpuExecutable
 from random_programs.oracle import Oracle
+from random_programs.running import Wrong, run
+from random_programs.script import Feed
+
+_GRAINS = thread._GRAIN, 16  # with the second, even a small kernel is many tasks
 
 
-class Invalid(Exception):
-    """The program itself is at fault, as when its data fails a check."""
+class Unjudged(Exception):
+    """The program has no one right result, as when its data fails a check."""
 
 
-class Misfit(Invalid):
+class Misfit(Exception):
     """A call does not take its operands."""
-
-
-class Wrong(AssertionError):
-    pass
 
 
 def trials(seed):
     """By target, the passes to turn off there. Each optional pass is off on one that has it."""
     random = Random(seed)
-    off = {
-        name: [] for name in (random.choice(["baseline", "128-bit"]), "256-bit", "512-bit", "gpu")
-    }
+    narrowest = random.choice(["baseline", "128-bit"])
+    off = {name: [] for name in (narrowest, "256-bit", "512-bit", "gpu")}
     passes = {name: [x.name for x in pipeline.passes_for(_target(name), TABLE)] for name in off}
     for optional in sorted(pipeline.OPTIONAL):
         off[random.choice([name for name in off if optional in passes[name]])].append(optional)
     return off
+
+
+def check(script, trials):
+    """Returns the names of the program's ops, and those of the passes that it has run without."""
+    try:
+        case = _Case(script)
+        module = case.module.clone()
+    except Misfit as misfit:
+        # It was written for fixed sizes. With -1, `squeeze` may leave another rank, say.
+        if any(isinstance(x, Feed) and x.open_axes for x in script.values.values()):
+            raise Unjudged(misfit) from misfit
+        raise
+    other = _Case(resized) if (resized := script.resized()) != script else None
+    *first, simplify = pipeline.tensor_passes(TABLE)
+    simplify.apply(Context(), module)
+    met = {op.name for op in module.walk()}
+    for name, turned_off in trials.items():
+        gpu, target = as_gpu("gpu", "check") if name == "gpu" else None, _target(name)
+        passes = pipeline.passes_for(target, TABLE)[len(first) + 1 :]
+        with _noted(f"on {name}"), mock.patch.object(thread, "_GRAIN", _GRAINS[script.seed % 2]):
+            for left_out, lowered in _lowerings(module.clone(), passes, turned_off):
+                with _noted(f"without {left_out}" if left_out else "with all passes"):
+                    artifact = pipeline.compile_module(lowered, TABLE, target, passes=[])
+                    case.judge(artifact, gpu)
+                    if left_out:
+                        met.add(left_out)
+                    elif other:
+                        other.judge_if_taken(artifact, gpu)
+    if case.oracle is None or not case.oracle.is_decided:
+        raise Unjudged("a result is open" if case.oracle else "its data fails a check")
+    return met
 
 
 def _target(name):
@@ -52,7 +77,7 @@ def _target(name):
 
 
 class _Case:
-    """A script and its feeds. Tracing raises `Invalid`, and waits until it is needed."""
+    """A script and its feeds. It is traced when that is first needed."""
 
     def __init__(self, script):
         with _as_misfit():
@@ -71,29 +96,28 @@ class _Case:
 
     @cached_property
     def oracle(self):
-        (program,) = programs(self.module)
-        try:
-            return Oracle(program, self.arguments)
-        except RuleError as error:
-            raise Invalid(error) from error
+        """None if the data fails a check."""
+        with suppress(RuleError):
+            return Oracle(programs(self.module)[0], self.arguments)
 
-    def judge(self, artifact, gpu, at_end):
-        oracle = self.oracle
-        if complaint := oracle.complaint(_run(artifact, self.arguments, gpu, at_end)):
+    def judge(self, artifact, gpu):
+        if self.oracle is None:  # the check may be dead code, but bad data must never crash a run
+            with suppress(FailedCheck):
+                run(artifact, self.arguments, gpu)
+        elif complaint := self.oracle.complaint(run(artifact, self.arguments, gpu)):
             raise Wrong(complaint)
 
-    def judge_if_taken(self, artifact, gpu, at_end):
+    def judge_if_taken(self, artifact, gpu):
         """For code that was compiled for other sizes, and whose guards may let these pass."""
         if artifact.signature.bind(self.arguments) is None:
             return
-        try:
-            self.judge(artifact, gpu, at_end)
-        except Misfit as misfit:
-            with suppress(FailedCheck):
-                _run(artifact, self.arguments, gpu, at_end)
-                raise Wrong("it takes sizes that a new trace refuses") from misfit
-        except Invalid:
-            pass
+        with _noted(f"when next fed {[x.shape for x in self.arguments]}"):
+            try:
+                self.judge(artifact, gpu)
+            except Misfit as misfit:
+                with suppress(FailedCheck):
+                    run(artifact, self.arguments, gpu)
+                    raise Wrong("it takes sizes that a new trace refuses") from misfit
 
 
 @contextmanager
@@ -104,32 +128,12 @@ def _as_misfit():
         raise Misfit(error) from error
 
 
-def check(script, trials):
-    """Returns the names of the ops that it has met."""
-    case, resized = _Case(script), script.resized()
-    other = _Case(resized) if resized != script else None
-    _ = case.oracle  # it takes its copy of the program before `simplify`
-    *first, simplify = pipeline.tensor_passes(TABLE)
-    simplify.apply(Context(), module := case.module)
-    for name, turned_off in trials.items():
-        gpu, target = as_gpu("gpu", "check") if name == "gpu" else None, _target(name)
-        passes = pipeline.passes_for(target, TABLE)[len(first) + 1 :]
-        for left_out, lowered in _lowerings(module.clone(), passes, turned_off):
-            with _blamed(name + (f" without {left_out}" if left_out else "")):
-                artifact = pipeline.compile_module(lowered, TABLE, target, passes=[])
-                case.judge(artifact, gpu, at_end=not left_out)
-            if other and not left_out:
-                with _blamed(f"{name}, when next fed {[x.shape for x in other.arguments]}"):
-                    other.judge_if_taken(artifact, gpu, at_end=True)
-    return {op.name for op in module.walk()}
-
-
 @contextmanager
-def _blamed(setting):
+def _noted(setting):
     try:
         yield
     except Exception as error:
-        error.add_note(f"on {setting}")
+        error.add_note(setting)
         raise
 
 
@@ -148,31 +152,7 @@ def _lowerings(module, passes, turned_off):
             shortened.append((step.name, before, passes[position + 1 :]))
     yield None, module
     for name, before, rest in shortened:
-        for step in rest:
-            step.apply(Context(), before)
+        with _noted(f"without {name}"):
+            for step in rest:
+                step.apply(Context(), before)
         yield name, before
-
-
-def _run(artifact, arguments, gpu, at_end):
-    symbols = artifact.signature.bind(arguments)
-    if gpu:  # the emulator checks every access
-        results = GpuExecutable(artifact, gpu).bind(symbols).run([moved(x, gpu) for x in arguments])
-        return list(map(np.asarray, results))
-
-    def poisoned(shape, dtype):
-        memory = np.full(math.prod(shape) * dtype.itemsize, 0xFF, np.uint8)
-        return against_guard_page(memory.view(dtype).reshape(shape), at_end)
-
-    def aligned(shape, dtype):
-        return poisoned((-(-shape[0] // buffers.ALIGNMENT) * buffers.ALIGNMENT,), dtype)
-
-    guarded = SimpleNamespace(empty=aligned, workspaces=SimpleNamespace(empty=aligned))
-    patch = {"buffers": guarded, "LEAST_POOLED": 0, "_allocator": lambda *_: poisoned}
-    with mock.patch.multiple(executable, **patch):
-        binding = executable.Executable(artifact).bind(symbols)
-        results = binding.run([against_guard_page(x, at_end) for x in arguments])
-        binding.pool = binding.pool.narrowed(1)
-        alone = binding.run([against_guard_page(x, not at_end) for x in arguments])
-    if [x.tobytes() for x in results] != [x.tobytes() for x in alone]:
-        raise Wrong("one thread gives other bits than several")
-    return results

@@ -14,12 +14,15 @@ import numpy as np
 from oarlock.compiler import interpreter
 from oarlock.dialects.dtypes import decode, encode
 from oarlock.dialects.prim.functions import Function
+from oarlock.dialects.syntax import spec_of
 
 NOISE, MARGIN, PAIRS = 16, 8, 3  # in units in the last place; times the spread; opposite runs
 FURTHER_RUNS = 30
 _SUMS = {"reduce_sum", "matmul", "conv", "conv_transpose", "conv_weights", "cumsum", "scatter_add"}
 _CHAINS = {"reduce_prod", "cumprod", "logcumsumexp", "recur", "complex_recur"}
 _COMPLEX = {"mul", "div", "abs", "sqrt"}
+# The order of a sum, or a tie, decides which zero these give.
+_EITHER_ZERO = _SUMS | {"max", "min", "reduce_max", "reduce_min", "recur", "host_call"}
 
 
 def _wide(x):
@@ -89,6 +92,11 @@ class Oracle:
             for noisy in (first := _Noisy(seed, 1), _Noisy(seed, -1, first)):
                 self.others.append(self._run(noisy))
                 self.is_decided &= not noisy.is_open
+        shapes = [x.shape for x in self.expected]
+        self.is_decided &= all([x.shape for x in run] == shapes for run in self.others)
+        names = {op.name.removeprefix("prim.") for op in program.walk()}
+        is_complex = any(spec_of(x).dtype.is_complex for op in program.walk() for x in op.results)
+        self.zeros_have_signs = not is_complex and names.isdisjoint(_EITHER_ZERO)
 
     def _run(self, noisy):
         with mock.patch.object(interpreter, "evaluate", noisy), np.errstate(all="ignore"):
@@ -100,7 +108,7 @@ class Oracle:
 
     def complaint(self, results):
         for k, (actual, *runs) in enumerate(zip(results, self.expected, *self.others, strict=True)):
-            if self.is_decided and len({x.shape for x in runs}) == 1:
+            if self.is_decided:
                 if (actual.dtype, actual.shape) != (runs[0].dtype, runs[0].shape):
                     return f"result {k} is {actual.dtype}{actual.shape}, not {runs[0].shape}"
                 wrong = self._wrong(k, _wide(actual), *map(_wide, runs))
@@ -114,6 +122,10 @@ class Oracle:
     def _wrong(self, k, actual, expected, *others):
         tolerance = _tolerance(expected, others)
         wrong = ~_is_close(actual, expected, tolerance)
+        if self.zeros_have_signs and actual.dtype.kind == "f":
+            is_zero = np.all([x == 0 for x in (actual, expected, *others)], 0)
+            differs = [np.signbit(x) != np.signbit(actual) for x in (expected, *others)]
+            wrong |= is_zero & np.all(differs, 0)
         for run in self._further if wrong.any() else ():
             if (other := _wide(run[k])).shape == actual.shape:
                 has_jumped = ~_is_close(other, expected, tolerance)
@@ -125,9 +137,14 @@ def _same(a, b):
     return (a == b) | ((a != a) & (b != b))
 
 
+def _real(x):
+    return x.astype(np.float64)
+
+
 def _tolerance(expected, others):
     if expected.dtype.kind not in "fc":
-        return np.where(np.all([x == expected for x in others], 0), 0, np.inf)
+        moves = (np.maximum(abs(_real(x) - _real(expected)), x != expected) for x in others)
+        return MARGIN * np.max(list(moves), 0)
     spread = np.max([np.where(_same(x, expected), 0, abs(x - expected)) for x in others], 0)
     spread = np.nan_to_num(spread, nan=np.inf, posinf=np.inf)
     # By chance, an element's own spread may be small.
@@ -140,6 +157,8 @@ def _is_close(a, b, tolerance):
     is_close = _same(a, b) | np.isinf(tolerance)
     if a.dtype.kind in "fc":
         is_close |= abs(a - b) <= tolerance
+    else:
+        is_close |= abs(_real(a) - _real(b)) < tolerance
     if a.dtype.kind == "c":  # which part of an infinite number is NaN is left open
         is_close |= ~np.isfinite(a) & ~np.isfinite(b)
     return is_close

@@ -1,4 +1,4 @@
-"""A random program is a Paddle script, so a failure is its own reproducer."""
+"""A random program is a Paddle script, which prints as one that a user could run."""
 
 import re
 from random import Random
@@ -43,13 +43,18 @@ class Feed(NamedTuple):
     dtype: str
     style: str  # "plain"; "coarse", which has ties and exact sums; or "wild"
     open_axes: tuple = ()
+    is_weight: bool = False  # it is a constant of the Program, so a prologue may work on it
 
     @property
     def declared(self):
         return [-1 if axis in self.open_axes else size for axis, size in enumerate(self.shape)]
 
     def variable(self, name, is_fixed=False):
-        x = paddle.static.data(name, list(self.shape) if is_fixed else self.declared, self.dtype)
+        if self.is_weight:
+            x = paddle.to_tensor(NAMES["draw"](*self[:4]))
+        else:
+            shape = list(self.shape) if is_fixed else self.declared
+            x = paddle.static.data(name, shape, self.dtype)
         x.stop_gradient = False
         return x
 
@@ -89,17 +94,20 @@ class Script(NamedTuple):
         built = Built(function, [])
         built.variables = scope
         feeds = {name: x for name, x in self.values.items() if isinstance(x, Feed)}
-        built.feed = {name: NAMES["draw"](*x[:4]) for name, x in feeds.items()}
+        built.feed = {name: NAMES["draw"](*x[:4]) for name, x in feeds.items() if not x.is_weight}
         return built
 
     def __str__(self):
         lines = [PREAMBLE, "paddle.enable_static()", "feed = {}"]
         for name, x in self.values.items():
-            if isinstance(x, Feed):
+            if not isinstance(x, Feed):
+                lines.append(f"{name} = {x}")
+                continue
+            if x.is_weight:
+                lines.append(f"{name} = paddle.to_tensor(draw{x[:4]})")
+            else:
                 lines.append(f"feed[{name!r}] = draw{x[:4]}")
                 lines.append(f"{name} = paddle.static.data({name!r}, {x.declared}, {x.dtype!r})")
-                lines.append(f"{name}.stop_gradient = False")
-            else:
-                lines.append(f"{name} = {x}")
+            lines.append(f"{name}.stop_gradient = False")
         run = f"paddle.static.Executor().run(feed=feed, fetch_list=[{', '.join(self.fetched)}])"
         return "\n".join([*lines, f"print({run})\n"])

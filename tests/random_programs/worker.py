@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 
-from random_programs.judging import Invalid
+from random_programs.judging import Unjudged
 
 PATIENCE = 900  # seconds for one program
 
@@ -37,7 +37,7 @@ def _judged(function, *arguments):
     faulthandler.dump_traceback_later(PATIENCE, exit=True)
     try:
         return "right", function(*arguments)
-    except Invalid as error:
-        return "invalid", str(error)
+    except Unjudged as error:
+        return "unjudged", str(error)
     except Exception as error:
         return type(error).__name__, traceback.format_exc(-3)

@@ -45,6 +45,7 @@ class Writer(Random):
         self.most_elements = most_elements
         self.values, self.operands, self.scope = {}, {}, dict(NAMES)
         self.openness = self.choice([0, 0, 0.3, 1])
+        self.steadiness = self.choice([0, 0.5, 1])
         self.style = self.choice(["plain", "plain", "coarse", "coarse", "wild"])
 
     def chance(self, share):
@@ -62,8 +63,10 @@ class Writer(Random):
     def feed(self, shape, dtype, style=None):
         if min(shape, default=0) < 0 or _bulk(shape) > self.most_elements:
             raise ValueError("no array has that shape")
-        opened = tuple(axis for axis in range(len(shape)) if self.chance(self.openness))
-        feed = Feed(self.randrange(1000), tuple(shape), dtype, style or self.style, opened)
+        is_weight = self.chance(self.steadiness if self.values else self.steadiness / 8)
+        opened = (k for k in range(len(shape)) if not is_weight and self.chance(self.openness))
+        data = self.randrange(1000), tuple(shape), dtype, style or self.style
+        feed = Feed(*data, tuple(opened), is_weight)
         return self._enter(feed, feed.variable(f"v{len(self.values)}", is_fixed=True))
 
     def partner(self, x, is_alike=False):
