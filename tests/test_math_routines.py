@@ -1,5 +1,7 @@
 """Measures each routine's error in units in the last place, against the bounds that docs state."""
 
+from fractions import Fraction
+
 import mpmath
 import numpy as np
 import pytest
@@ -18,10 +20,22 @@ ROUTINES = {
     "tanh": (mpmath.tanh, 2, (-10, 10)),
     "sin": (mpmath.sin, 2, (-100, 100)),
     "cos": (mpmath.cos, 2, (-100, 100)),
+    "tan": (mpmath.tan, 2, (-100, 100)),
+    "log2": (lambda x: mpmath.log(x, 2), 2, (0, 4)),
+    "log10": (mpmath.log10, 2, (0, 4)),
+    "sinh": (mpmath.sinh, 2, (-30, 30)),
+    "cosh": (mpmath.cosh, 2, (-30, 30)),
+    "asin": (mpmath.asin, 2, (-1, 1)),
+    "acos": (mpmath.acos, 2, (-1, 1)),
+    "atan": (mpmath.atan, 2, (-10, 10)),
+    "asinh": (mpmath.asinh, 2, (-1e9, 1e9)),
+    "acosh": (mpmath.acosh, 2, (1, 1e9)),
+    "atanh": (mpmath.atanh, 2, (-1, 1)),
     "erf": (mpmath.erf, 2, (-6, 6)),
     "i0": (lambda x: mpmath.besseli(0, x), 4, (-20, 20)),
     "i1": (lambda x: mpmath.besseli(1, x), 4, (-20, 20)),
 }
+SLOW_IN_MPMATH = {"exp", "expm1", "tanh", "sinh", "cosh", "erf", "i0", "i1"}  # for huge arguments
 EDGES = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0]
 
 widths = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -65,8 +79,9 @@ def test_error_bound(name, target, dtype, rng):
     near_zeros = np.pi / 2 * rng.integers(1, 2**21, 100)
     spans = [rng.uniform(low, high, 500), rng.uniform(-2, 2, 500), near_overflow, near_zeros]
     x = np.concatenate([*(span.astype(dtype) for span in spans), any_floats(rng, dtype, 400)])
-    x = x[x > low] if name.startswith("log") else x
-    x = x if name in ("sin", "cos", "log", "log1p") else x[abs(x) < 1e4]
+    x = x[x > low] if name.startswith(("log", "acosh")) else x
+    x = x[abs(x) < 1] if (low, high) == (-1, 1) else x
+    x = x[abs(x) < 1e4] if name in SLOW_IN_MPMATH else x
     with mpmath.workprec(120):
         wanted = [exact(mpmath.mpf(float(value))) for value in x]
         assert worst_ulp(run(getattr(paddle, name), target, x), wanted) <= bound
@@ -85,6 +100,30 @@ def test_zeros_infinities_and_nan(name, target, dtype):
         wanted[1] = 1 if name == "i0" else -0.0
     got = run(getattr(paddle, name), target, x)
     np.testing.assert_allclose(got, wanted, rtol=4 * np.finfo(dtype).eps)
+    assert (np.signbit(got) == np.signbit(wanted))[~np.isnan(wanted)].all()
+
+
+@widths
+@targets
+@pytest.mark.parametrize("base", [2, 10])
+def test_the_logarithm_of_a_power_of_its_base_is_whole(base, target, dtype):
+    """People take its floor or its ceiling."""
+    most = int(np.log(np.finfo(dtype).max) / np.log(base)) - 2
+    exponents = range(-most, most + 2)
+    powers = np.array([float(Fraction(base) ** k) for k in exponents], dtype)
+    assert run(getattr(paddle, f"log{base}"), target, powers).tolist() == list(exponents)
+
+
+@widths
+def test_atan2_error_bound(dtype, rng):
+    sides = (np.r_[any_floats(rng, dtype, 600)[:500], rng.normal(size=1500)] for _ in "yx")
+    y, x = (side.astype(dtype) for side in sides)
+    with mpmath.workprec(120):
+        wanted = [mpmath.atan2(float(a), float(b)) for a, b in zip(y, x, strict=True)]
+        assert worst_ulp(run(paddle.atan2, "512-bit", y, x), wanted) <= 2
+    y, x = all_pairs([*EDGES, np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal], dtype)
+    got = run(paddle.atan2, "512-bit", y, x)
+    np.testing.assert_allclose(got, wanted := np.arctan2(y, x), rtol=np.finfo(dtype).eps)
     assert (np.signbit(got) == np.signbit(wanted))[~np.isnan(wanted)].all()
 
 

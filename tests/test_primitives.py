@@ -36,7 +36,7 @@ def elementwise(name):
     def build(first, *others):
         return op.of(first, *(alike(x, first.shape) for x in others))
 
-    return Case(build, (SHAPE,) * op.arity, op.kinds, name in ("sqrt", "log", "log1p", "pow"))
+    return Case(build, (SHAPE,) * op.arity, op.kinds, name.startswith(("sqrt", "log", "pow")))
 
 
 def alike(x, shape):

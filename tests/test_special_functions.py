@@ -55,6 +55,21 @@ def test_error_bounds(target, rng):
             assert worst_ulp(got, [exact(mpmath.mpf(float(value))) for value in x]) <= bound, name
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_zeros_infinities_and_nan(dtype):
+    x, inf, nan = np.array([0, np.inf, np.nan], dtype), np.inf, np.nan
+    limits = {
+        "lgamma": [inf, inf, nan],
+        "digamma": [-inf, inf, nan],
+        "trigamma": [inf, 0, nan],
+        "erfinv": [0, nan, nan],
+        "i0e": [1, 0, nan],
+        "i1e": [0, 0, nan],
+    }
+    results = Built(lambda x: [FUNCTIONS[name][0](x) for name in limits], [x]).run()
+    np.testing.assert_equal(dict(zip(limits, results, strict=True)), limits)
+
+
 def test_reflection_and_high_orders(rng):
     x = rng.uniform(-30, 30, 64)
     results = Built(lambda x: [x.lgamma(), *(x.polygamma(n) for n in (0, 1, 7))], [x]).run()

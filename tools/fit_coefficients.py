@@ -93,6 +93,12 @@ def fits(short):
             0,
             lambda z: z * z,
         ),
+        "tan": (
+            of_square(lambda x: (mp.tan(x) - x) / x**3),
+            (0, quarter_pi_squared),
+            0,
+            lambda z: 2 * z,
+        ),
         "erf": (of_square(lambda x: mp.erf(x) / x - 1), (0, 1), 0, lambda z: 1),
         "log_erfc": (
             lambda x: mp.log(mp.erfc(x)),

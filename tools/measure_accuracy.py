@@ -1,7 +1,8 @@
 """Prints each math routine's greatest error, in units in the last place.
 
-float64 is measured against mpmath on a sample. float32 is measured on every input, against the
-float64 routine, whose own error is 2^-29 of a unit there.
+float64 is measured against mpmath, at every exponent and on a sample of moderate numbers.
+float32 is measured on every input, against the float64 routine, whose own error is 2^-29 of a
+unit there.
 """
 
 import argparse
@@ -29,6 +30,17 @@ ROUTINES = {
     "tanh": (paddle.tanh, mpmath.tanh, ANY, 10),
     "sin": (paddle.sin, mpmath.sin, ANY, 100),
     "cos": (paddle.cos, mpmath.cos, ANY, 100),
+    "tan": (paddle.tan, mpmath.tan, ANY, 100),
+    "log2": (paddle.log2, lambda x: mpmath.log(x, 2), POSITIVE, 4),
+    "log10": (paddle.log10, mpmath.log10, POSITIVE, 4),
+    "sinh": (paddle.sinh, mpmath.sinh, ANY, 720),
+    "cosh": (paddle.cosh, mpmath.cosh, ANY, 720),
+    "asin": (paddle.asin, mpmath.asin, (-1, 1), 1),
+    "acos": (paddle.acos, mpmath.acos, (-1, 1), 1),
+    "atan": (paddle.atan, mpmath.atan, ANY, 10),
+    "asinh": (paddle.asinh, mpmath.asinh, ANY, 10),
+    "acosh": (paddle.acosh, mpmath.acosh, (1, np.inf), 10),
+    "atanh": (paddle.atanh, mpmath.atanh, (-1, 1), 1),
     "erf": (paddle.erf, mpmath.erf, ANY, 6),
     "pow": (lambda x: x**EXPONENT, lambda x: x**EXPONENT, POSITIVE, 100),
     "erfinv": (paddle.erfinv, mpmath.erfinv, (-1, 1), 1),
@@ -66,8 +78,9 @@ def on_every_float32(function, domain, step):
 
 def on_some_float64(function, exact, domain, reach, count):
     rng = np.random.default_rng(0)
-    anywhere = np.frombuffer(rng.bytes(8 * count // 3), np.float64, count // 3)
-    x = np.concatenate([anywhere, *(rng.uniform(-r, r, count // 3) for r in (reach, 2))])
+    exponents = np.arange(-1074, 1024)
+    ladder = [sign * np.ldexp(rng.uniform(1, 2, exponents.size), exponents) for sign in (1, -1)]
+    x = np.concatenate([*ladder, *(rng.uniform(-r, r, count // 2) for r in (reach, 2))])
     x = x[(x > domain[0]) & (x < domain[1])]
     worst = (0.0, 0.0)
     with mpmath.workprec(100):
@@ -86,7 +99,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=ROUTINES, help=", ".join(ROUTINES))
     parser.add_argument("--step", type=int, default=1, help="take every so manyth float32")
-    parser.add_argument("--samples", type=int, default=30_000, help="of float64")
+    parser.add_argument("--samples", type=int, default=30_000, help="of moderate float64")
     options = parser.parse_args()
     print("| Routine | float32 | at | float64 | at |\n|---|--:|--:|--:|--:|")
     for name in options.names:

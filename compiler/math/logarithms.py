@@ -1,4 +1,4 @@
-"""log, log1p and pow.
+"""The logarithms, and pow.
 
 With `x = m * 2**k`, `f = m - 1` and `s = f / (2 + f)`, log(m) is `2s + 2s**3/3 + 2s**5/5 + ...`.
 """
@@ -26,15 +26,35 @@ def _with_edges(x: Scalar, result: Scalar) -> Scalar:
     return where((x > 0) & (x < math.inf), result, edge)
 
 
-def log(x: Scalar, correction: Scalar | None = None) -> Scalar:
-    f, k = _parts(x)
+def _rest(f: Scalar, small: Scalar | float) -> Scalar:
+    """`log(m) - f + small`. 2s is f - s*f, so the rounding of s stays out of the leading term."""
     s = f / (f + 2)
     square = s * s
+    return s.fma(square.fma(polynomial("log", square), -f), small)
+
+
+def log(x: Scalar, correction: Scalar | None = None) -> Scalar:
+    f, k = _parts(x)
     leading, trailing = LN2[x.dtype.short]
     small = k * trailing if correction is None else k.fma(trailing, correction)
-    # 2s is f - s*f, which keeps the rounding of s out of the leading term.
-    rest = s.fma(square.fma(polynomial("log", square), -f), small)
-    return _with_edges(x, k.fma(leading, f + rest))
+    return _with_edges(x, k.fma(leading, f + _rest(f, small)))
+
+
+def _log_to(x: Scalar, of_two: float, of_e: float) -> Scalar:
+    """To the base in which 2 and e have these logarithms. It is exact for the base's powers."""
+    f, k = _parts(x)
+    leading = round(of_two * 2**13) / 2**13  # short enough for an exact product
+    shift = 2.0 ** round(math.log2(of_e))  # so is this one
+    small = _rest(f, 0).fma(of_e, f.fma(of_e - shift, k * (of_two - leading)))
+    return _with_edges(x, k.fma(leading, f.fma(shift, small)))
+
+
+def log2(x: Scalar) -> Scalar:
+    return _log_to(x, 1, math.log2(math.e))
+
+
+def log10(x: Scalar) -> Scalar:
+    return _log_to(x, math.log10(2), math.log10(math.e))
 
 
 def log1p(x: Scalar) -> Scalar:

@@ -1,8 +1,13 @@
-"""sin and cos. The argument is reduced by multiples of pi/2 in float64, however large it is."""
+"""sin, cos and tan.
+
+The argument is reduced by multiples of pi/2 in float64, however large it is. What remains of a
+float64 is the sum of two floats.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from oarlock.compiler.math import floats
 from oarlock.compiler.math.coefficients import HALF_PI, HALF_PI_PARTS, TWO_OVER_PI
@@ -25,10 +30,10 @@ def _reduce_moderate(x: Scalar, single: bool) -> list[Scalar]:
         return [whole.fma(-third, whole.fma(-second, r)), k]
     r, lost_first = exact_sum(r, whole * -second)
     r, lost_second = exact_sum(r, whole * -third)
-    return [r + whole.fma(-fourth, lost_first + lost_second), k]
+    return [r, whole.fma(-fourth, lost_first + lost_second), k]
 
 
-def _reduce_huge(x: Scalar, greatest_exponent: int) -> list[Scalar]:
+def _reduce_huge(x: Scalar, greatest_exponent: int, single: bool) -> list[Scalar]:
     """Payne and Hanek: multiplies by just those bits of 2/pi that matter modulo 4."""
     mask, raw = (1 << _LIMB) - 1, floats.bits(x)
     mantissa = raw & (1 << 52) - 1 | 1 << 52
@@ -60,16 +65,29 @@ def _reduce_huge(x: Scalar, greatest_exponent: int) -> list[Scalar]:
         turns, error = exact_sum(turns, part)
         lost = lost + error
     r, error = exact_product(turns, x.like(HALF_PI[0]))
-    return [r + turns.fma(HALF_PI[1], lost.fma(HALF_PI[0], error)), quadrant]
+    rest = turns.fma(HALF_PI[1], lost.fma(HALF_PI[0], error))
+    return [r + rest, quadrant] if single else [r, rest, quadrant]
+
+
+def _reduced(x: Scalar) -> tuple[Scalar, Callable[[], Scalar], Scalar]:
+    """What remains of `|x|`; a function for what its rounding lost; and the multiple."""
+    size, layout = abs(x).convert(DType.FLOAT64), floats.format_of(x)
+    single = x.dtype is DType.FLOAT32
+    usual = _reduce_moderate(size, single)
+    huge = (size > _MODERATE) & (size < math.inf)
+    wide, *rest, k = rarely(huge, lambda: _reduce_huge(size, layout.bias, single), usual)
+    r = sum(rest, wide).convert(x.dtype)
+
+    def lost() -> Scalar:
+        return sum(rest, wide - r.convert(DType.FLOAT64)).convert(x.dtype)
+
+    return r, lost, k.convert(layout.integer)
 
 
 def _sine(x: Scalar, quarter_turns: int) -> Scalar:
     """`sin(|x| + quarter_turns * pi/2)`."""
-    size, layout = abs(x).convert(DType.FLOAT64), floats.format_of(x)
-    usual = _reduce_moderate(size, x.dtype is DType.FLOAT32)
-    huge = (size > _MODERATE) & (size < math.inf)
-    wide, k = rarely(huge, lambda: _reduce_huge(size, layout.bias), usual)
-    r, k = wide.convert(x.dtype), k.convert(layout.integer) + quarter_turns
+    r, _, k = _reduced(x)
+    k = k + quarter_turns
     square = r * r
     sine = (r * square).fma(polynomial("sin", square), r)
     cosine = square.fma(polynomial("cos", square), -0.5).fma(square, 1)
@@ -83,3 +101,13 @@ def sin(x: Scalar) -> Scalar:
 
 def cos(x: Scalar) -> Scalar:
     return _sine(x, 1)
+
+
+def tan(x: Scalar) -> Scalar:
+    r, lost, k = _reduced(x)
+    square, low = r * r, lost()
+    rest = (r * square).fma(polynomial("tan", square), square.fma(low, low))
+    tangent, low = exact_sum(r, rest)
+    inverse = -1 / tangent
+    result = where((k & 1).eq(0), tangent, inverse.fma(inverse * low, inverse))
+    return result * x.like(1).copysign(x)

@@ -79,7 +79,9 @@ Prim = Dialect(
 
 sqrt, exp, expm1 = functions.SqrtOp.of, functions.ExpOp.of, functions.Expm1Op.of
 log, log1p = functions.LogOp.of, functions.Log1pOp.of
-sin, cos, tanh = functions.SinOp.of, functions.CosOp.of, functions.TanhOp.of
+log2, log10 = functions.Log2Op.of, functions.Log10Op.of
+sin, cos = functions.SinOp.of, functions.CosOp.of
+tan, tanh = functions.TanOp.of, functions.TanhOp.of
 erf, i0, i1 = functions.ErfOp.of, functions.I0Op.of, functions.I1Op.of
 i0e, i1e, erfinv = functions.I0eOp.of, functions.I1eOp.of, functions.ErfinvOp.of
 lgamma, polygamma = functions.LgammaOp.of, functions.PolygammaOp.of

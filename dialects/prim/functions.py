@@ -92,6 +92,26 @@ class Log1pOp(Analytic):
 
 
 @primitive
+class Log2Op(Function):
+    name = "prim.log2"
+    reference = np.log2
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value) -> Gradients:
+        return (g / (x * math.log(2)),)
+
+
+@primitive
+class Log10Op(Function):
+    name = "prim.log10"
+    reference = np.log10
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value) -> Gradients:
+        return (g / (x * math.log(10)),)
+
+
+@primitive
 class PowOp(Analytic):
     name = "prim.pow"
     arity, cost = 2, 80
@@ -145,6 +165,16 @@ class CosOp(Analytic):
     @staticmethod
     def vjp(g: Value, y: Value, x: Value) -> Gradients:
         return (-g * SinOp.of(x),)
+
+
+@primitive
+class TanOp(Function):
+    name = "prim.tan"
+    reference = np.tan
+
+    @staticmethod
+    def vjp(g: Value, y: Value, x: Value) -> Gradients:
+        return (g * (1 + y * y),)
 
 
 @primitive

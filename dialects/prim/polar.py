@@ -1,15 +1,16 @@
-"""The length and the angle of a point, from real primitives. The callers state the gradients."""
+"""Lengths, angles and their series, from real primitives. The callers state the gradients."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from oarlock.dialects.dtypes import DType
-from oarlock.dialects.prim.arithmetic import sign
 from oarlock.dialects.prim.base import Value, where
 from oarlock.dialects.prim.functions import SqrtOp
 
-_TINY = 2.0**-28  # below it, the first term of a series is exact in float64
+_EIGHTH_TURN = round(math.pi * 2**18) / 2**20  # short, so that its multiples are exact
+_EIGHTH_TURN_REST = (math.pi - 4 * _EIGHTH_TURN + math.sin(math.pi)) / 4  # `math.pi` is rounded
 
 
 def is_negative(x: Value) -> Value:
@@ -35,19 +36,47 @@ def length(x: Value, y: Value) -> Value:
     return where(abs(x).eq(math.inf) | abs(y).eq(math.inf), math.inf, found)
 
 
-def _small_angle(slope: Value) -> Value:
-    """The arctangent from 0 to 1. Halving the angle leaves at most 0.42 for Taylor's series."""
-    half = slope / (1 + SqrtOp.of(1 + slope * slope))
-    series = half.like(0)
-    for k in range(20 if slope.dtype is DType.FLOAT64 else 9, 0, -1):
-        series = (series + (-1) ** k / (2 * k + 1)) * (half * half)
-    return where(slope < _TINY, slope, (half + half * series) * 2)
+def series(coefficients: Sequence[float], z: Value) -> Value:
+    """The polynomial whose coefficients these are, from that of `z` up."""
+    total = z * coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        total = (total + coefficient) * z
+    return total
+
+
+def _orders(z: Value) -> range:
+    """Enough of them for a series whose variable is at most 1/4."""
+    return range(1, 26 if z.dtype is DType.FLOAT64 else 12)
+
+
+def arcsine_rest(z: Value) -> Value:
+    """`asin(s) / s - 1`, where `z` is `s**2`, and at most 1/4 in size."""
+    return series([math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in _orders(z)], z)
+
+
+def arctangent_rest(z: Value) -> Value:
+    """`atan(s) / s - 1`, where `z` is `s**2`, and at most 1/4 in size."""
+    return series([(-1) ** k / (2 * k + 1) for k in _orders(z)], z)
+
+
+def turned(eighths: Value, head: Value, tail: Value) -> Value:
+    """`eighths * pi/4 + head + tail`, with one rounding. The terms come in the order of size."""
+    start = eighths * _EIGHTH_TURN
+    total = start + head
+    return total + (start - total + head + (tail + eighths * _EIGHTH_TURN_REST))
 
 
 def angle(y: Value, x: Value) -> Value:
-    """Of the point (x, y), from -pi to pi."""
+    """Of the point (x, y), from -pi to pi. It is measured from the nearest axis or diagonal."""
     rise, run = abs(y), abs(x)
-    slope = rise.minimum(run) / rise.maximum(run)
-    turn = _small_angle(where(rise.eq(run), sign(rise), slope))
-    turn = where(rise > run, math.pi / 2 - turn, turn)
-    return signed_as(where(is_negative(x), math.pi - turn, turn), y)
+    low, high = rise.minimum(run), rise.maximum(run)
+    scale = where(high > 2.0**64, 0.5, high.like(1))  # so that the two have a finite sum
+    low, high = low * scale, high * scale
+    is_slanted = (low + low > high) | low.eq(math.inf)
+    slope = where(is_slanted, low - high, low) / where(is_slanted, low + high, high)
+    slope = where(low.eq(high), 0, slope)
+    eighths = where(is_slanted, 1, slope.like(0))
+    for is_mirrored, twice_the_mirror in ((rise > run, 2), (is_negative(x), 4)):
+        eighths = where(is_mirrored, twice_the_mirror - eighths, eighths)
+        slope = where(is_mirrored, -slope, slope)
+    return signed_as(turned(eighths, slope, slope * arctangent_rest(slope * slope)), y)

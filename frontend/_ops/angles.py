@@ -25,6 +25,15 @@ def _other_side(x: Tensor) -> Tensor:
     return prim.sqrt((1 - x) * (1 + x))
 
 
+def _arcsine(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Of `|x|`, as the terms of `polar.turned`. Above 1/2, it is `pi/2 - 2*asin(sqrt(z))`."""
+    size = abs(x)
+    is_steep = size > 0.5
+    z = prim.where(is_steep, (1 - size) * 0.5, x * x)
+    head = prim.where(is_steep, prim.sqrt(z) * -2, size)
+    return prim.where(is_steep, 2, x.like(0)), head, head * prim.polar.arcsine_rest(z)
+
+
 def _roots(z: Tensor) -> tuple[Tensor, Tensor]:
     """Of `1 - z` and of `1 + z`."""
     below, above = prim.complex(1 - z.real(), -z.imag()), prim.complex(1 + z.real(), z.imag())
@@ -44,9 +53,8 @@ def asin(x: Tensor) -> Tensor:
         a, b = _roots(x)
         turn = prim.polar.angle(x.real(), (a * b).real())
         return _inverse(x, turn, asinh((a.conj() * b).imag()), a * b)
-    return prim.with_gradient(
-        prim.polar.angle(x, _other_side(x)), x, lambda g, y: g / _other_side(x)
-    )
+    turn = prim.polar.signed_as(prim.polar.turned(*_arcsine(x)), x)
+    return prim.with_gradient(turn, x, lambda g, y: g / _other_side(x))
 
 
 @operation()
@@ -57,9 +65,9 @@ def acos(x: Tensor) -> Tensor:
         a, b = _roots(x)
         turn = 2 * prim.polar.angle(a.real(), b.real())
         return _inverse(x, turn, asinh((a * b.conj()).imag()), -(a * b))
-    return prim.with_gradient(
-        prim.polar.angle(_other_side(x), x), x, lambda g, y: -g / _other_side(x)
-    )
+    eighths, head, tail = (prim.where(x < 0, term, -term) for term in _arcsine(x))
+    turn = prim.polar.turned(2 + eighths, head, tail)
+    return prim.with_gradient(turn, x, lambda g, y: -g / _other_side(x))
 
 
 @operation()
@@ -88,7 +96,7 @@ def atan2(x: Tensor, y: Tensor) -> Tensor:
 def _area(x: Tensor, excess: Tensor) -> Tensor:
     """`log(1 + excess)`, where that sum tends to `2 * x` and may have overflowed."""
     far = x > _HUGE
-    return prim.log1p(prim.where(far, x, excess)) + prim.where(far, x.like(math.log(2)), 0)
+    return prim.log1p(prim.where(far, x - 1, excess)) + prim.where(far, x.like(math.log(2)), 0)
 
 
 @operation()
@@ -110,11 +118,11 @@ def acosh(x: Tensor) -> Tensor:
         a, b = prim.sqrt(x - 1), _roots(x)[1]
         turn = 2 * prim.polar.angle(a.imag(), b.real())
         return _inverse(x, asinh((a.conj() * b).real()), turn, a * b)
-
-    def leg() -> Tensor:
-        return prim.sqrt(x - 1) * prim.sqrt(x + 1)
-
-    return prim.with_gradient(_area(x, x - 1 + leg()), x, lambda g, y: g / leg())
+    chord = prim.sqrt(2 * (x - 1))  # twice the hyperbolic sine of half the result
+    near = chord + chord * prim.polar.arcsine_rest((1 - x) * 0.5)
+    far = _area(x, 2 * x - 1 - 1 / (x + prim.sqrt(x * x - 1)))
+    area = prim.where(x < 1.5, near, far)
+    return prim.with_gradient(area, x, lambda g, y: g / (prim.sqrt(x - 1) * prim.sqrt(x + 1)))
 
 
 @operation()
@@ -123,7 +131,9 @@ def atanh(x: Tensor) -> Tensor:
     """The inverse of the hyperbolic tangent."""
     if x.dtype.is_complex:
         return (prim.log1p(x) - prim.log1p(-x)) * 0.5
-    area = prim.polar.signed_as(prim.log1p(2 * abs(x) / (1 - abs(x))) * 0.5, x)
+    near = x + x * prim.polar.arctangent_rest(-(x * x))
+    far = prim.polar.signed_as(prim.log1p(2 * abs(x) / (1 - abs(x))) * 0.5, x)
+    area = prim.where(abs(x) < 0.5, near, far)
     return prim.with_gradient(area, x, lambda g, y: g / ((1 - x) * (1 + x)))
 
 

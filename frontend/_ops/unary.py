@@ -11,6 +11,7 @@ from oarlock._core.operations import operation
 from oarlock._ops.complexes import mirrored
 from oarlock._ops.kinds import DTypeLike, Tensor, prim
 from oarlock._ops.promotion import analytic, converted, floating, real, widened
+from oarlock.dialects.dtypes import DType
 
 __all__ = [
     "cast", "abs", "neg", "negative", "sign", "floor", "ceil", "trunc", "round", "square",
@@ -18,6 +19,8 @@ __all__ = [
     "tan", "tanh", "erf", "i0", "i1", "isnan", "isinf", "isfinite", "isposinf", "isneginf",
     "positive", "frac", "sinh", "cosh", "logit", "nan_to_num",
 ]  # fmt: skip
+
+_ABOVE_LN2 = math.ceil(math.log(2) * 2**17) / 2**17
 
 
 @operation()
@@ -169,7 +172,7 @@ def cos(x: Tensor) -> Tensor:
 @analytic
 def tan(x: Tensor) -> Tensor:
     """The tangent."""
-    return mirrored(prim.tanh, x) if x.dtype.is_complex else prim.sin(x) / prim.cos(x)
+    return mirrored(prim.tanh, x) if x.dtype.is_complex else prim.tan(x)
 
 
 @operation()
@@ -200,10 +203,24 @@ def i1(x: Tensor) -> Tensor:
     return prim.i1(x)
 
 
-def _half_exp(x: Tensor) -> Tensor:
-    """`exp(x) / 2`, which is finite for a little longer than `exp(x)` is."""
-    root = prim.exp(x * 0.5)
-    return root * 0.5 * root
+def _hyperbolic(x: Tensor, is_odd: bool) -> Tensor:
+    """`sinh` or `cosh`, which are each other's derivative."""
+
+    def vjp(g: Tensor, y: Tensor) -> Tensor:
+        return g * prim.with_gradient(_part_of_exp(x, not is_odd), x, lambda g, _: g * y)
+
+    return prim.with_gradient(_part_of_exp(x, is_odd), x, vjp)
+
+
+def _part_of_exp(x: Tensor, is_odd: bool) -> Tensor:
+    """Taylor's series below 1. From there on, `exp(|x|) / 2` less or plus its inverse over 4."""
+    size, first = builtins.abs(x), x if is_odd else x.like(1)
+    terms = range(2 + is_odd, 20 if x.dtype is DType.FLOAT64 else 12, 2)
+    near = first + first * prim.polar.series([1 / math.factorial(k) for k in terms], x * x)
+    # Half of the exponential is finite for longer than the whole. The subtraction is exact.
+    rough, excess = prim.exp(size - _ABOVE_LN2), math.expm1(_ABOVE_LN2 - math.log(2))
+    far = rough + (rough * excess + (-0.25 if is_odd else 0.25) / (1 + excess) / rough)
+    return prim.where(size < 1, near, prim.polar.signed_as(far, x) if is_odd else far)
 
 
 @operation()
@@ -212,10 +229,7 @@ def sinh(x: Tensor) -> Tensor:
     """The hyperbolic sine."""
     if x.dtype.is_complex:
         return mirrored(prim.sin, x)
-    near = builtins.abs(x) < 1
-    small = prim.where(near, x, 0)
-    close = (prim.expm1(small) - prim.expm1(-small)) * 0.5
-    return prim.where(near, close, _half_exp(x) - _half_exp(-x))
+    return _hyperbolic(x, is_odd=True)
 
 
 @operation()
@@ -224,7 +238,7 @@ def cosh(x: Tensor) -> Tensor:
     """The hyperbolic cosine."""
     if x.dtype.is_complex:
         return prim.cos(prim.complex(-x.imag(), x.real()))
-    return prim.with_gradient(_half_exp(x) + _half_exp(-x), x, lambda g, y: g * sinh(x))
+    return _hyperbolic(x, is_odd=False)
 
 
 @operation()
@@ -236,28 +250,18 @@ def logit(x: Tensor, eps: float | None = None) -> Tensor:
     return prim.with_gradient(prim.log(x / (1 - x)), x, lambda g, y: g / (x * (1 - x)))
 
 
-def _log_to(base: int, x: Tensor) -> Tensor:
-    """Exact for whole powers of the base, since people take the floor or the ceiling of it."""
-    rough = prim.log(x) / math.log(base)
-    if x.dtype.is_complex:
-        return rough
-    whole = prim.round(rough)
-    exact = prim.where((x.like(base) ** whole).eq(x), whole, rough)
-    return prim.with_gradient(exact, x, lambda g, y: g / (x * math.log(base)))
-
-
 @operation()
 @analytic
 def log2(x: Tensor) -> Tensor:
     """The logarithm to base 2."""
-    return _log_to(2, x)
+    return prim.log(x) / math.log(2) if x.dtype.is_complex else prim.log2(x)
 
 
 @operation()
 @analytic
 def log10(x: Tensor) -> Tensor:
     """The logarithm to base 10."""
-    return _log_to(10, x)
+    return prim.log(x) / math.log(10) if x.dtype.is_complex else prim.log10(x)
 
 
 @operation()

@@ -37,7 +37,8 @@ _BINARY = {
     "eq": "equal", "ne": "not_equal", "lt": "less_than", "le": "less_equal",
     "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor",
 }  # fmt: skip
-_UNARY = "abs floor sqrt exp expm1 log log1p tanh erf sin cos i0 i1 i0e i1e erfinv lgamma"
+_UNARY = "abs floor sqrt exp expm1 log log1p log2 log10 tanh erf sin cos tan"
+_UNARY += " i0 i1 i0e i1e erfinv lgamma"
 _TAKE_ANY_TYPE = {"cast", "reshape", "concat"}
 _TAKE_BOOL = {"and", "or", "xor", "eq", "ne", "select", "check", "broadcast", "full"}
 _TAKE_BOOL |= {"reduce_max", "reduce_min"}
