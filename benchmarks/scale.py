@@ -102,7 +102,8 @@ def main():
         for name in options.names:
             if name == "largest":
                 print(f"a float32 sum of 10^8 values is off by {apart(long_sum):.1e}")
-                print(f"2^31 + 10 elements are right: {apart(past_two_to_the_31)}")
+                assert apart(past_two_to_the_31), "2^31 + 10 elements give a wrong result"
+                print("2^31 + 10 elements are right")
                 continue
             count = options.calls if name in PROGRAMS else 5 * 10**6
             (a, b), (c, d) = (apart(cost, name, size) for size in (count, 10 * count))

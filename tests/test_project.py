@@ -90,6 +90,12 @@ def test_a_pages_example_prints_what_it_says(page, tmp_path):
     assert f"# {run_script('main.py', tmp_path)}" in (ROOT / page).read_text()
 
 
+@pytest.mark.parametrize("page", ["layers", "mixed-precision", "saved-models"])
+def test_a_pages_silent_example_runs(page, tmp_path):
+    (tmp_path / "main.py").write_text(blocks(f"docs/{page}.md", "python")[0])
+    assert run_script("main.py", tmp_path) == ""
+
+
 def test_the_guide_shows_what_the_compiler_prints(tmp_path):
     """Its excerpts from after `plan-memory` are for AVX-512, so that width is set."""
     source = blocks("docs/guide.md", "python")[0]

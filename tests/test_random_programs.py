@@ -2,9 +2,11 @@
 
 from unittest import mock
 
+import numpy as np
 import pytest
 from helpers import EVERYWHERE, TARGETS, python
-from random_programs.judging import check, trials
+from random_programs import judging, running
+from random_programs.judging import Unjudged, check, trials
 from random_programs.running import Wrong
 from random_programs.script import Feed, Script
 from random_programs.shrinking import shrunk
@@ -69,6 +71,39 @@ def test_a_planted_bug_is_found_and_shrunk_to_a_script():
         small = shrunk(script, fails)
     assert list(small.values) == ["v1", "v2"] and small.values["v2"] == "v1.tanh()"
     assert python(f"import oarlock; oarlock.install()\n{small}")[0].startswith("[array([[")
+
+
+def test_weights_get_a_prologue_and_small_kernels_get_tasks():
+    x, weight = Feed(0, (5, 9), "float32", "plain"), Feed(1, (9, 70), "float32", "plain", (), True)
+    script = Script(1, {"v0": x, "v1": weight, "v2": "v0 @ v1.tanh() + 1"}, ("v2",))
+    passes = {"extract-prologue", "thread"}
+    assert passes <= check(script, {"baseline": passes})
+
+
+def test_memory_that_the_code_allocates_is_guarded():
+    x, mask = Feed(0, (64,), "float32", "plain"), Feed(1, (64,), "bool", "plain")
+    script = Script(0, {"v0": x, "v1": mask, "v2": "v0[v1]"}, ("v2",))
+    free = running._GuardedMemory._free
+    with mock.patch.object(running._GuardedMemory, "_free", autospec=True, side_effect=free) as spy:
+        check(script, {"baseline": []})
+    assert any(call.args[1] for call in spy.call_args_list)
+
+
+@pytest.mark.parametrize(
+    ("step", "spoil"),
+    [("v0 * 0", np.negative), ("(v0 * 0).cos().floor().cast('int32')", lambda x: x + 99)],
+)
+def test_the_judge_refuses_the_other_zero_and_a_far_integer(step, spoil):
+    script = Script(0, {"v0": Feed(0, (7,), "float32", "plain"), "v1": step}, ("v1",))
+    spoiled = mock.patch.object(judging, "run", lambda *x: list(map(spoil, running.run(*x))))
+    with spoiled, pytest.raises(Wrong):
+        check(script, {"baseline": []})
+
+
+def test_bad_data_is_run_but_not_counted():
+    values = {"v0": Feed(0, (7,), "int32", "plain"), "v1": "v0 // (v0 * 0)"}
+    with pytest.raises(Unjudged, match="fails a check"):
+        check(Script(0, values, ("v1",)), {"baseline": []})
 
 
 def test_a_lost_guard_is_found_by_a_feed_of_other_sizes():

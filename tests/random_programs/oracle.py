@@ -22,7 +22,8 @@ _SUMS = {"reduce_sum", "matmul", "conv", "conv_transpose", "conv_weights", "cums
 _CHAINS = {"reduce_prod", "cumprod", "logcumsumexp", "recur", "complex_recur"}
 _COMPLEX = {"mul", "div", "abs", "sqrt"}
 # The order of a sum, or a tie, decides which zero these give.
-_EITHER_ZERO = _SUMS | {"max", "min", "reduce_max", "reduce_min", "recur", "host_call"}
+_EITHER_ZERO = _SUMS | {"max", "min", "reduce_max", "reduce_min", "recur", "logcumsumexp"}
+_EITHER_ZERO |= {"host_call"}
 
 
 def _wide(x):

@@ -19,7 +19,9 @@ DTYPES = FLOATS * 2 + [
 
 _UNARY = """
     -X | X.abs() | X.floor() | X.round() | X.sign() | X.tanh() | X.sin() | X.cos() | X.erf()
+    | X.tan() | X.atan() | X.clip(-4, 4).sinh() | X.tanh().acos()
     | X.clip(-4, 4).exp() | X.clip(-4, 4).expm1() | X.abs().sqrt() | (X.abs() + 0.5).log()
+    | X.abs().log2() | X.abs().log10()
     | X.abs().log1p() | X.clip(-4, 4).i0() | X.clip(-4, 4).i1() | X.i0e() | X.i1e()
     | (X.tanh() * 0.9).erfinv() | (X.abs() + 3).lgamma() | (X.abs() + 2).digamma()
     | F.relu(X) | F.gelu(X) | F.sigmoid(X) | F.softplus(X) | X * 3 + 1 | X * 0.5 | X * 1 | X / 4
