@@ -70,6 +70,11 @@ def test_zeros_infinities_and_nan(dtype):
     np.testing.assert_equal(dict(zip(limits, results, strict=True)), limits)
 
 
+def test_odd_functions_keep_the_sign_of_zero_also_when_they_are_folded():
+    built = Built(lambda x: [x.i1(), x.i1e(), x.erfinv()], [np.array([0.0, -0.0])])
+    assert np.signbit([*built.run(), *built.interpret()]).tolist() == [[False, True]] * 6
+
+
 def test_reflection_and_high_orders(rng):
     x = rng.uniform(-30, 30, 64)
     results = Built(lambda x: [x.lgamma(), *(x.polygamma(n) for n in (0, 1, 7))], [x]).run()

@@ -22,7 +22,8 @@ def _special(name: str, reach: float = math.inf) -> Callable[..., Any]:
         from scipy import special
 
         # SciPy has no limit at some infinities. At `reach` the function has come to it.
-        return getattr(special, name)(x.astype(np.float64).clip(-reach, reach))
+        y = getattr(special, name)(x.astype(np.float64).clip(-reach, reach))
+        return np.where((x == 0) & (y == 0), x, y)  # its odd functions lose the sign of zero
 
     return staticmethod(call)
 
