@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import EVERYWHERE, TARGETS, python
 from random_programs import judging, running
+from random_programs.guarding import GuardedMemory
 from random_programs.judging import Unjudged, check, trials
 from random_programs.running import Wrong
 from random_programs.script import Feed, Script
@@ -13,8 +14,10 @@ from random_programs.shrinking import shrunk
 from random_programs.worker import apart
 from random_programs.writing import random_script
 
+from oarlock.compiler.cpu.emit_kernel import KernelEmitter
 from oarlock.compiler.pipeline import OPTIONAL
 from oarlock.dialects import guards
+from oarlock.dialects.kernel import LoadOp
 from oarlock.dialects.prim.functions import TanhOp
 
 
@@ -83,10 +86,29 @@ def test_weights_get_a_prologue_and_small_kernels_get_tasks():
 def test_memory_that_the_code_allocates_is_guarded():
     x, mask = Feed(0, (64,), "float32", "plain"), Feed(1, (64,), "bool", "plain")
     script = Script(0, {"v0": x, "v1": mask, "v2": "v0[v1]"}, ("v2",))
-    free = running._GuardedMemory._free
-    with mock.patch.object(running._GuardedMemory, "_free", autospec=True, side_effect=free) as spy:
+    free = GuardedMemory._free
+    with mock.patch.object(GuardedMemory, "_free", autospec=True, side_effect=free) as spy:
         check(script, {"baseline": []})
     assert any(call.args[1] for call in spy.call_args_list)
+
+
+def check_with_whole_loads(rows):
+    """The maxima are a temporary. Lanes past their end are loaded, but left out of the sum."""
+    values = {"v0": Feed(0, (rows, 64), "float32", "plain"), "v1": "v0.max(1).sum()"}
+    place = KernelEmitter._place
+
+    def whole(self, op, *others):
+        if isinstance(op, LoadOp):
+            op.attributes.pop("count", None)
+        return place(self, op, *others)
+
+    with mock.patch.object(KernelEmitter, "_place", whole):
+        return check(Script(0, values, ("v1",)), {"512-bit": []})
+
+
+def test_a_planted_load_past_a_temporary_meets_a_guard():
+    assert apart(check_with_whole_loads, 64)[0] == "right"
+    assert apart(check_with_whole_loads, 67)[0] == "crash or hang"
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from oarlock.compiler.cpu import thread
 from oarlock.dialects.errors import RuleError
 from oarlock.dialects.prim.program import programs
 from oarlock.runtime.artifact import FailedCheck
+from random_programs.guarding import movable_temporaries
 from random_programs.oracle import Oracle
 from random_programs.running import Wrong, run
 from random_programs.script import Feed
@@ -61,7 +62,8 @@ def check(script, trials):
         with _noted(f"on {name}"), mock.patch.object(thread, "_GRAIN", _GRAINS[script.seed % 2]):
             for left_out, lowered in _lowerings(module.clone(), passes, turned_off):
                 with _noted(f"without {left_out}" if left_out else "with all passes"):
-                    artifact = pipeline.compile_module(lowered, TABLE, target, passes=[])
+                    with movable_temporaries():
+                        artifact = pipeline.compile_module(lowered, TABLE, target, passes=[])
                     case.judge(artifact, gpu)
                     if left_out:
                         met.add(left_out)
