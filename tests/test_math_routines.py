@@ -6,35 +6,14 @@ import mpmath
 import numpy as np
 import pytest
 from helpers import EVERYWHERE, Built, targeting
+from routines import ELEMENTARY, SPECIAL, error
 from scipy import special
 
 import oarlock as paddle
 from oarlock.dialects.dtypes import DType, decode, encode
 
-# name: (the exact function, the bound in ULP, the range where it does most of its work)
-ROUTINES = {
-    "exp": (mpmath.exp, 1.5, (-750, 715)),
-    "expm1": (mpmath.expm1, 2, (-45, 715)),
-    "log": (mpmath.log, 1.5, (0, 4)),
-    "log1p": (mpmath.log1p, 1.5, (-1, 4)),
-    "tanh": (mpmath.tanh, 2, (-10, 10)),
-    "sin": (mpmath.sin, 2, (-100, 100)),
-    "cos": (mpmath.cos, 2, (-100, 100)),
-    "tan": (mpmath.tan, 2, (-100, 100)),
-    "log2": (lambda x: mpmath.log(x, 2), 2, (0, 4)),
-    "log10": (mpmath.log10, 2, (0, 4)),
-    "sinh": (mpmath.sinh, 2, (-30, 30)),
-    "cosh": (mpmath.cosh, 2, (-30, 30)),
-    "asin": (mpmath.asin, 2, (-1, 1)),
-    "acos": (mpmath.acos, 2, (-1, 1)),
-    "atan": (mpmath.atan, 2, (-10, 10)),
-    "asinh": (mpmath.asinh, 2, (-1e9, 1e9)),
-    "acosh": (mpmath.acosh, 2, (1, 1e9)),
-    "atanh": (mpmath.atanh, 2, (-1, 1)),
-    "erf": (mpmath.erf, 2, (-6, 6)),
-    "i0": (lambda x: mpmath.besseli(0, x), 4, (-20, 20)),
-    "i1": (lambda x: mpmath.besseli(1, x), 4, (-20, 20)),
-}
+ROUTINES = ELEMENTARY | {name: SPECIAL[name] for name in ("i0", "i1")}
+NAMED = [name for name in ROUTINES if name != "pow"]  # as NumPy or SciPy has them
 SLOW_IN_MPMATH = {"exp", "expm1", "tanh", "sinh", "cosh", "erf", "i0", "i1"}  # for huge arguments
 EDGES = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0]
 
@@ -58,38 +37,27 @@ def any_floats(rng, dtype, count):
 
 
 def worst_ulp(actual, exact):
-    """`exact` holds mpmath numbers. A result past the type's range must be that infinity."""
-    limit, worst = mpmath.mpf(float(np.finfo(actual.dtype).max)), 0
-    for got, wanted in zip(actual, exact, strict=True):
-        if abs(wanted) > limit:
-            assert got == np.inf * mpmath.sign(wanted)
-        else:
-            unit = np.spacing(abs(actual.dtype.type(float(wanted))) * actual.dtype.type(1 - 2**-30))
-            assert np.isfinite(got)
-            worst = max(worst, abs(mpmath.mpf(float(got)) - wanted) / float(unit))
-    return worst
+    return max(error(*pair) for pair in zip(actual, exact, strict=True))
 
 
 @widths
 @targets
-@pytest.mark.parametrize("name", ROUTINES)
+@pytest.mark.parametrize("name", NAMED)
 def test_error_bound(name, target, dtype, rng):
-    exact, bound, (low, high) = ROUTINES[name]
+    routine, (low, _) = ROUTINES[name], ROUTINES[name].domain
     near_overflow = rng.uniform(*((86, 93) if dtype == "float32" else (705, 715)), 60)
     near_zeros = np.pi / 2 * rng.integers(1, 2**21, 100)
-    spans = [rng.uniform(low, high, 500), rng.uniform(-2, 2, 500), near_overflow, near_zeros]
-    x = np.concatenate([*(span.astype(dtype) for span in spans), any_floats(rng, dtype, 400)])
-    x = x[x > low] if name.startswith(("log", "acosh")) else x
-    x = x[abs(x) < 1] if (low, high) == (-1, 1) else x
+    moderate = [rng.uniform(max(low, -reach), reach, 500) for reach in (routine.reach, 2)]
+    spans = [*moderate, 10 ** rng.uniform(1, 12, 100), near_overflow, near_zeros]
+    x = routine.inside(np.concatenate([*spans, any_floats(rng, dtype, 400)]).astype(dtype))
     x = x[abs(x) < 1e4] if name in SLOW_IN_MPMATH else x
-    with mpmath.workprec(120):
-        wanted = [exact(mpmath.mpf(float(value))) for value in x]
-        assert worst_ulp(run(getattr(paddle, name), target, x), wanted) <= bound
+    worst, argument = routine.worst(x, run(routine.ours, target, x))
+    assert worst <= routine.bound, argument
 
 
 @widths
 @pytest.mark.parametrize("target", ["512-bit", "gpu"])
-@pytest.mark.parametrize("name", ROUTINES)
+@pytest.mark.parametrize("name", NAMED)
 def test_zeros_infinities_and_nan(name, target, dtype):
     huge = np.finfo(dtype).max
     x = np.array([*EDGES, huge, -huge], dtype)

@@ -1,85 +1,81 @@
 """Holds the special functions to the bounds that docs state."""
 
-import mpmath
 import numpy as np
 import pytest
 from helpers import Built, targeting
+from routines import NEAR_A_ZERO, SPECIAL, polygamma
 from scipy import special
-from test_math_routines import worst_ulp
 
 import oarlock as paddle
 
-
-def scaled_bessel(order):
-    return lambda x: mpmath.besseli(order, x) * mpmath.exp(-abs(x))
+widths = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
 
-def positive(rng):
-    return np.r_[rng.uniform(0, 3, 40), rng.uniform(0, 12, 30), 10 ** rng.uniform(-8, 20, 20)]
-
-
-def signed(rng):
-    return positive(rng) * rng.choice([-1, 1], 90)
-
-
-def inside_one(rng):
-    return np.r_[rng.uniform(-1, 1, 30), 1 - 10 ** rng.uniform(-7, 0, 20), 1e-20]
-
-
-# name: (ours, the exact function, the bound in ULP, arguments)
-FUNCTIONS = {
-    "lgamma": (paddle.lgamma, mpmath.loggamma, 4, positive),
-    "digamma": (paddle.digamma, mpmath.digamma, 4, positive),
-    "trigamma": (lambda x: paddle.polygamma(x, 1), lambda x: mpmath.psi(1, x), 4, positive),
-    "erfinv": (paddle.erfinv, mpmath.erfinv, 4, inside_one),
-    "i0e": (paddle.i0e, scaled_bessel(0), 4, signed),
-    "i1e": (paddle.i1e, scaled_bessel(1), 4, signed),
-}
-
-
-@pytest.mark.parametrize("target", ["512-bit", "baseline"])
-def test_error_bounds(target, rng):
-    cases = [
-        (name, ours, exact, bound, draw(rng).astype(dtype))
-        for name, (ours, exact, bound, draw) in FUNCTIONS.items()
-        for dtype in ("float32", "float64")
-    ]
-
-    def apply(*tensors):
-        return [case[1](x) for case, x in zip(cases, tensors, strict=True)]
-
+def assert_bounded(routine, x, target):
+    x = routine.inside(x)
     with targeting(target):
-        results = Built(apply, [case[-1] for case in cases]).run()
-    with mpmath.workprec(80):
-        for (name, _, exact, bound, x), got in zip(cases, results, strict=True):
-            assert worst_ulp(got, [exact(mpmath.mpf(float(value))) for value in x]) <= bound, name
+        error, argument = routine.worst(x, Built(routine.ours, [x]).run()[0])
+    assert error <= routine.bound, argument
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_zeros_infinities_and_nan(dtype):
-    x, inf, nan = np.array([0, np.inf, np.nan], dtype), np.inf, np.nan
+def arguments(routine, rng, count):
+    moderate = [rng.uniform(0, reach, count) for reach in (3, routine.reach)]
+    near_one = 1 - 10 ** rng.uniform(-7, 0, count // 2)
+    x = np.concatenate([*moderate, near_one, 10 ** rng.uniform(-20, 20, count // 2)])
+    return x * rng.choice([-1, 1], x.size)
+
+
+@widths
+@pytest.mark.thorough(target="gpu")
+@pytest.mark.parametrize("target", ["512-bit", "baseline", "gpu"])
+@pytest.mark.parametrize("name", SPECIAL)
+def test_error_bound(name, target, dtype, rng):
+    assert_bounded(SPECIAL[name], arguments(SPECIAL[name], rng, 30).astype(dtype), target)
+
+
+@pytest.mark.thorough()
+@pytest.mark.parametrize("order", range(3, 100, 3))
+def test_error_bound_of_every_order(order, rng):
+    routine = polygamma(order)
+    assert_bounded(routine, arguments(routine, rng, 20), ["512-bit", "baseline"][order // 2 % 2])
+
+
+@pytest.mark.parametrize("target", ["512-bit", "baseline", "gpu"])
+@pytest.mark.parametrize("name", ["lgamma", "digamma", "polygamma2"])
+def test_error_bound_where_the_reflection_cancels(name, target, rng):
+    routine, x = SPECIAL[name], -(10 ** rng.uniform(-0.5, 1, 500_000))
+    here, mirrored = routine.ours(paddle.to_tensor(np.stack([x, 1 - x]))).numpy()
+    near = x[abs(here) < 2 * NEAR_A_ZERO * abs(mirrored)][:60]
+    assert near.size > 20
+    assert_bounded(routine, near, target)
+
+
+@pytest.mark.parametrize("order", [2, 7, 100])
+def test_polygamma_overflows_and_underflows_when_its_result_does(order, rng):
+    small = np.exp((special.gammaln(order + 1) - rng.uniform(705, 712, 15)) / (order + 1))
+    large = np.exp((special.gammaln(order) + rng.uniform(700, 747, 30)) / order)
+    assert_bounded(polygamma(order), np.r_[small, -small, large], "512-bit")
+
+
+@widths
+def test_zeros_poles_infinities_and_nan(dtype):
+    x, inf, nan = np.array([0, -3, np.inf, np.nan], dtype), np.inf, np.nan
     limits = {
-        "lgamma": [inf, inf, nan],
-        "digamma": [-inf, inf, nan],
-        "trigamma": [inf, 0, nan],
-        "erfinv": [0, nan, nan],
-        "i0e": [1, 0, nan],
-        "i1e": [0, 0, nan],
+        "lgamma": [inf, inf, inf, nan],
+        "digamma": [-inf, nan, inf, nan],
+        "polygamma1": [inf, inf, 0.0, nan],
+        "polygamma2": [-inf, -inf, -0.0, nan],
+        "erfinv": [0.0, nan, nan, nan],
     }
-    results = Built(lambda x: [FUNCTIONS[name][0](x) for name in limits], [x]).run()
-    np.testing.assert_equal(dict(zip(limits, results, strict=True)), limits)
+    results = Built(lambda x: [SPECIAL[name].ours(x) for name in limits], [x]).run()
+    np.testing.assert_equal(dict(zip(limits, (x.tolist() for x in results), strict=True)), limits)
+    scaled = Built(lambda x: [x.i0e(), x.i1e()], [np.delete(x, 1)]).run()
+    np.testing.assert_equal(scaled, [[1, 0, nan], [0, 0, nan]])
 
 
 def test_odd_functions_keep_the_sign_of_zero_also_when_they_are_folded():
     built = Built(lambda x: [x.i1(), x.i1e(), x.erfinv()], [np.array([0.0, -0.0])])
     assert np.signbit([*built.run(), *built.interpret()]).tolist() == [[False, True]] * 6
-
-
-def test_reflection_and_high_orders(rng):
-    x = rng.uniform(-30, 30, 64)
-    results = Built(lambda x: [x.lgamma(), *(x.polygamma(n) for n in (0, 1, 7))], [x]).run()
-    expected = [special.gammaln(x), *(special.polygamma(n, x) for n in (0, 1, 7))]
-    np.testing.assert_allclose(results, expected, rtol=1e-12, atol=1e-14)
 
 
 def test_incomplete_gamma_in_both_tails(rng):

@@ -50,7 +50,6 @@ def gamma_fits():
     """float32 is computed with these too."""
     zero = digamma_zero()
     return {
-        "sinc": (of_square(lambda r: (mp.sincpi(r) - 1) / r**2), (0, 0.25), 0, lambda z: 2 * z),
         "lgamma": (lambda x: mp.loggamma(x) / (x - 1) / (x - 2), (0.75, 2.5), 1.5, lambda x: 2),
         "stirling": (of_square(lambda t: stirling_rest(1 / t) / t), (0, 1 / 64), 0, mp.sqrt),
         "digamma": (lambda x: mp.digamma(x) / (x - zero), (1, 2), 1.5, lambda x: 1),
@@ -201,6 +200,7 @@ def main():
     with mp.workprec(1400):
         print_rows([int(mp.ldexp(2 / mp.pi, 30 * k)) % 2**30 for k in range(1, 41)], 4, 7)
     print(f"]\nDIGAMMA_ZERO = {in_parts(digamma_zero(), 53, 53)}")
+    print(f"LOG_ROOT_TWO_PI = {in_parts(mp.log(2 * mp.pi) / 2, 53, 53)}")
     print("BERNOULLI_RATIOS = [  # B(2k) / (2k)!, from k = 1")
     print_rows([float(mp.bernoulli(k) / mp.factorial(k)) for k in range(2, 22, 2)], 4, 3)
     print("]")

@@ -1,28 +1,46 @@
 """The logarithm of the gamma function, and its derivatives.
 
-float32 is computed in float64, which absorbs what the recurrences and the reflection cancel.
+The reflection of a negative argument cancels, and a high power multiplies its base's error. So
+both work with twice the result's bits: in float64 for float32, and in a `Pair` for float64.
 """
 
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from functools import reduce
 
-from oarlock.compiler.math.coefficients import BERNOULLI_RATIOS, DIGAMMA_ZERO
+from oarlock.compiler.math.coefficients import (
+    BERNOULLI_RATIOS,
+    DIGAMMA_ZERO,
+    HALF_PI,
+    LOG_ROOT_TWO_PI,
+)
 from oarlock.compiler.math.floats import polynomial
 from oarlock.compiler.math.logarithms import log
+from oarlock.compiler.math.pairs import Pair
 from oarlock.compiler.math.remainders import nearest
-from oarlock.dialects.dtypes import DType
 from oarlock.dialects.scalar import Scalar, rarely, where
 
 _STIRLING_FROM = 8
-_DIRECT_TERMS = 10  # of Hurwitz's sum, after which that many of Euler and Maclaurin are enough
+_DIRECT_TERMS = 10  # steps of a recurrence, after which as many Bernoulli numbers are enough
+_PI = 2 * sum(map(Fraction, HALF_PI))
+_SINC = [(-(_PI**2)) ** k / math.factorial(2 * k + 1) for k in range(13)]
 
 
-def _sin_pi_over_pi(r: Scalar) -> Scalar:
+def _sin_pi_over_pi(r: Pair) -> Pair:
     """For `r` within a half of zero."""
-    square = r * r
-    return (r * square).fma(polynomial("sinc", square), r)
+    return r * (r * r).polynomial(_SINC, tracked=5)
+
+
+def _from_nearest(x: Pair) -> Pair:
+    """For an `x` with no error, this has none."""
+    return Pair(x.high - nearest(x.high), x.low)
+
+
+def _bernoulli_series(reciprocal: Pair, factors: list[int]) -> Pair:
+    terms = [ratio * factor for ratio, factor in zip(BERNOULLI_RATIOS, factors, strict=True)]
+    return reciprocal * (Pair(reciprocal.high) ** 2).polynomial(terms, tracked=0)
 
 
 def _lgamma_unreflected(x: Scalar) -> Scalar:
@@ -43,14 +61,24 @@ def _lgamma_unreflected(x: Scalar) -> Scalar:
     return where(is_high, far, near)
 
 
+def _long_lgamma(x: Pair) -> Pair:
+    """For a positive `x` whose tenth power is finite. The recurrence leads to Stirling's series."""
+    far = x + _DIRECT_TERMS
+    series = _bernoulli_series(1 / far, [math.factorial(2 * k) for k in range(_DIRECT_TERMS)])
+    product = reduce(Pair.__mul__, (x + k for k in range(1, _DIRECT_TERMS)), x)
+    stirling = (far - 0.5) * far.log() - far + sum(map(Fraction, LOG_ROOT_TWO_PI)) + series
+    return stirling - product.log()
+
+
 def lgamma(x: Scalar) -> Scalar:
-    wide = x.convert(DType.FLOAT64)
-    reflects = wide < -0.25
-    direct = _lgamma_unreflected(where(reflects, -wide, wide))
+    wide = Pair.extending(x)
+    reflects = wide.high < -0.25
+    direct = _lgamma_unreflected(where(reflects, -wide.high, wide.high))
 
     def reflected() -> list[Scalar]:
-        size = abs(wide * _sin_pi_over_pi(wide - nearest(wide)))
-        return [where(size > 0, -log(size) - direct, math.inf)]
+        size = abs(wide * _sin_pi_over_pi(_from_nearest(wide)))
+        mirrored = _long_lgamma(-wide) if wide.low else direct
+        return [where(size.high > 0, (-size.log() - mirrored).rounded(), math.inf)]
 
     return rarely(reflects, reflected, [direct])[0].convert(x.dtype)
 
@@ -64,57 +92,55 @@ def _positive_digamma(x: Scalar) -> Scalar:
     return where(x < 2, near, far)
 
 
-def _power(x: Scalar, exponent: int) -> Scalar:
-    if exponent == 1:
-        return x
-    half = _power(x, exponent // 2)
-    return half * half * x if exponent % 2 else half * half
-
-
-def _positive_polygamma(x: Scalar, order: int) -> Scalar:
-    """The sum of `-(-1)**order * order! / (x + k)**(order + 1)` over k."""
-    if not order:
-        return _positive_digamma(x)
-    # Part of the factorial goes inside the powers, or they would underflow before the result does.
-    shift = (math.factorial(order).bit_length() - 1) // (order + 1)
-    unit, rest = 2.0**shift, math.factorial(order) / 2 ** (shift * (order + 1))
-    reciprocal = 1 / (x + _DIRECT_TERMS)
-    square, series = reciprocal * reciprocal, x.like(0)
-    for k, ratio in reversed(list(enumerate(BERNOULLI_RATIOS))):
-        series = series.fma(square, ratio * math.perm(order + 2 * k + 1, 2 * k + 1))
-    tail = series.fma(reciprocal, 0.5).fma(reciprocal, 1 / order)
-    nearest_term, *others = (_power(unit / (x + k), order + 1) for k in range(_DIRECT_TERMS))
+def _positive_polygamma(x: Pair, order: int) -> Pair:
+    """The sum of `-(-1)**order * order! / (x + k)**(order + 1)` over k, by Euler and Maclaurin."""
+    # From 1 on the powers are scaled up, or they would underflow before the result does.
+    factorial, is_small = math.factorial(order), x.high < 1
+    scale = 2 ** -(-(factorial << 53).bit_length() // (order + 1)) if order else 1
+    unit = where(is_small, x.high.like(1), scale)
+    far = x + _DIRECT_TERMS
+    reciprocal = 1 / far
+    factors = [math.perm(order + k, k) for k in range(1, 2 * _DIRECT_TERMS, 2)]
+    tail = (_bernoulli_series(reciprocal, factors) + 0.5) * reciprocal
+    if order:
+        tail = (tail + Fraction(1, order)) * (reciprocal * unit) ** order * unit
+    else:
+        tail = tail - far.log()
+    nearest_term, *others = ((x.like(unit) / (x + k)) ** (order + 1) for k in range(_DIRECT_TERMS))
     # Either the first term or the tail may outweigh the others, so those are added up first.
-    total = reduce(Scalar.__add__, reversed(others))
-    total = (_power(reciprocal * unit, order) * unit).fma(tail, total) + nearest_term
-    return total * (rest if order % 2 else -rest)
+    total = reduce(Pair.__add__, reversed(others)) + tail + nearest_term
+    signed = factorial if order % 2 else -factorial
+    return total * x.choose(is_small, signed, Fraction(signed, scale ** (order + 1)))
 
 
-def _poles(r: Scalar, order: int) -> Scalar:
+def _poles(r: Pair, order: int) -> Pair:
     """That derivative of `pi * cot(pi * r)`, as a polynomial in it whose terms share one sign."""
-    value = _sin_pi_over_pi(0.5 - abs(r)) * math.pi / _sin_pi_over_pi(r)
-    terms = {1: 1.0}  # by power; the value's own derivative is -(pi**2 + value**2)
+    value = _sin_pi_over_pi(-abs(r) + 0.5) * _PI / _sin_pi_over_pi(r)
+    terms = {1: 1}  # by power, and without their factors of pi; cot's derivative is -(1 + cot**2)
     for _ in range(order):
         terms = {
-            k: -(math.pi**2) * (k + 1) * terms.get(k + 1, 0) - (k - 1) * terms.get(k - 1, 0)
+            k: -(k + 1) * terms.get(k + 1, 0) - (k - 1) * terms.get(k - 1, 0)
             for k in range(max(terms) + 1, -1, -2)
         }
-    highest, *lower = terms.values()
-    result, square = r.like(highest), value * value
-    for coefficient in lower:
-        result = result.fma(square, coefficient)
+    coefficients = [factor * _PI ** (order + 1 - k) for k, factor in sorted(terms.items())]
+    result = (value * value).polynomial(coefficients, tracked=len(coefficients))
     return result if order % 2 else result * value
 
 
 def polygamma(x: Scalar, order: int) -> Scalar:
     """That derivative of digamma. At a negative whole number, digamma itself is NaN."""
-    wide = x.convert(DType.FLOAT64)
-    reflects = wide < 0
-    direct = _positive_polygamma(where(reflects, 1 - wide, wide), order)
+    wide = Pair.extending(x)
+    reflects = wide.high < 0
+    positive = wide.choose(reflects, -wide + 1, wide)
+    if order:
+        direct = _positive_polygamma(positive if order > 1 else Pair(positive.high), order)
+    else:
+        direct = Pair(_positive_digamma(positive.high))
 
     def reflected() -> list[Scalar]:
-        r = wide - nearest(wide)
-        result = (-direct if order % 2 else direct) - _poles(r, order)
-        return [result if order else where(r.eq(0), math.nan, result)]
+        r = _from_nearest(wide)
+        mirrored = _positive_polygamma(positive, 0) if wide.low and not order else direct
+        result = ((-mirrored if order % 2 else mirrored) - _poles(r, order)).rounded()
+        return [result if order else where(r.high.eq(0), math.nan, result)]
 
-    return rarely(reflects, reflected, [direct])[0].convert(x.dtype)
+    return rarely(reflects, reflected, [direct.rounded()])[0].convert(x.dtype)

@@ -62,7 +62,7 @@ def log1p(x: Scalar) -> Scalar:
     return where(rounded.eq(1), x, log(rounded, (x - (rounded - 1)) / rounded))
 
 
-def _long_log(x: Scalar) -> tuple[Scalar, Scalar]:
+def long_log(x: Scalar) -> tuple[Scalar, Scalar]:
     """A float64 logarithm to about 64 bits, as a sum of two floats."""
     f, k = _parts(x)
     divisor, divisor_low = exact_sum(x.like(2), f)
@@ -85,7 +85,7 @@ def _positive_power(x: Scalar, y: Scalar) -> Scalar:
     if x.dtype is DType.FLOAT32:
         wide = log(x.convert(DType.FLOAT64)) * y.convert(DType.FLOAT64)
         return exponentials.exp(wide).convert(x.dtype)
-    high, low = _long_log(x)
+    high, low = long_log(x)
     product, lost = exact_product(_with_edges(x, high), y)
     return exponentials.exp(product, where(abs(product) < 1000, low.fma(y, lost), 0))
 
