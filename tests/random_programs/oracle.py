@@ -105,7 +105,10 @@ class Oracle:
 
     @cached_property
     def _further(self):
-        return [self._run(_Noisy(PAIRS + seed, 1)) for seed in range(FURTHER_RUNS)]
+        runs, noisy = [], None
+        for seed in range(PAIRS, PAIRS + FURTHER_RUNS):
+            runs.append(self._run(noisy := _Noisy(seed, 1, noisy)))
+        return runs
 
     def complaint(self, results):
         for k, (actual, *runs) in enumerate(zip(results, self.expected, *self.others, strict=True)):
