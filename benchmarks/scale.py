@@ -35,12 +35,19 @@ def with_gradient(x, count):
     return paddle.static.gradients(rows(x, count // 2).sum(), x)[0]
 
 
+def joined(x, count):
+    """Each part is a feed with a size of its own."""
+    parts = [paddle.static.data(f"part{k}", [-1, 32]) for k in range(count // 10)]
+    return paddle.static.gradients((paddle.concat([x, *parts]) ** 2).sum(), x)[0]
+
+
 def compiled(build, count):
     paddle.enable_static()
     x = paddle.static.data("x", [32, 32])
     x.stop_gradient = False
-    feed = {"x": np.ones((32, 32), "float32")}
-    paddle.static.Executor().run(feed=feed, fetch_list=[build(x, count)])
+    result, fed = build(x, count), np.ones((32, 32), "float32")
+    feed = {"x": fed} | {f"part{k}": fed for k in range(count // 10) if build is joined}
+    paddle.static.Executor().run(feed=feed, fetch_list=[result])
 
 
 def of_data(function, count):
@@ -70,7 +77,7 @@ DATA = {
     "unique": lambda x: (x * 1000).cast("int64").unique(),
     "scatter": lambda x: x.index_add((x * (len(x) - 1)).cast("int64"), 0, x),
 }
-PROGRAMS = {build.__name__: build for build in (chain, rows, fan, with_gradient)}
+PROGRAMS = {build.__name__: build for build in (chain, rows, fan, with_gradient, joined)}
 
 
 def cost(name, count):

@@ -38,11 +38,6 @@ def launches_of(program: func.FuncOp) -> list[kernel.LaunchOp]:
     return [op for op in program.walk() if isinstance(op, kernel.LaunchOp)]
 
 
-def late_symbols_of(program: func.FuncOp) -> list[str]:
-    ops = (op for op in program.walk() if isinstance(op, flow.DefineOp | flow.ReadOp))
-    return list(dict.fromkeys(name for op in ops for name in op.names))
-
-
 def cell_of(value: SSAValue) -> int | None:
     return value.owner.setting("cell") if isinstance(value.owner, Op) else None
 
@@ -100,7 +95,7 @@ def signature_of(program: func.FuncOp, reports: list[Any], **of_target: Any) -> 
     written = {value for op in launches for value in op.written}
     arena = program.attributes.get(ARENA)
     cells = [number for op in ops for x in op.results if (number := cell_of(x)) is not None]
-    returned, late = map(cell_of, results_of(program)), late_symbols_of(program)
+    returned, late = map(cell_of, results_of(program)), flow.late_symbols_of(program)
     return Signature(
         symbols=symbols_of(program),
         arguments=_border(program, program.args, COMPLEX_ARGUMENTS),

@@ -162,6 +162,11 @@ class ForOp(Op):
         expect(isinstance(self.var, str) and type_is_index(self.stop), "needs `var` and `stop`")
 
 
+def late_symbols_of(program: Operation) -> list[str]:
+    ops = (op for op in program.walk() if isinstance(op, DefineOp | ReadOp))
+    return list(dict.fromkeys(name for op in ops for name in op.names))
+
+
 def turns_of(op: Operation) -> list[str]:
     """The symbols of the `flow.for` ops around it."""
     loop = op.parent_op()

@@ -8,7 +8,7 @@ a plain `int`. Symbols stand for integers of at least zero. A remainder is writt
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -141,6 +141,11 @@ def terms(size: Dim) -> dict[Monomial, int]:
     return size.terms if isinstance(size, Size) else {(): size} if size else {}
 
 
+def intricacy(size: Dim) -> int:
+    """The most functions that one of its factors holds."""
+    return max((atom.count("(") for monomial in terms(size) for atom in monomial), default=0)
+
+
 def from_terms(parts: Mapping[Monomial, int]) -> Dim:
     kept = {monomial: factor for monomial, factor in parts.items() if factor}
     return Size(kept) if any(kept) else kept.get((), 0)
@@ -225,6 +230,13 @@ def maximum(a: Dim, b: Dim) -> Dim:
     if nonnegative(a - b):
         return a
     return b if nonnegative(b - a) else symbol(Applied("max", *sorted((a, b), key=str)))
+
+
+def greatest(sizes: Sequence[Dim]) -> Dim:
+    """As a balanced tree, whose depth no recursion minds."""
+    if len(sizes) == 1:
+        return sizes[0]
+    return maximum(greatest(sizes[: len(sizes) // 2]), greatest(sizes[len(sizes) // 2 :]))
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
@@ -328,7 +340,8 @@ def rebuild(
     kept: dict[Monomial, int] = {}
     parts = []
     for atoms, factor in size.terms.items():
-        if functions is FUNCTIONS and _symbols_of(atoms).isdisjoint(values):
+        is_plain = functions is FUNCTIONS or Applied not in map(type, atoms)
+        if is_plain and _symbols_of(atoms).isdisjoint(values):
             kept[atoms] = factor
         else:
             parts.append(factor * product(map(value, atoms)))

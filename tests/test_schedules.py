@@ -1,5 +1,7 @@
 """Fusion, memory and the CPU schedules, as behaviour: kernel counts, arena sizes and numbers."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from helpers import TARGETS, Built, assert_close, assert_matches_interpreter, targeting
@@ -8,7 +10,11 @@ import oarlock as paddle
 import oarlock.nn.functional as F
 from oarlock._core.operations import TABLE
 from oarlock.compiler.cpu.target import Target
+from oarlock.compiler.fusion import groups
+from oarlock.compiler.passes import plan_memory
 from oarlock.compiler.pipeline import compile_module
+from oarlock.dialects import sizes
+from oarlock.dialects.prim.placement import LONGEST_SUM
 from oarlock.runtime.executable import Binding, Executable
 
 sizes_known_or_not = pytest.mark.parametrize("symbolic", [False, True], ids=["fixed", "symbolic"])
@@ -168,7 +174,7 @@ def test_the_code_of_a_concat_grows_in_step_with_its_parts(rng):
         code = "".join(text for name, text in built.stages().items() if name.endswith(".ll"))
         return code.count("add i64")
 
-    assert additions(30) < additions(60) < 2.2 * additions(30)
+    assert additions(64) < additions(128) < 2.2 * additions(64)
 
 
 def test_the_gradients_of_many_parts_share_their_code(rng):
@@ -181,6 +187,84 @@ def test_the_gradients_of_many_parts_share_their_code(rng):
     assert code.count("kernel.func") <= 20
     for actual, x in zip(built.run(), arrays, strict=True):
         assert_close(actual, np.cos(x))
+
+
+def rejoined(axis):
+    """Cuts the whole in the reverse order, and weighs each piece."""
+
+    def function(*parts):
+        lengths = [paddle.shape(x)[axis] for x in reversed(parts)]
+        pieces = paddle.concat(parts, axis).split(lengths, axis)
+        whole = paddle.concat([piece * k for k, piece in enumerate(pieces)], axis)
+        return [whole, *paddle.static.gradients((whole * whole).sum(), parts)]
+
+    return function
+
+
+@pytest.mark.parametrize(("target", "axis"), [("512-bit", 0), ("baseline", 1), ("gpu", 1)])
+def test_parts_that_are_joined_and_cut_in_groups(target, axis, rng):
+    lengths = [k % 5 for k in range(LONGEST_SUM + 3)]
+    arrays = [np.moveaxis(x, 0, axis) for x in floats(rng, *[(n, 3) for n in lengths])]
+    with targeting(target):
+        whole, *gradients = Built(rejoined(axis), arrays, symbolic=True).run()
+    weights = np.repeat(np.arange(len(lengths), dtype="float32"), lengths[::-1])
+    joined, weights = np.concatenate(arrays, axis), np.expand_dims(weights, 1 - axis)
+    assert_close(whole, joined * weights)
+    assert_close(np.concatenate(gradients, axis), 2 * joined * weights**2)
+
+
+def test_the_formulas_and_the_refusals_of_many_parts_grow_in_step(rng):
+    def function(*parts):
+        whole = paddle.concat(parts)
+        return paddle.static.gradients((whole * whole).sum(), parts)
+
+    def costs(count):
+        built = Built(function, floats(rng, *[(2, 4)] * count), symbolic=True)
+        with mock.patch.object(groups, "merge", wraps=groups.merge) as merge:
+            fused = next(text for name, text in built.stages().items() if "fuse" in name)
+        return np.array([len(fused), merge.call_count])
+
+    assert all(costs(6 * LONGEST_SUM) < 3.7 * costs(2 * LONGEST_SUM))
+
+
+@pytest.mark.parametrize("target", ["baseline", "gpu"])
+def test_many_temporaries_with_sizes_of_their_own_are_live_at_once(target, rng):
+    def function(*parts):
+        doubled = [paddle.concat([x, x]) for x in parts]
+        total = paddle.add_n([x.sum() for x in doubled])
+        return [x * total for x in doubled]
+
+    with targeting(target):
+        arrays = floats(rng, *[(k % 7,) for k in range(LONGEST_SUM + 4)])
+        assert_matches_interpreter(function, arrays, symbolic=True)
+
+
+def test_a_slot_may_serve_hundreds_of_unrelated_sizes():
+    slot = plan_memory._Slot()
+    for k in range(400):
+        slot.take(None, sizes.symbol(f"n{k}"), 1)
+    examples = {f"n{k}": k * 7 % 400 for k in range(400)}
+    assert sizes.rebuild(sizes.greatest(list(slot.needs)), examples) == 399
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+@pytest.mark.parametrize("step", ["interleave", "thirds"])
+def test_a_size_does_not_double_with_each_step(step, is_late):
+    def function(x, library=paddle):
+        y = x[x >= 0] if is_late else x
+        split, join = (paddle.tensor_split, paddle.concat)
+        if library is np:
+            split, join = np.array_split, np.concatenate
+        for _ in range(16):
+            y = join([y[::2], y[1::2]] if step == "interleave" else split(y, 3)[::-1])
+        return y
+
+    def with_gradient(x):
+        return [y := function(x), *paddle.static.gradients((y * y).sum(), x)]
+
+    built = Built(with_gradient, [np.arange(23.0)], symbolic=True)
+    for x in (np.arange(23.0), np.arange(8.0)):
+        np.testing.assert_equal(built.run(x), [function(x, np), 2 * x])
 
 
 def test_a_tail_of_known_length_after_a_loop_of_unknown_length(rng):

@@ -6,7 +6,7 @@ and then the given sizes.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects import arith
@@ -22,7 +22,7 @@ from oarlock.dialects import kernel, sizes
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.loop import ForOp, LetOp, MaskOp, PrefetchOp, ScratchOp, TransposeOp
 from oarlock.dialects.sizes import Dim
-from oarlock.runtime.artifact import Ledger, Slot
+from oarlock.runtime.artifact import Slot
 from oarlock.runtime.buffers import ALIGNMENT
 
 FRAME, SCRATCH, FIRST_BUFFER = range(3)
@@ -33,20 +33,21 @@ def slot(f: Function, array: str, position: int, type: str = "ptr") -> str:
     return f.let(f"load {type}, ptr {f.let(f'getelementptr i64, ptr {array}, i64 {position}')}")
 
 
-def define_symbols(
-    f: Function, array: str, first: int, symbols: Iterable[str], used: Container[str]
-) -> None:
-    for position, name in enumerate(symbols, first):
-        if name in used:
-            f.define(name, slot(f, array, position, "i64"))
+def words_for(symbols: Iterable[str], first: int) -> dict[str, int]:
+    return {name: position for position, name in enumerate(symbols, first)}
+
+
+def define_symbols(f: Function, array: str, words: Mapping[str, int], used: Iterable[str]) -> None:
+    for name in sorted(filter(words.__contains__, used), key=words.__getitem__):
+        f.define(name, slot(f, array, words[name], "i64"))
 
 
 class KernelEmitter(BodyEmitter):
     def __init__(
         self,
         func: kernel.FuncOp,
-        symbols: Sequence[str],
-        late: Sequence[str],
+        symbols: Mapping[str, int],
+        late: Mapping[str, int],
         given: Iterable[str],
         reports: list[Any],
         target: Target,
@@ -56,10 +57,10 @@ class KernelEmitter(BodyEmitter):
         f.freezes = True
         self.frame = slot(f, "%buffers", FRAME)
         used = symbols_in(func)
-        define_symbols(f, self.frame, Slot.SYMBOLS, symbols, used)
+        define_symbols(f, self.frame, symbols, used)
         ledger = slot(f, self.frame, Slot.STATUS) if late else ""
-        define_symbols(f, ledger, Ledger.SYMBOLS, late, used)
-        define_symbols(f, "%buffers", FIRST_BUFFER + len(func.block.args), given, used)
+        define_symbols(f, ledger, late, used)
+        define_symbols(f, "%buffers", words_for(given, FIRST_BUFFER + len(func.block.args)), used)
         self.buffers = {
             arg: slot(f, "%buffers", FIRST_BUFFER + arg.index) for arg in func.block.args
         }

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import reduce
 
 from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
@@ -17,12 +16,19 @@ from oarlock.compiler.cpu.emit_kernel import (
     KernelEmitter,
     define_symbols,
     slot,
+    words_for,
 )
 from oarlock.compiler.llvm.function import Function
-from oarlock.compiler.signature import cell_of, late_symbols_of, results_of, symbols_of
+from oarlock.compiler.signature import cell_of, results_of, symbols_of
 from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.sizes import Dim
 from oarlock.runtime.artifact import Ledger, Slot
+
+
+def symbol_words(program: func.FuncOp) -> tuple[dict[str, int], dict[str, int]]:
+    """Where the frame has each symbol, and where the ledger has each late one."""
+    early, late = symbols_of(program), flow.late_symbols_of(program)
+    return words_for(early, Slot.SYMBOLS), words_for(late, Ledger.SYMBOLS)
 
 
 class Launcher(ABC):
@@ -30,7 +36,7 @@ class Launcher(ABC):
 
     def __init__(self, program: func.FuncOp, kernels: dict[str, KernelEmitter]) -> None:
         self.f, self.program, self.kernels = Function(), program, kernels
-        self.symbols, self.late = symbols_of(program), late_symbols_of(program)
+        self.symbols, self.late = symbol_words(program)
         outside, first = [*program.args, *results_of(program)], Slot.SYMBOLS + len(self.symbols)
         self.slots = {value: position for position, value in enumerate(outside, first)}
         self.kept_slot = first + len(outside)
@@ -40,7 +46,7 @@ class Launcher(ABC):
         words = max((len(op.operands) + len(op.given) for op in launches), default=0)
         self.frame, self.buffers = frame, self.f.let(f"alloca ptr, i64 {FIRST_BUFFER + words}")
         self._pass(FRAME, f"ptr {frame}")
-        define_symbols(self.f, frame, Slot.SYMBOLS, self.symbols, set(self.symbols))
+        define_symbols(self.f, frame, self.symbols, self.symbols)
         self.status = slot(self.f, frame, Slot.STATUS)
 
     @abstractmethod
@@ -98,7 +104,7 @@ class Launcher(ABC):
     def _formulas(self, wanted: Iterable[Dim]) -> list[str]:
         """With the values that the late symbols have now."""
         wanted = list(wanted)
-        define_symbols(self.f, self.status, Ledger.SYMBOLS, self.late, sizes.late(*wanted))
+        define_symbols(self.f, self.status, self.late, sizes.symbols(*wanted))
         return list(map(self.f.formula, wanted))
 
     def _word(self, position: int) -> str:
@@ -137,7 +143,7 @@ class StagesEmitter(Launcher):
             for op in loop.walk()
             if isinstance(op, kernel.LaunchOp)
         )
-        self.scratch_bytes = self.own_bytes + reduce(sizes.maximum, needs)
+        self.scratch_bytes = self.own_bytes + sizes.greatest(list(needs))
         self._start(slot(f, "%buffers", FRAME), loop)
         f.define(loop.var, "%task")
         f.define("worker", "%worker")

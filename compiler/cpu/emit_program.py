@@ -13,17 +13,15 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from oarlock.compiler.cpu.emit_kernel import KernelEmitter, slot
-from oarlock.compiler.cpu.emit_launches import Launcher, StagesEmitter
+from oarlock.compiler.cpu.emit_launches import Launcher, StagesEmitter, symbol_words
 from oarlock.compiler.cpu.listing import Listing
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.signature import (
     cell_of,
     code_of,
     formula,
-    late_symbols_of,
     number_of,
     signature_of,
-    symbols_of,
 )
 from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.prim.control import AssertOp
@@ -38,7 +36,7 @@ _PREDICATES = {"zero": "eq", "nonzero": "ne", "nonnegative": "sge"}
 
 def emit_program(module: ModuleOp, target: Target) -> tuple[Listing, Signature]:
     (program,) = programs(module)
-    symbols, late = symbols_of(program), late_symbols_of(program)
+    symbols, late = symbol_words(program)
     launches = kernel.launches_by_kernel(module)
     reports: list[Any] = []
     kernels = {
@@ -203,7 +201,7 @@ class _Entry(Launcher):
 
     def _define(self, names: Iterable[str], values: list[str]) -> None:
         for name, value in zip(names, values, strict=True):
-            place = self._word(Ledger.SYMBOLS + self.late.index(name))
+            place = self._word(self.late[name])
             self.f.line(f"store i64 {value}, ptr {place}")
 
     def _reserve(self, number: int, factors: list[str]) -> None:

@@ -54,7 +54,10 @@ class Schedule:
         group = Group(draft.without_divisions(), next(self.positions), [location])
         self.groups.append(group)
         for buffer in draft.written:
-            self.writers[buffer].append(group)
+            writers = self.writers[buffer]
+            if draft.piece and writers and writers[-1].draft.piece:
+                writers.pop()  # pieces never move, so the last stands for all
+            writers.append(group)
         for buffer in draft.read:
             self.readers[buffer].append(group)
         while host := self._merge(group):
@@ -69,9 +72,9 @@ class Schedule:
         loads = group.draft.loads
         return {writer.current for load in loads for writer in self.writers[load.buffer]}
 
-    def _consumers(self, group: Group) -> set[Group]:
-        stores = group.draft.stores
-        return {reader.current for s in stores for reader in self.readers[s.buffer]} - {group}
+    def _consumers(self, group: Group) -> Iterator[Group]:
+        readers = (x.current for store in group.draft.stores for x in self.readers[store.buffer])
+        return (reader for reader in readers if reader is not group)
 
     def _merge(self, group: Group) -> Group | None:
         producers = self._producers(group)

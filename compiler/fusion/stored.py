@@ -14,10 +14,11 @@ from operator import mul
 from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
 
+from oarlock.dialects import sizes
 from oarlock.dialects.prim.base import Primitive
 from oarlock.dialects.prim.elementwise import Elementwise
 from oarlock.dialects.prim.ordering import SearchOp
-from oarlock.dialects.prim.placement import GatherOp
+from oarlock.dialects.prim.placement import LONGEST_SUM, GatherOp
 from oarlock.dialects.prim.program import UpdateOp
 from oarlock.dialects.prim.reductions import MatmulOp
 from oarlock.dialects.prim.views import (
@@ -104,6 +105,7 @@ def choose_stored(block: Block) -> set[SSAValue]:
             not (computes or isinstance(op, View | FullOp | IotaOp))
             or (is_deep and not isinstance(op, ReshapeOp))  # which is read through, stored or not
             or (computes and users.get(op.result, 0) > 1 and dear)
+            or (users.get(op.result, 0) > 1 and _is_far(op))
             or (computes and op.result in stretched and total.cost > _BROADCASTABLE_COST)
         ):
             stored.add(op.result)
@@ -113,6 +115,13 @@ def choose_stored(block: Block) -> set[SSAValue]:
             total = _Work(depth=total.depth, regroupings=total.regroupings)
         work[op.result] = total
     return stored - set(block.args)
+
+
+def _is_far(op: Primitive) -> bool:
+    """Whether the op is a window whose users would each repeat a long formula for its place."""
+    if not isinstance(op, SliceOp):
+        return False
+    return len(sizes.symbols(*spec_of(op.operands[0]).shape)) > LONGEST_SUM
 
 
 def _regroups(op: Primitive) -> bool:

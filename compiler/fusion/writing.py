@@ -39,7 +39,8 @@ def generalized(draft: Draft) -> tuple[Draft, dict[str, Dim]]:
     """
     if draft.stores[0].offset or draft.reductions or len(draft.stores) > 1:
         return draft, {}
-    is_far = len(sizes.symbols(*draft.indices).difference(draft.axes)) > _MANY_SIZES
+    around = (size for buffer in draft.read for size in buffer.spec.shape)
+    is_far = len(sizes.symbols(*draft.indices, *around).difference(draft.axes)) > _MANY_SIZES
     is_far &= not (draft.scattered or any(node.over for node in draft.nodes))
     if not (draft.piece or is_far):
         return draft, {}

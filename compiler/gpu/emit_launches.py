@@ -14,7 +14,6 @@ from oarlock.compiler.signature import (
     cell_of,
     code_of,
     formula,
-    late_symbols_of,
     number_of,
     results_of,
     signature_of,
@@ -35,7 +34,7 @@ _MOST_PARAMETERS = 4096 // 8  # CUDA's limit, in words
 
 def emit_launches(module: ModuleOp) -> tuple[str, Signature]:
     (program,) = programs(module)
-    symbols = symbols_of(program) + late_symbols_of(program)
+    symbols = symbols_of(program) + flow.late_symbols_of(program)
     launches = kernel.launches_by_kernel(module)
     can_fail = any(isinstance(op, kernel.CheckOp) for op in module.walk())
     reports: list[Any] = []

@@ -183,10 +183,9 @@ class Function:
             rest = size - parts[-1]
             if len(parts) <= _SHARED_SUMS or rest in self.scopes[self._depth(rest)].formulas:
                 return f"add {pair(rest, parts[-1])}"
-            total = self.formula(parts[0])
-            for part in parts[1:-1]:
-                total = self.let(f"add i64 {total}, {self.formula(part)}", self._depth(part))
-            return f"add i64 {total}, {self.formula(parts[-1])}"
+            # Cut at a power of two, sums that start alike share their first halves.
+            cut = 1 << (len(parts) - 1).bit_length() - 1
+            return f"add {pair(sizes.total(parts[:cut]), sizes.total(parts[cut:]))}"
         ((monomial, factor),) = size.terms.items()
         if len(monomial) > 1 or factor != 1:
             *others, last = sorted(map(sizes.symbol, monomial), key=self._depth)

@@ -35,6 +35,7 @@ from oarlock.runtime.artifact import MOST_AXES
 Table = Mapping[str, Callable[..., Any]]
 
 _MOST_NESTED = 24
+_MOST_FUNCTIONS = 100  # in one factor of a size
 _USER_ERRORS = (NotImplementedError, IndexError, TypeError, ValueError)
 
 
@@ -152,9 +153,10 @@ class Trace:
             try:
                 with self._blaming(op, op.setting("callee"), arguments):
                     results = expand_call(self.table, op.setting("callee"), arguments, operands)
+                    results = list(map(_with_short_sizes, flat(results)))
             finally:
                 _sign_checks(before.next_op if before else block.first_op, self.position)
-            self.values.update(zip(op.results, flat(results), strict=True))
+            self.values.update(zip(op.results, results, strict=True))
         elif isinstance(op, pd.IfOp):
             self.values.update(zip(op.results, self._if(op, *operands), strict=True))
         elif isinstance(op, pd.WhileOp):
@@ -230,6 +232,17 @@ class Trace:
 
     def _blaming(self, op: Operation, callee: str, arguments: Mapping[str, Any]) -> Any:
         return blaming(line_of(op.location), callee, arguments, self.assumed, self.origins)
+
+
+def _with_short_sizes(x: Value) -> Value:
+    """A formula may double with each call. A long one gives way to its example, or to a symbol."""
+    for axis, size in enumerate(x.shape):
+        if sizes.intricacy(size) > _MOST_FUNCTIONS:
+            if size not in (short := guards.memo()):
+                late = None if guards.knows(size) else prim.full((), size, DType.INT64)
+                short[size] = guards.specialized(size) if late is None else prim.size_from(late)
+            x = prim.narrow(x, axis, 0, short[size])
+    return x
 
 
 def _sign_checks(op: Operation | None, call: int) -> None:

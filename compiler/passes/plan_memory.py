@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, partial, reduce
-from itertools import count
+from functools import partial
+from itertools import count, islice
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -17,6 +17,7 @@ from xdsl.passes import ModulePass
 from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.builder import building, erase, insert
 from oarlock.dialects.prim.control import AssertOp
+from oarlock.dialects.prim.placement import LONGEST_SUM
 from oarlock.dialects.prim.program import UpdateOp, programs
 from oarlock.dialects.scalar import type_of
 from oarlock.dialects.sizes import Dim
@@ -26,6 +27,7 @@ from oarlock.runtime.buffers import ALIGNMENT
 
 ARENA = "arena"  # a program's attribute, with the bytes that its temporaries take
 _MOST_GROWTH = 16  # times; a much smaller slot is left for the small tensors
+_MOST_COMPARED = 8  # of a slot's needs, with a new one
 
 
 class PlanMemory(ModulePass):
@@ -45,7 +47,7 @@ class PlanMemory(ModulePass):
         for program in programs(op):
             _place_state(program, kernels)
             _place_kept(program)
-            if (end := _Places().plan(program.body.block, "offset")) != 0:
+            if (end := _Places().plan(program.body.block, "offset", _shortener(program))) != 0:
                 program.attributes[ARENA] = Setting(end)
         launches = (x for p in programs(op) for x in p.walk() if isinstance(x, kernel.LaunchOp))
         for name in kernels.keys() - {x.setting("kernel") for x in launches}:
@@ -55,6 +57,21 @@ class PlanMemory(ModulePass):
 def bytes_of(value: SSAValue) -> Dim:
     spec = spec_of(value)
     return sizes.ceildiv(spec.numel * spec.dtype.itemsize, ALIGNMENT) * ALIGNMENT
+
+
+def _shortener(program: func.FuncOp) -> Callable[[Dim], Dim]:
+    """An offset is the sum of the slots before it. A long one gets a name as the run starts."""
+    first, taken = program.body.block.first_op, set(flow.late_symbols_of(program))
+    fresh = (sizes.symbol(name) for k in count() if (name := f"r{k}") not in taken)
+
+    def shorten(offset: Dim) -> Dim:
+        if len(sizes.symbols(offset)) <= LONGEST_SUM:
+            return offset
+        with building(first):
+            insert(flow.DefineOp.make(sizes=((name := next(fresh), offset),)))
+        return name
+
+    return shorten
 
 
 def _place_kept(program: func.FuncOp) -> None:
@@ -155,16 +172,17 @@ class _Slot:
     """A part of the arena that tensors use in turn. It is as large as the largest `needs`."""
 
     tenants: list[Op] = field(default_factory=list)
-    needs: list[Dim] = field(default_factory=list)
+    needs: dict[Dim, None] = field(default_factory=dict)
+    likely: int = 0  # bytes
 
-    @property
-    def size(self) -> Dim:
-        return reduce(sizes.maximum, self.needs)
-
-    def take(self, op: Op, need: Dim) -> None:
+    def take(self, op: Op, need: Dim, likely: int) -> None:
         self.tenants.append(op)
-        if not any(sizes.nonnegative(other - need) for other in self.needs):
-            self.needs = [*(x for x in self.needs if not sizes.nonnegative(need - x)), need]
+        self.likely = max(self.likely, likely)
+        recent = list(islice(reversed(self.needs), _MOST_COMPARED))
+        if not any(sizes.nonnegative(other - need) for other in recent):
+            for lesser in (x for x in recent if sizes.nonnegative(need - x)):
+                del self.needs[lesser]
+            self.needs[need] = None
 
 
 class _Places:
@@ -172,20 +190,21 @@ class _Places:
 
     def __init__(self) -> None:
         self.slots: list[_Slot] = []
-        self.free: dict[Dim, list[_Slot]] = defaultdict(list)  # by size
+        self.free: dict[int, list[_Slot]] = defaultdict(list)  # by likely size
         self.cells = count(Ledger.SCRATCH_CELL + 1)
         self.free_cells: list[int] = []
-        self._estimate = cache(sizes.estimate)
 
-    def plan(self, block: Block, setting: str) -> Dim:
+    def plan(self, block: Block, setting: str, shorten: Callable[[Dim], Dim] = lambda x: x) -> Dim:
         """Gives the tensors their offsets as that setting, and returns the bytes of all."""
         self._assign(block)
         end: Dim = 0
-        for slot in self.slots:
+        extents = [sizes.greatest(list(slot.needs)) for slot in self.slots]
+        for slot, extent in zip(self.slots, extents, strict=True):
+            end = shorten(end)
             for op in slot.tenants:
                 op.set(**{setting: end})
-            end += slot.size
-        return end
+            end += extent
+        return sizes.total(extents)
 
     def _assign(self, block: Block) -> None:
         uses = {op: [x for inner in op.walk() for x in inner.operands] for op in block.ops}
@@ -216,15 +235,12 @@ class _Places:
         """The least free slot that is likely to fit, or else the greatest, which then grows."""
         need = bytes_of(op.results[0])
         likely = sizes.estimate(need)
-
-        def misfit(size: Dim) -> tuple[bool, int]:
-            spare = self._estimate(size) - likely
-            return spare < 0, abs(spare)
-
-        size = min((size for size, slots in self.free.items() if slots), key=misfit, default=None)
-        if size is None or self._estimate(size) < likely // _MOST_GROWTH:
+        size = min(self.free, key=lambda size: (size < likely, abs(size - likely)), default=None)
+        if size is None or size < likely // _MOST_GROWTH:
             self.slots.append(slot := _Slot())
         else:
             slot = self.free[size].pop()
-        slot.take(op, need)
-        return lambda: self.free[slot.size].append(slot)
+            if not self.free[size]:
+                del self.free[size]
+        slot.take(op, need, likely)
+        return lambda: self.free[slot.likely].append(slot)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -14,6 +15,10 @@ from oarlock.dialects.prim.elementwise import Gradients
 from oarlock.dialects.prim.views import SliceOp, check_window, narrow, replaced, window
 from oarlock.dialects.sizes import Dim, Shape
 from oarlock.dialects.syntax import Spec
+
+# A part's place is the sum of the lengths before it. Past this many symbols, parts are joined and
+# cut in groups, which costs a copy, but keeps the formulas from growing with the square.
+LONGEST_SUM = 32
 
 
 def agree_off_axis(a: Spec, b: Spec, axis: int) -> None:
@@ -65,9 +70,28 @@ class ConcatOp(Primitive):
 
     @staticmethod
     def vjp(g: Value, y: Value, *parts: Value, axis: int) -> Gradients:
-        lengths = [part.shape[axis] for part in parts]
-        starts = accumulate(lengths[:-1], initial=0)
-        return tuple(narrow(g, axis, *span) for span in zip(starts, lengths, strict=True))
+        return tuple(cut(g, axis, [part.shape[axis] for part in parts]))
+
+
+def _groups(lengths: Sequence[Dim]) -> list[slice]:
+    if min(len(lengths), len(sizes.symbols(*lengths))) <= LONGEST_SUM:
+        return []
+    return [slice(k, k + LONGEST_SUM) for k in range(0, len(lengths), LONGEST_SUM)]
+
+
+def concat(*parts: Value, axis: int) -> Value:
+    if groups := _groups([part.shape[axis] for part in parts]):
+        return concat(*(ConcatOp.of(*parts[group], axis=axis) for group in groups), axis=axis)
+    return ConcatOp.of(*parts, axis=axis)
+
+
+def cut(x: Value, axis: int, lengths: Sequence[Dim]) -> list[Value]:
+    """Into parts of these lengths, which `concat` would join again."""
+    if groups := [lengths[group] for group in _groups(lengths)]:
+        pairs = zip(cut(x, axis, list(map(sizes.total, groups))), groups, strict=True)
+        return [part for whole, group in pairs for part in cut(whole, axis, group)]
+    starts = accumulate(lengths, initial=0)
+    return [narrow(x, axis, *span) for span in zip(starts, lengths, strict=False)]
 
 
 @primitive

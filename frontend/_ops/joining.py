@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 from oarlock._core.operations import operation
@@ -56,8 +55,7 @@ def stack(x: Tensors, axis: int = 0) -> Tensor:
 
 def cut_into(x: Tensor, axis: int, lengths: Sequence[Dim]) -> list[Tensor]:
     """The gradient is one `concat`, where that of the slices would be a full tensor for each."""
-    starts = accumulate(lengths, initial=0)
-    parts = [prim.narrow(x, axis, *span) for span in zip(starts, lengths, strict=False)]
+    parts = prim.cut(x, axis, lengths)
 
     def vjp(*values: Tensor) -> list[Tensor]:
         return [prim.concat(*values[: len(parts)], axis=axis).reshape(x.shape)]

@@ -18,7 +18,6 @@ from oarlock.runtime.artifact import FailedCheck
 from random_programs.guarding import movable_temporaries
 from random_programs.oracle import Oracle
 from random_programs.running import Wrong, run
-from random_programs.script import Feed
 
 _GRAINS = thread._GRAIN, 16  # with the second, even a small kernel is many tasks
 
@@ -49,7 +48,7 @@ def check(script, trials):
         module = case.module.clone()
     except Misfit as misfit:
         # It was written for fixed sizes. With -1, `squeeze` may leave another rank, say.
-        if any(isinstance(x, Feed) and x.open_axes for x in script.values.values()):
+        if any(x.open_axes for x in script.feeds.values()):
             raise Unjudged(misfit) from misfit
         raise
     other = _Case(resized) if (resized := script.resized()) != script else None

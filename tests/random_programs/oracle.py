@@ -111,15 +111,16 @@ class Oracle:
         return runs
 
     def complaint(self, results):
+        if not self.is_decided:
+            return None
         for k, (actual, *runs) in enumerate(zip(results, self.expected, *self.others, strict=True)):
-            if self.is_decided:
-                if (actual.dtype, actual.shape) != (runs[0].dtype, runs[0].shape):
-                    return f"result {k} is {actual.dtype}{actual.shape}, not {runs[0].shape}"
-                wrong = self._wrong(k, _wide(actual), *map(_wide, runs))
-                if wrong.any():
-                    at = tuple(map(int, np.argwhere(wrong)[0]))
-                    got, wanted = _wide(actual)[at], _wide(runs[0])[at]
-                    return f"result {k} has {got} for {wanted} at {at}; wrong: {wrong.sum()}"
+            if (actual.dtype, actual.shape) != (runs[0].dtype, runs[0].shape):
+                return f"result {k} is {actual.dtype}{actual.shape}, not {runs[0].shape}"
+            wrong = self._wrong(k, _wide(actual), *map(_wide, runs))
+            if wrong.any():
+                at = tuple(map(int, np.argwhere(wrong)[0]))
+                got, wanted = _wide(actual)[at], _wide(runs[0])[at]
+                return f"result {k} has {got} for {wanted} at {at}; wrong: {wrong.sum()}"
         return None
 
     @np.errstate(all="ignore")

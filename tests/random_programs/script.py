@@ -64,6 +64,10 @@ class Script(NamedTuple):
     values: dict  # by name, a `Feed` or an expression over earlier ones
     fetched: tuple
 
+    @property
+    def feeds(self):
+        return {name: x for name, x in self.values.items() if isinstance(x, Feed)}
+
     def pruned(self):
         needed = set(self.fetched)
         for name, value in reversed(self.values.items()):
@@ -72,7 +76,7 @@ class Script(NamedTuple):
 
     def resized(self):
         """The same program, fed with other sizes where it has -1. Equal ones stay equal."""
-        feeds = {name: x for name, x in self.values.items() if isinstance(x, Feed)}
+        feeds = self.feeds
         sizes = {size for x in feeds.values() for size in x.shape}
         free = sorted(sizes - {size for x in feeds.values() for size in x.declared})
         random = Random(self.seed)
@@ -93,8 +97,8 @@ class Script(NamedTuple):
         scope = dict(NAMES)
         built = Built(function, [])
         built.variables = scope
-        feeds = {name: x for name, x in self.values.items() if isinstance(x, Feed)}
-        built.feed = {name: NAMES["draw"](*x[:4]) for name, x in feeds.items() if not x.is_weight}
+        fed = {name: x for name, x in self.feeds.items() if not x.is_weight}
+        built.feed = {name: NAMES["draw"](*x[:4]) for name, x in fed.items()}
         return built
 
     def __str__(self):
