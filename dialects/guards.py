@@ -17,7 +17,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 from oarlock.dialects import sizes
@@ -46,9 +45,7 @@ class Guards:
     relations: dict[Relation, str] = field(default_factory=dict)
     case: Case | None = None
     defer: Callable[[Relation, Exception], None] | None = None
-    late: Iterator[sizes.Size] = field(
-        default_factory=lambda: (sizes.symbol(f"r{number}") for number in count())
-    )
+    late: Iterator[sizes.Size] = field(default_factory=sizes.late_symbols)
     memo: ChainMap[Any, Any] = field(default_factory=ChainMap)
     failure: type[Exception] = ValueError  # of a requirement that is left to the run
 

@@ -8,8 +8,9 @@ a plain `int`. Symbols stand for integers of at least zero. A remainder is writt
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Any, TypeAlias
 
 Dim: TypeAlias = "int | Size"
@@ -137,13 +138,26 @@ def late(*sizes: Dim) -> frozenset[str]:
     return frozenset(name for name in symbols(*sizes) if name[0] == "r" and name[1:].isdigit())
 
 
+def late_symbols(taken: Iterable[str] = ()) -> Iterator[Size]:
+    """All but those that are taken."""
+    names = set(taken)
+    return (symbol(name) for k in count() if (name := f"r{k}") not in names)
+
+
 def terms(size: Dim) -> dict[Monomial, int]:
     return size.terms if isinstance(size, Size) else {(): size} if size else {}
 
 
-def intricacy(size: Dim) -> int:
-    """The most functions that one of its factors holds."""
+def count_functions(size: Dim) -> int:
+    """The most that one of its factors holds."""
     return max((atom.count("(") for monomial in terms(size) for atom in monomial), default=0)
+
+
+@_remembered
+def count_levels(size: Dim) -> int:
+    """How deep its functions nest."""
+    functions = (atom for monomial in terms(size) for atom in monomial if isinstance(atom, Applied))
+    return max((1 + count_levels(arg) for atom in functions for arg in atom.args), default=0)
 
 
 def from_terms(parts: Mapping[Monomial, int]) -> Dim:

@@ -137,6 +137,18 @@ def test_too_many_cases_are_refused(file):
         compile_built(file, built)
 
 
+def test_a_size_that_doubles_its_formula_still_has_its_cases_until_it_is_refused(file):
+    def interleaved(x, times):
+        for _ in range(times):
+            x = paddle.concat([x[::2], x[1::2]])
+        return x.squeeze(0)
+
+    compile_built(file, Built(lambda x: interleaved(x, 7), [floats(5)], symbolic=True))
+    assert [load(file)(x0=floats(n))[0].shape for n in (1, 5)] == [(), (5,)]
+    with pytest.raises(NotImplementedError, match=r"test_artifacts.py:\d+: getitem: too many"):
+        compile_built(file, Built(lambda x: interleaved(x, 30), [floats(5)], symbolic=True))
+
+
 def test_a_fed_axis_is_refused_and_a_stored_one_is_not(program, file):
     x, axis = data("x", [-1, 3], "float32"), data("the axis", [1], "int64")
     with pytest.raises(NotImplementedError, match=r"test_artifacts.py:\d+: sum: .*'the axis'"):

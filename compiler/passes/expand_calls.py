@@ -35,7 +35,8 @@ from oarlock.runtime.artifact import MOST_AXES
 Table = Mapping[str, Callable[..., Any]]
 
 _MOST_NESTED = 24
-_MOST_FUNCTIONS = 100  # in one factor of a size
+# In one factor of a size. Ahead of time there is no way out, so a slower compile is borne.
+_MOST_LEVELS, _MOST_FUNCTIONS, _MOST_FUNCTIONS_AHEAD = 100, 1000, 10_000
 _USER_ERRORS = (NotImplementedError, IndexError, TypeError, ValueError)
 
 
@@ -235,14 +236,28 @@ class Trace:
 
 
 def _with_short_sizes(x: Value) -> Value:
-    """A formula may double with each call. A long one gives way to its example, or to a symbol."""
     for axis, size in enumerate(x.shape):
-        if sizes.intricacy(size) > _MOST_FUNCTIONS:
-            if size not in (short := guards.memo()):
-                late = None if guards.knows(size) else prim.full((), size, DType.INT64)
-                short[size] = guards.specialized(size) if late is None else prim.size_from(late)
-            x = prim.narrow(x, axis, 0, short[size])
+        if (short := _shortened(size)) != size:
+            x = prim.narrow(x, axis, 0, short)
     return x
+
+
+def _shortened(size: Dim) -> Dim:
+    """A formula may double with each call. No guard can ask about a late symbol, so only a size
+    that is late already becomes one."""
+    if (functions := sizes.count_functions(size)) <= _MOST_LEVELS:
+        return size
+    if sizes.late(size):
+        if size not in (named := guards.memo()):
+            named[size] = prim.size_from(prim.full((), size, DType.INT64))
+        return named[size]
+    most = _MOST_FUNCTIONS if guards.knows(size) else _MOST_FUNCTIONS_AHEAD
+    if functions <= most and sizes.count_levels(size) <= _MOST_LEVELS:
+        return size
+    if not guards.knows(size):
+        text = "too many divisions and bounds lead from a -1 size to this one"
+        raise NotImplementedError(f"{text} to compile it ahead; declare that size")
+    return guards.specialized(size)
 
 
 def _sign_checks(op: Operation | None, call: int) -> None:

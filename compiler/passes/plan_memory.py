@@ -61,8 +61,7 @@ def bytes_of(value: SSAValue) -> Dim:
 
 def _shortener(program: func.FuncOp) -> Callable[[Dim], Dim]:
     """An offset is the sum of the slots before it. A long one gets a name as the run starts."""
-    first, taken = program.body.block.first_op, set(flow.late_symbols_of(program))
-    fresh = (sizes.symbol(name) for k in count() if (name := f"r{k}") not in taken)
+    first, fresh = program.body.block.first_op, sizes.late_symbols(flow.late_symbols_of(program))
 
     def shorten(offset: Dim) -> Dim:
         if len(sizes.symbols(offset)) <= LONGEST_SUM:

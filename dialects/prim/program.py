@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import count
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -73,5 +72,4 @@ def steady_arguments(program: FuncOp) -> list[BlockArgument]:
 
 def unused_symbols(program: FuncOp) -> Iterator[sizes.Size]:
     """Late symbols that the program does not have, as it is now."""
-    taken = {name for op in program.walk() for name in defined_by(op)}
-    return (sizes.symbol(name) for k in count() if (name := f"r{k}") not in taken)
+    return sizes.late_symbols(name for op in program.walk() for name in defined_by(op))

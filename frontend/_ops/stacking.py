@@ -18,7 +18,6 @@ from oarlock._ops.kinds import Tensor, Tensors, prim
 from oarlock._ops.reshaping import unsqueeze
 from oarlock._ops.shapes import integers
 from oarlock._ops.slicing import span_of
-from oarlock.dialects import sizes
 
 __all__ = [
     "atleast_1d", "atleast_2d", "atleast_3d", "hstack", "vstack", "row_stack", "dstack",
@@ -103,9 +102,7 @@ def tensor_split(x: Tensor, num_or_indices: Any, axis: Any = 0) -> list[Tensor]:
     if isinstance(count := num_or_indices, int):
         if count < 1:
             raise ValueError(f"cannot cut into {count} parts")
-        # The first is what the others leave, so that the lengths add up to `size` as formulas too.
-        others = [(size + count - 1 - position) // count for position in range(1, count)]
-        return cut_into(x, k, [size - sizes.total(others), *others])
+        return cut_into(x, k, [(size + count - 1 - position) // count for position in range(count)])
     cuts = integers(num_or_indices, "the indices")
     spans = [span_of(size, *pair, 1) for pair in pairwise([None, *cuts, None])]
     if cuts == sorted(cut for cut in cuts if isinstance(cut, int) and cut >= 0):
