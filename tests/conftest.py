@@ -1,4 +1,5 @@
 import os
+import signal
 
 import numpy as np
 import ptxas
@@ -19,6 +20,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
     os.environ["OARLOCK_GPU"] = "" if config.getoption("--real-gpu") else "emulate"
 
 
