@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import resource
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -81,18 +80,19 @@ PROGRAMS = {build.__name__: build for build in (chain, rows, fan, with_gradient,
 
 
 def cost(name, count):
-    """Seconds of the processors, and the MiB by which the peak has grown."""
+    """Seconds in the process, seconds in the system, and the MiB by which the peak has grown."""
 
-    def peak():
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    def spent():
+        usage = resource.getrusage(resource.RUSAGE_SELF)
+        return np.array([usage.ru_utime, usage.ru_stime, usage.ru_maxrss / 1024])
 
     if name in PROGRAMS:
         with paddle.static.program_guard(paddle.static.Program()):
             compiled(PROGRAMS[name], 8)
     work = of_data(DATA[name], count) if name in DATA else lambda: compiled(PROGRAMS[name], count)
-    before, start = peak(), time.process_time()
+    before = spent()
     work()
-    return time.process_time() - start, peak() - before
+    return spent() - before
 
 
 def apart(function, *arguments):
@@ -113,12 +113,9 @@ def main():
                 print("2^31 + 10 elements are right")
                 continue
             count = options.calls if name in PROGRAMS else 5 * 10**6
-            (a, b), (c, d) = (apart(cost, name, size) for size in (count, 10 * count))
-            print(
-                f"{name:14}{count:8}: {a:6.2f} s, {b:4.0f} MiB; ten times that: {c:6.2f} s, "
-                f"{d:4.0f} MiB; time x{c / a:.1f}",
-                flush=True,
-            )
+            costs = [apart(cost, name, size) for size in (count, 10 * count)]
+            small, large = ("{:.2f} + {:.2f} s, {:.0f} MiB".format(*x) for x in costs)
+            print(f"{name:14}{count:8}: {small}; ten times that: {large}", flush=True)
 
 
 if __name__ == "__main__":
