@@ -77,14 +77,11 @@ class Joined:
             yield Line(index, end - begin, begin - start)
 
 
-def sides_of(body: Body, left: Operation, right: Operation, width: int) -> tuple[Joined, Joined]:
-    """A contraction's rows and columns. An axis that fills whole tiles needs no others."""
-    bounding = sizes.symbols(*body.axes.values())
-
-    def side(axes: dict[str, Dim]) -> Joined:
-        *_, last = axes
-        if sizes.multiple_of(axes[last], width) or not bounding.isdisjoint(axes):
-            return Joined({last: axes[last]})
-        return Joined(axes)
-
-    return side(body.alone(left, right)), side(body.alone(right, left))
+def side_of(body: Body, own: Operation, other: Operation, width: int | None) -> Joined:
+    """A contraction's rows or columns. An axis that fills tiles of that width needs no others."""
+    axes = body.alone(own, other)
+    *_, last = axes
+    fills_tiles = width is not None and sizes.multiple_of(axes[last], width)
+    if fills_tiles or not sizes.symbols(*body.axes.values()).isdisjoint(axes):
+        return Joined({last: axes[last]})
+    return Joined(axes)

@@ -15,7 +15,7 @@ from oarlock.compiler import nests
 from oarlock.compiler.bodies import Body
 from oarlock.compiler.cpu.machine import Machine
 from oarlock.compiler.cpu.row_schedule import native_lanes
-from oarlock.compiler.joined import Joined
+from oarlock.compiler.joined import Joined, side_of
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.builder import insert
 from oarlock.dialects.loop import TransposeOp
@@ -44,7 +44,8 @@ class Tiling:
         self.left, self.right, *_ = contraction
         self.element = self.reduce.result.type
         self.native = native_lanes([self.reduce], machine.vector_bytes)
-        self.m, self.n = self._side(self.left, self.right), self._side(self.right, self.left)
+        self.m = side_of(self.body, self.left, self.right, None)
+        self.n = side_of(self.body, self.right, self.left, 4 * self.native)
         sides = self.m.axes | self.n.axes
         self.batch = {axis: size for axis, size in body.parallel.items() if axis not in sides}
         self.rows, self.vectors = min(self._tiles(machine.registers), key=self._cost)
@@ -56,14 +57,6 @@ class Tiling:
     def indices(self, factor: Operation) -> list[Dim]:
         ops = self.body.needs([factor])
         return [op.setting("at") for op in ops if isinstance(op, kernel.LoadOp | kernel.IndexOp)]
-
-    def _side(self, own: Operation, other: Operation) -> Joined:
-        axes = self.body.alone(own, other)
-        last = list(axes.values())[-1]
-        fills_panels = own is self.right and sizes.multiple_of(last, 4 * self.native)
-        if not fills_panels and sizes.symbols(*self.body.axes.values()).isdisjoint(axes):
-            return Joined(axes)
-        return Joined(dict([axes.popitem()]))
 
     def _tiles(self, registers: int) -> Iterator[tuple[int, int]]:
         """Besides its sums, a tile holds a row of the panel and an element of the left factor."""

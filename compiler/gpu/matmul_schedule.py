@@ -15,7 +15,7 @@ from oarlock.compiler.gpu import vectors
 from oarlock.compiler.gpu.multipliers import Multiplier, Patches, TensorCores
 from oarlock.compiler.gpu.panels import Factor, Panel, load_vector
 from oarlock.compiler.gpu.schedule import LANE, Schedule, Space, Values, barrier, over_lanes, shared
-from oarlock.compiler.joined import sides_of
+from oarlock.compiler.joined import side_of
 from oarlock.compiler.nests import inside, only_where
 from oarlock.dialects import kernel, scalar, sizes
 from oarlock.dialects.dtypes import DType
@@ -36,7 +36,8 @@ def _factors(body: Body) -> tuple[Factor, Factor]:
     contraction = body.contraction()
     assert contraction is not None
     ops: list[Operation] = list(contraction[:2])
-    rows, columns = sides_of(body, ops[0], ops[1], max(map(max, _TILES)))
+    width = max(map(max, _TILES))
+    rows, columns = side_of(body, ops[0], ops[1], width), side_of(body, ops[1], ops[0], width)
     if all(isinstance(op, kernel.ConvertOp) and op.setting("by") == "fpext" for op in ops):
         a, b = (dtype_of(op.operands[0].type) for op in ops)
         if a is b and dtype_of(ops[0].results[0].type) is DType.FLOAT32:

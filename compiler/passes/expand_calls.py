@@ -36,7 +36,8 @@ Table = Mapping[str, Callable[..., Any]]
 
 _MOST_NESTED = 24
 # In one factor of a size. Ahead of time there is no way out, so a slower compile is borne.
-_MOST_LEVELS, _MOST_FUNCTIONS, _MOST_FUNCTIONS_AHEAD = 100, 1000, 10_000
+_MOST_LEVELS = 100
+_FEW_FUNCTIONS, _MOST_FUNCTIONS, _MOST_FUNCTIONS_AHEAD = 100, 1000, 10_000
 _USER_ERRORS = (NotImplementedError, IndexError, TypeError, ValueError)
 
 
@@ -245,7 +246,7 @@ def _with_short_sizes(x: Value) -> Value:
 def _shortened(size: Dim) -> Dim:
     """A formula may double with each call. No guard can ask about a late symbol, so only a size
     that is late already becomes one."""
-    if (functions := sizes.count_functions(size)) <= _MOST_LEVELS:
+    if (functions := sizes.count_functions(size)) <= _FEW_FUNCTIONS:
         return size
     if sizes.late(size):
         if size not in (named := guards.memo()):
