@@ -36,16 +36,17 @@ def with_gradient(x, count):
 
 def joined(x, count):
     """Each part is a feed with a size of its own."""
-    parts = [paddle.static.data(f"part{k}", [-1, 32]) for k in range(count // 10)]
+    parts = [paddle.static.data(f"fed{k}", [-1, 32]) for k in range(count // 10)]
     return paddle.static.gradients((paddle.concat([x, *parts]) ** 2).sum(), x)[0]
 
 
 def compiled(build, count):
     paddle.enable_static()
-    x = paddle.static.data("x", [32, 32])
+    x = paddle.static.data("fed", [32, 32])
     x.stop_gradient = False
     result, fed = build(x, count), np.ones((32, 32), "float32")
-    feed = {"x": fed} | {f"part{k}": fed for k in range(count // 10) if build is joined}
+    variables = paddle.static.default_main_program().list_vars()
+    feed = {v.name: fed for v in variables if v.name.startswith("fed")}
     paddle.static.Executor().run(feed=feed, fetch_list=[result])
 
 

@@ -6,13 +6,13 @@ and then the given sizes.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
-from oarlock.compiler.bodies import symbols_in
+from oarlock.compiler.cpu.frames import FramedFunction, Layout, LongFormulas, slot, word
 from oarlock.compiler.cpu.target import Target
 from oarlock.compiler.llvm import memory
 from oarlock.compiler.llvm.arithmetic import emit_arithmetic, intrinsic, llvm_type
@@ -28,51 +28,36 @@ from oarlock.runtime.buffers import ALIGNMENT
 FRAME, SCRATCH, FIRST_BUFFER = range(3)
 
 
-def slot(f: Function, array: str, position: int, type: str = "ptr") -> str:
-    """Loads one of an array's 64-bit words."""
-    return f.let(f"load {type}, ptr {f.let(f'getelementptr i64, ptr {array}, i64 {position}')}")
-
-
-def words_for(symbols: Iterable[str], first: int) -> dict[str, int]:
-    return {name: position for position, name in enumerate(symbols, first)}
-
-
-def define_symbols(f: Function, array: str, words: Mapping[str, int], used: Iterable[str]) -> None:
-    for name in sorted(filter(words.__contains__, used), key=words.__getitem__):
-        f.define(name, slot(f, array, words[name], "i64"))
+def start_task(f: Function) -> None:
+    f.line(f"%frame = load ptr, ptr {word(f, '%buffers', FRAME)}")
 
 
 class KernelEmitter(BodyEmitter):
     def __init__(
         self,
         func: kernel.FuncOp,
-        symbols: Mapping[str, int],
-        late: Mapping[str, int],
+        layout: Layout,
         given: Iterable[str],
         reports: list[Any],
         target: Target,
     ) -> None:
-        super().__init__(reports)
-        f, self.target = self.f, target
+        self.name, self.target = f"@{func.setting('name')}", target
+        long = LongFormulas(layout, self.name)
+        super().__init__(f := FramedFunction(long), reports)
         f.freezes = True
-        self.frame = slot(f, "%buffers", FRAME)
-        used = symbols_in(func)
-        define_symbols(f, self.frame, symbols, used)
-        ledger = slot(f, self.frame, Slot.STATUS) if late else ""
-        define_symbols(f, ledger, late, used)
-        define_symbols(f, "%buffers", words_for(given, FIRST_BUFFER + len(func.block.args)), used)
+        start_task(f)
         self.buffers = {
             arg: slot(f, "%buffers", FIRST_BUFFER + arg.index) for arg in func.block.args
         }
+        for position, name in enumerate(given, FIRST_BUFFER + len(func.block.args)):
+            f.define(name, slot(f, "%buffers", position, "i64"))
         self.scratch_bytes = self._place_scratch(func)
         self.named: dict[str, Dim] = {}
         self.tasks: Dim | None = None  # as the entry function can compute it
         self._block(func.block)
         f.line("ret void")
-        self.name = f"@{func.setting('name')}"
-        self.text = f.text(
-            f"define internal void {self.name}(ptr %buffers, i64 %task, i64 %worker) #0"
-        )
+        header = f"define internal void {self.name}(ptr %buffers, i64 %task, i64 %worker) #0"
+        self.text = "\n\n".join([f.text(header), *long.texts()])
 
     def _place_scratch(self, func: kernel.FuncOp) -> Dim:
         offsets: dict[SSAValue, Dim] = {}
@@ -150,11 +135,11 @@ class KernelEmitter(BodyEmitter):
             packed = f"{bits} {f.let(f'bitcast {bad} to {bits}')}"
             lane = f.let(f.call(bits, f"llvm.cttz.{bits}", packed, "i1 true"))
             value = f.value(Type(DType.INT64), f"extractelement {value}, {bits} {lane}")
-        status, code = slot(f, self.frame, Slot.STATUS), self._code(op)
+        status, code = slot(f, "%frame", Slot.STATUS), self._code(op)
         claim = f.let(f"cmpxchg ptr {status}, i64 0, i64 {code} monotonic monotonic")
         f.line(
             f"br i1 {f.let(f'extractvalue {{i64, i1}} {claim}, 1')}, label %{first}, label %{after}"
         )
         f.label(first)
-        f.line(f"store {value}, ptr {f.let(f'getelementptr i64, ptr {status}, i64 1')}")
+        f.line(f"store {value}, ptr {word(f, status, 1)}")
         f.enter(after)

@@ -3,58 +3,36 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
 
-from oarlock.compiler.cpu.emit_kernel import (
-    FIRST_BUFFER,
-    FRAME,
-    SCRATCH,
-    KernelEmitter,
-    define_symbols,
-    slot,
-    words_for,
-)
-from oarlock.compiler.llvm.function import Function
-from oarlock.compiler.signature import cell_of, results_of, symbols_of
+from oarlock.compiler.cpu.emit_kernel import FIRST_BUFFER, FRAME, SCRATCH, KernelEmitter, start_task
+from oarlock.compiler.cpu.frames import FramedFunction, LongFormulas, slot, word
+from oarlock.compiler.signature import cell_of
 from oarlock.dialects import flow, kernel, sizes
 from oarlock.dialects.sizes import Dim
 from oarlock.runtime.artifact import Ledger, Slot
 
 
-def symbol_words(program: func.FuncOp) -> tuple[dict[str, int], dict[str, int]]:
-    """Where the frame has each symbol, and where the ledger has each late one."""
-    early, late = symbols_of(program), flow.late_symbols_of(program)
-    return words_for(early, Slot.SYMBOLS), words_for(late, Ledger.SYMBOLS)
-
-
 class Launcher(ABC):
-    """Finds a program's tensors and sizes, and hands them to its kernels."""
+    """Finds a program's tensors and sizes, and hands them to its kernels as `%operands`."""
 
-    def __init__(self, program: func.FuncOp, kernels: dict[str, KernelEmitter]) -> None:
-        self.f, self.program, self.kernels = Function(), program, kernels
-        self.symbols, self.late = symbol_words(program)
-        outside, first = [*program.args, *results_of(program)], Slot.SYMBOLS + len(self.symbols)
-        self.slots = {value: position for position, value in enumerate(outside, first)}
-        self.kept_slot = first + len(outside)
+    def __init__(self, f: FramedFunction, kernels: dict[str, KernelEmitter]) -> None:
+        self.f, self.layout, self.kernels = f, f.layout, kernels
 
-    def _start(self, frame: str, root: Operation) -> None:
+    def _start(self, root: Operation) -> None:
         launches = (op for op in root.walk() if isinstance(op, kernel.LaunchOp))
         words = max((len(op.operands) + len(op.given) for op in launches), default=0)
-        self.frame, self.buffers = frame, self.f.let(f"alloca ptr, i64 {FIRST_BUFFER + words}")
-        self._pass(FRAME, f"ptr {frame}")
-        define_symbols(self.f, frame, self.symbols, self.symbols)
-        self.status = slot(self.f, frame, Slot.STATUS)
+        self.f.line(f"%operands = alloca ptr, i64 {FIRST_BUFFER + words}")
+        self._pass(FRAME, "ptr %frame")
 
     @abstractmethod
     def _op(self, op: Operation) -> None: ...
 
     def _block(self, block: Block) -> None:
         for op in block.ops:
-            # A scope keeps what is computed from late symbols from outliving their values.
             with self.f.scope():
                 self._op(op)
 
@@ -63,7 +41,7 @@ class Launcher(ABC):
         if stop == 1:
             yield "0"
             return
-        f, (limit,) = self.f, self._formulas([stop])
+        f, limit = self.f, self.f.formula(stop)
         before, test, body, latch, after = map(f.name, ("before", "test", "turn", "latch", "after"))
         following = f"%{f.name('next')}"
         f.enter(before)
@@ -82,60 +60,50 @@ class Launcher(ABC):
         f = self.f
         if in_turn != 0:
             with self._counting(in_turn) as task:
-                f.line(f"call void {name}(ptr {self.buffers}, i64 {task}, i64 0)")
+                f.line(f"call void {name}(ptr %operands, i64 {task}, i64 0)")
         if shared != 0:
-            launch, pool = slot(f, self.frame, Slot.LAUNCH), slot(f, self.frame, Slot.POOL)
-            job = f"ptr {name}, ptr {self.buffers}, i64 {self._formulas([shared])[0]}"
+            launch, pool = slot(f, "%frame", Slot.LAUNCH), slot(f, "%frame", Slot.POOL)
+            job = f"ptr {name}, ptr %operands, i64 {f.formula(shared)}"
             f.line(f"call void {launch}(ptr {pool}, {job})")
 
-    def _pass(self, position: int, word: str) -> None:
-        place = self.f.let(f"getelementptr ptr, ptr {self.buffers}, i64 {position}")
-        self.f.line(f"store {word}, ptr {place}")
+    def _pass(self, position: int, operand: str) -> None:
+        self.f.line(f"store {operand}, ptr {word(self.f, '%operands', position)}")
 
     def _pass_scratch(self, start: str) -> None:
         self._pass(SCRATCH, f"ptr {start}")
 
     def _pass_operands(self, op: kernel.LaunchOp) -> None:
         addresses = [f"ptr {self._address(value)}" for value in op.operands]
-        given = [f"i64 {size}" for size in self._formulas(op.given.values())]
-        for position, word in enumerate(addresses + given, FIRST_BUFFER):
-            self._pass(position, word)
-
-    def _formulas(self, wanted: Iterable[Dim]) -> list[str]:
-        """With the values that the late symbols have now."""
-        wanted = list(wanted)
-        define_symbols(self.f, self.status, self.late, sizes.symbols(*wanted))
-        return list(map(self.f.formula, wanted))
-
-    def _word(self, position: int) -> str:
-        return self.f.let(f"getelementptr i64, ptr {self.status}, i64 {position}")
+        given = [f"i64 {self.f.formula(size)}" for size in op.given.values()]
+        for position, operand in enumerate(addresses + given, FIRST_BUFFER):
+            self._pass(position, operand)
 
     def _cell(self, number: int | None) -> str:
         assert number is not None
-        return self._word(Ledger.cell(len(self.late), number))
+        return word(self.f, self.f.ledger, Ledger.cell(len(self.layout.late), number))
 
     def _after(self, start: str, offset: Dim) -> str:
-        return self.f.let(f"getelementptr i8, ptr {start}, i64 {self._formulas([offset])[0]}")
+        return self.f.let(f"getelementptr i8, ptr {start}, i64 {self.f.formula(offset)}")
 
     def _address(self, value: SSAValue) -> str:
         f = self.f
         if (number := cell_of(value)) is not None:
             return f.let(f"load ptr, ptr {self._cell(number)}")
-        if value in self.slots:
-            return slot(f, self.frame, self.slots[value])
+        if value in self.layout.tensors:
+            return slot(f, "%frame", self.layout.tensors[value])
         assert isinstance(value.owner, kernel.AllocOp)
         if (kept := value.owner.setting("kept")) is not None:
-            return self._after(slot(f, self.frame, self.kept_slot), kept)
-        return self._after(slot(f, self.frame, Slot.ARENA), value.owner.setting("offset"))
+            return self._after(slot(f, "%frame", self.layout.kept), kept)
+        return self._after(slot(f, "%frame", Slot.ARENA), value.owner.setting("offset"))
 
 
 class StagesEmitter(Launcher):
     """A `flow.for` as a kernel. A worker's scratch has its own tensors, then that of the stages."""
 
     def __init__(
-        self, program: func.FuncOp, kernels: dict[str, KernelEmitter], loop: flow.ForOp, name: str
+        self, long: LongFormulas, kernels: dict[str, KernelEmitter], loop: flow.ForOp, name: str
     ) -> None:
-        super().__init__(program, kernels)
+        super().__init__(FramedFunction(long), kernels)
         f, self.name, self.tasks, self.own_bytes = self.f, name, loop.stop, loop.setting("bytes")
         self.is_shared = sizes.minimum(loop.stop // loop.setting("enough", 1), 1)
         needs = (
@@ -144,7 +112,8 @@ class StagesEmitter(Launcher):
             if isinstance(op, kernel.LaunchOp)
         )
         self.scratch_bytes = self.own_bytes + sizes.greatest(list(needs))
-        self._start(slot(f, "%buffers", FRAME), loop)
+        start_task(f)
+        self._start(loop)
         f.define(loop.var, "%task")
         f.define("worker", "%worker")
         start = slot(f, "%buffers", SCRATCH)

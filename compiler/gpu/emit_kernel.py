@@ -15,7 +15,7 @@ from oarlock.compiler.gpu import warps
 from oarlock.compiler.gpu.memory import GLOBAL, PRIVATE, SHARED, Place
 from oarlock.compiler.llvm.arithmetic import llvm_type
 from oarlock.compiler.llvm.body import BodyEmitter, element_of
-from oarlock.compiler.llvm.function import Operand, Type
+from oarlock.compiler.llvm.function import Function, Operand, Type
 from oarlock.dialects import gpu, kernel
 from oarlock.dialects.dtypes import DType
 from oarlock.dialects.loop import ScratchOp
@@ -33,7 +33,7 @@ class KernelEmitter(BodyEmitter):
         in_place: bool,
         waits: bool,
     ) -> None:
-        super().__init__(reports)
+        super().__init__(Function(), reports)
         f, ops, used = self.f, list(func.walk()), symbols_in(func)
         self.name = func.setting("name")
         self.sizes = [name for name in symbols if name in used]

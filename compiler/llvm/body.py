@@ -48,8 +48,8 @@ class BodyEmitter(ABC):
     `reports` gathers the checks of all kernels; a failed one is known by its position.
     """
 
-    def __init__(self, reports: list[Any]) -> None:
-        self.f, self.reports = Function(), reports
+    def __init__(self, f: Function, reports: list[Any]) -> None:
+        self.f, self.reports = f, reports
         self.values: dict[SSAValue, Operand] = {}
         self.buffers: dict[SSAValue, str] = {}  # the target places them all before the walk
         self.cells: dict[SSAValue, Operand] = {}  # what each holds at this point

@@ -128,6 +128,9 @@ class Function:
             vector = self.value(vector.type, f"insertelement {vector}, {x}, i32 {lane}")
         return vector
 
+    def count_lines(self) -> int:
+        return sum(len(scope.lines) for scope in self.scopes)
+
     def text(self, header: str) -> str:
         return "\n".join([f"{header} {{", *self.scopes[0].lines, "}"])
 
@@ -143,11 +146,13 @@ class Function:
         self._depths[symbol] = len(self.scopes) - 1
         self.scopes[-1].formulas[sizes.symbol(symbol)] = text
 
+    def _home(self, symbol: str) -> int:
+        if symbol not in self._depths:
+            raise InternalError(f"nothing defines the symbol {symbol}")
+        return self._depths[symbol]
+
     def _depth(self, size: Dim) -> int:
-        try:
-            return max((self._depths[name] for name in sizes.symbols(size)), default=0)
-        except KeyError as missing:
-            raise InternalError(f"nothing defines the symbol {missing} in {size}") from None
+        return max(map(self._home, sizes.symbols(size)), default=0)
 
     def formula(self, size: Dim) -> str:
         """An i64 operand. Each part is computed once, in the outermost scope that can."""

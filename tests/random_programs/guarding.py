@@ -39,7 +39,7 @@ def movable_temporaries():
             start, spec = planned(self, value), spec_of(value)
             if not any(map(getattr(value.owner, "attributes", {}).__contains__, settings)):
                 return start
-            return moved(self.f, start, *self._formulas([spec.numel * spec.dtype.itemsize]))
+            return moved(self.f, start, self.f.formula(spec.numel * spec.dtype.itemsize))
 
         return mock.patch.object(launcher, "_address", address)
 

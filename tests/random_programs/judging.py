@@ -1,6 +1,6 @@
 """Judges a program at every vector width and on the GPU, and with each optional pass off."""
 
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from random import Random
 from unittest import mock
@@ -11,7 +11,7 @@ from xdsl.context import Context
 from oarlock._core.operations import TABLE
 from oarlock._core.places import as_gpu
 from oarlock.compiler import cache, pipeline
-from oarlock.compiler.cpu import thread
+from oarlock.compiler.cpu import emit_program, frames, thread
 from oarlock.dialects.errors import RuleError
 from oarlock.dialects.prim.program import programs
 from oarlock.runtime.artifact import FailedCheck
@@ -19,7 +19,12 @@ from random_programs.guarding import movable_temporaries
 from random_programs.oracle import Oracle
 from random_programs.running import Wrong, run
 
-_GRAINS = thread._GRAIN, 16  # with the second, even a small kernel is many tasks
+# Each applies to one seed in so many, and gives a small program the code of a large one.
+_LOWERED_LIMITS = [
+    (2, mock.patch.object(thread, "_GRAIN", 16)),
+    (7, mock.patch.object(emit_program, "_MOST_LINES", 1)),
+    (5, mock.patch.object(frames, "_MOST_SYMBOLS", 0)),
+]
 
 
 class Unjudged(Exception):
@@ -58,7 +63,7 @@ def check(script, trials):
     for name, turned_off in trials.items():
         gpu, target = as_gpu("gpu", "check") if name == "gpu" else None, _target(name)
         passes = pipeline.passes_for(target, TABLE)[len(first) + 1 :]
-        with _noted(f"on {name}"), mock.patch.object(thread, "_GRAIN", _GRAINS[script.seed % 2]):
+        with _noted(f"on {name}"), _limits(script.seed):
             for left_out, lowered in _lowerings(module.clone(), passes, turned_off):
                 with _noted(f"without {left_out}" if left_out else "with all passes"):
                     with movable_temporaries():
@@ -71,6 +76,15 @@ def check(script, trials):
     if case.oracle is None or not case.oracle.is_decided:
         raise Unjudged("a result is open" if case.oracle else "its data fails a check")
     return met
+
+
+@contextmanager
+def _limits(seed):
+    with ExitStack() as stack:
+        for period, patch in _LOWERED_LIMITS:
+            if seed % period == 1:
+                stack.enter_context(patch)
+        yield
 
 
 def _target(name):
