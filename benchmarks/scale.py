@@ -4,6 +4,7 @@
 import argparse
 import multiprocessing
 import os
+import re
 import resource
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -46,7 +47,7 @@ def compiled(build, count):
     x.stop_gradient = False
     result, fed = build(x, count), np.ones((32, 32), "float32")
     variables = paddle.static.default_main_program().list_vars()
-    feed = {v.name: fed for v in variables if v.name.startswith("fed")}
+    feed = {v.name: fed for v in variables if re.fullmatch(r"fed\d*", v.name)}
     paddle.static.Executor().run(feed=feed, fetch_list=[result])
 
 

@@ -18,8 +18,8 @@ from oarlock.dialects import flow, kernel
 from oarlock.dialects.builder import calls_at, lines_at
 from oarlock.dialects.syntax import spec_of
 
-# Where a function starts in LLVM IR, in assembly and in PTX.
-_FUNCTION = re.compile(r"define .*?@(\w+)\(|(\w+):|.*\.entry (\w+)\(")
+# Where a function starts in LLVM IR, in assembly and in PTX. `size0.kernel1` serves `kernel1`.
+_FUNCTION = re.compile(r"define .*?[@.](\w+)\(|(?:\w+\.)?(\w+):|.*\.entry (\w+)\(")
 
 
 class Row(NamedTuple):

@@ -1,18 +1,25 @@
-"""However long a program is, no LLVM function for it is, and it computes the same."""
+"""The entry function of a long program, and its long formulas, are cut into several functions."""
 
 import re
+import signal
+import threading
 
 import numpy as np
 import pytest
 from helpers import Built, assert_close
 
 import oarlock as paddle
+from oarlock.compiler import dumps
 from oarlock.compiler.cpu import emit_program, frames
 
 
 def functions(built):
     code = "".join(text for name, text in built.stages().items() if name.endswith(".ll"))
     return re.findall(r"^define .*?^}", code, re.MULTILINE | re.DOTALL)
+
+
+def kinds_of_helper(built):
+    return set(re.findall(r"@([a-z]+)\d+\.oarlock_entry", "".join(functions(built))))
 
 
 @pytest.fixture
@@ -44,16 +51,44 @@ def test_a_loop_whose_sizes_change_and_that_calls_the_host(in_small_functions):
         y, m = np.concatenate([y, y[y > 1] + 1, x]), 2 * np.linalg.inv(m)
     for actual, wanted in zip(built.run(), [y, m], strict=True):
         assert_close(actual, wanted)
-    assert {"part", "size"} <= set(re.findall(r"@entry\.([a-z]+)", "".join(functions(built))))
+    assert kinds_of_helper(built) == {"part", "size"}
 
 
-def test_a_failed_check_in_a_part_ends_an_endless_loop(in_small_functions):
+def test_a_failed_check_in_a_part_ends_the_loop(in_small_functions):
     def function(x):
-        def turn(k, y):
-            return k + 1, y + x.index_select(k)
+        def turn(k, y):  # had the run gone on, the host call would have cleared the failure
+            return k + 1, paddle.linalg.inv(y + x.index_select(k))
 
-        start = [paddle.zeros([1], "int64"), paddle.zeros([1])]
-        return paddle.static.nn.while_loop(lambda k, y: k >= 0, turn, start)
+        start = [paddle.zeros([1], "int64"), paddle.ones([1, 1])]
+        return paddle.static.nn.while_loop(lambda k, y: k < 6, turn, start)
 
+    built = Built(function, [np.ones(5, "float32")])
+    assert "part" in kinds_of_helper(built)
     with pytest.raises((IndexError, ValueError), match="index_select.*5"):
-        Built(function, [np.ones(5, "float32")]).run()
+        built.run()
+
+
+def test_ctrl_c_ends_a_loop_in_a_part(in_small_functions):
+    def function(step):
+        return paddle.static.nn.while_loop(lambda k: k < 7, lambda k: k + step, [step * 0])
+
+    built = Built(function, [np.array(2)])
+    assert "part" in kinds_of_helper(built) and built.run() == [8]
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        built.run(np.array(0))
+
+
+def test_the_explorer_gives_a_helper_to_the_function_that_it_serves(
+    in_small_functions, monkeypatch
+):
+    monkeypatch.setattr(dumps, "explored", [])
+    arrays = [np.ones(count, "float32") for count in (2, 3)]
+    Built(lambda *parts: paddle.concat(parts).cumsum(), arrays, symbolic=True).run()
+    for stage in dumps.explored[0].stages[-2:]:
+        starts = (re.match(r"(?:define .*@)?(?:size|part)\d+\.(\w+)", x.text) for x in stage.rows)
+        owners = {
+            start[1]: row.kernel for start, row in zip(starts, stage.rows, strict=True) if start
+        }
+        assert owners.pop("oarlock_entry") == ""
+        assert owners and list(owners) == list(owners.values())

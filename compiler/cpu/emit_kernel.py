@@ -28,7 +28,7 @@ from oarlock.runtime.buffers import ALIGNMENT
 FRAME, SCRATCH, FIRST_BUFFER = range(3)
 
 
-def start_task(f: Function) -> None:
+def load_frame(f: Function) -> None:
     f.line(f"%frame = load ptr, ptr {word(f, '%buffers', FRAME)}")
 
 
@@ -42,10 +42,10 @@ class KernelEmitter(BodyEmitter):
         target: Target,
     ) -> None:
         self.name, self.target = f"@{func.setting('name')}", target
-        long = LongFormulas(layout, self.name)
+        long = LongFormulas(layout, func.setting("name"))
         super().__init__(f := FramedFunction(long), reports)
         f.freezes = True
-        start_task(f)
+        load_frame(f)
         self.buffers = {
             arg: slot(f, "%buffers", FIRST_BUFFER + arg.index) for arg in func.block.args
         }

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from oarlock.compiler.cpu.emit_kernel import FIRST_BUFFER, FRAME, SCRATCH, KernelEmitter, start_task
+from oarlock.compiler.cpu.emit_kernel import FIRST_BUFFER, FRAME, SCRATCH, KernelEmitter, load_frame
 from oarlock.compiler.cpu.frames import FramedFunction, LongFormulas, slot, word
 from oarlock.compiler.signature import cell_of
 from oarlock.dialects import flow, kernel, sizes
@@ -16,7 +15,7 @@ from oarlock.dialects.sizes import Dim
 from oarlock.runtime.artifact import Ledger, Slot
 
 
-class Launcher(ABC):
+class Launcher:
     """Finds a program's tensors and sizes, and hands them to its kernels as `%operands`."""
 
     def __init__(self, f: FramedFunction, kernels: dict[str, KernelEmitter]) -> None:
@@ -27,14 +26,6 @@ class Launcher(ABC):
         words = max((len(op.operands) + len(op.given) for op in launches), default=0)
         self.f.line(f"%operands = alloca ptr, i64 {FIRST_BUFFER + words}")
         self._pass(FRAME, "ptr %frame")
-
-    @abstractmethod
-    def _op(self, op: Operation) -> None: ...
-
-    def _block(self, block: Block) -> None:
-        for op in block.ops:
-            with self.f.scope():
-                self._op(op)
 
     @contextmanager
     def _counting(self, stop: Dim) -> Iterator[str]:
@@ -112,7 +103,7 @@ class StagesEmitter(Launcher):
             if isinstance(op, kernel.LaunchOp)
         )
         self.scratch_bytes = self.own_bytes + sizes.greatest(list(needs))
-        start_task(f)
+        load_frame(f)
         self._start(loop)
         f.define(loop.var, "%task")
         f.define("worker", "%worker")
@@ -122,6 +113,11 @@ class StagesEmitter(Launcher):
         self._block(loop.body.block)
         f.line("ret void")
         self.text = f.text(f"define internal void {name}(ptr %buffers, i64 %task, i64 %worker) #0")
+
+    def _block(self, block: Block) -> None:
+        for op in block.ops:
+            with self.f.scope():
+                self._op(op)
 
     def _op(self, op: Operation) -> None:
         if isinstance(op, flow.ForOp):

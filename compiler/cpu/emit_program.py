@@ -45,7 +45,7 @@ def emit_program(module: ModuleOp, target: Target) -> tuple[Listing, Signature]:
         name: KernelEmitter(op, layout, launches[name][0].given, reports, target)
         for op, name in zip(kernel.kernels(module), launches, strict=True)
     }
-    long = LongFormulas(layout, "@entry")
+    long = LongFormulas(layout, ENTRY)
     entry = _Entry(program, long, kernels, reports)
     texts = [*(x.text for x in entry.staged), *long.texts(), *entry.parts, entry.text]
     has_marks = any(isinstance(op, flow.MarkOp) for op in program.body.ops)
@@ -85,16 +85,16 @@ class _Entry(Launcher):
         hosts = (op for op in program.walk() if isinstance(op, flow.HostOp))
         words = max((sum(1 + len(x) for x in op.setting("shapes")) for op in hosts), default=0)
         self.pauses = any(isinstance(op, flow.WhileOp) for op in program.walk())
-        parameters, self.shared = "ptr %frame", "ptr %frame, ptr %operands"
+        parameters, self.passed_on = "ptr %frame", "ptr %frame, ptr %operands"
         if words or self.pauses:
             f.line(f"%request = alloca i64, i64 {1 + words}")
             parameters += ", ptr %answer"
-            self.shared += ", ptr %answer, ptr %request"
+            self.passed_on += ", ptr %answer, ptr %request"
         if self.pauses:
             f.line("%paused = alloca i64")
             f.line("store i64 0, ptr %paused")
             f.line("call i1 @is_time_to_pause(ptr %paused)")
-            self.shared += ", ptr %paused"
+            self.passed_on += ", ptr %paused"
         f.line(f"store i64 0, ptr {f.ledger}")
         self._block(program.body.block)
         f.enter("done")
@@ -112,6 +112,7 @@ class _Entry(Launcher):
     def _fill(self, ops: deque[Operation]) -> None:
         """Takes as many as the function has room for."""
         while ops and self.f.count_lines() < _MOST_LINES:
+            # A scope keeps what is computed from late symbols from outliving their values.
             with self.f.scope():
                 self._op(ops.popleft())
 
@@ -120,7 +121,7 @@ class _Entry(Launcher):
         self._fill(ops)
         self.f.enter("done")
         self.f.line("ret void")
-        part = f"void @entry.part{len(self.parts)}({self.shared})"
+        part = f"void @part{len(self.parts)}.{ENTRY}({self.passed_on})"
         self.parts.append(self.f.text(f"define internal {part} #0"))
         self.f = caller
         return part

@@ -47,14 +47,14 @@ class Layout:
 class LongFormulas:
     """Each formula of many symbols is a function, since LLVM's time grows faster than a block."""
 
-    def __init__(self, layout: Layout, prefix: str) -> None:
-        self.layout, self._prefix = layout, prefix
+    def __init__(self, layout: Layout, owner: str) -> None:
+        self.layout, self._owner = layout, owner
         self._names: dict[Dim, str] = {}
         self._unwritten = deque[Dim]()
 
     def name(self, size: Dim) -> str:
         if size not in self._names:
-            self._names[size] = f"{self._prefix}.size{len(self._names)}"
+            self._names[size] = f"@size{len(self._names)}.{self._owner}"
             self._unwritten.append(size)
         return self._names[size]
 
@@ -95,6 +95,7 @@ class FramedFunction(Function):
                 return f"load i64, ptr {word(self, self.ledger, self.layout.late[name], depth)}"
             return f"load i64, ptr {word(self, '%frame', self.layout.early[name], depth)}"
         is_long = len(size.symbols) > _MOST_SYMBOLS and size != self._computes
+        # The callee sees only the frame, and not what this function defines.
         if is_long and size.symbols.isdisjoint(self._depths):
             return f"call i64 {self._long.name(size)}(ptr %frame)"
         return super()._expression(size, depth)

@@ -35,8 +35,8 @@ from oarlock.runtime.artifact import MOST_AXES
 Table = Mapping[str, Callable[..., Any]]
 
 _MOST_NESTED = 24
+_MOST_LEVELS = 100  # of functions in a size
 # In one factor of a size. Ahead of time there is no way out, so a slower compile is borne.
-_MOST_LEVELS = 100
 _FEW_FUNCTIONS, _MOST_FUNCTIONS, _MOST_FUNCTIONS_AHEAD = 100, 1000, 10_000
 _USER_ERRORS = (NotImplementedError, IndexError, TypeError, ValueError)
 
