@@ -94,8 +94,13 @@ class FramedFunction(Function):
             if name in self.layout.late:
                 return f"load i64, ptr {word(self, self.ledger, self.layout.late[name], depth)}"
             return f"load i64, ptr {word(self, '%frame', self.layout.early[name], depth)}"
-        is_long = len(size.symbols) > _MOST_SYMBOLS and size != self._computes
-        # The callee sees only the frame, and not what this function defines.
-        if is_long and size.symbols.isdisjoint(self._depths):
+        if self._is_worth_a_call(size):
             return f"call i64 {self._long.name(size)}(ptr %frame)"
         return super()._expression(size, depth)
+
+    def _is_worth_a_call(self, size: sizes.Size) -> bool:
+        if len(size.symbols) <= _MOST_SYMBOLS or size == self._computes:
+            return False
+        # The callee sees only the frame, and not what this function has defined or added up.
+        is_begun = len(size.terms) > 1 and self._has(self._addends(size)[0])
+        return size.symbols.isdisjoint(self._depths) and not is_begun

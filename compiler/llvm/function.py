@@ -177,20 +177,26 @@ class Function:
             frozen[size] = self.let(f"freeze i64 {text}", home)
         return frozen[size]
 
+    def _has(self, size: Dim) -> bool:
+        return size in self.scopes[self._depth(size)].formulas
+
+    def _addends(self, size: sizes.Size) -> tuple[Dim, Dim]:
+        # The constant is added last, where it becomes part of an address.
+        parts = [sizes.from_terms({monomial: f}) for monomial, f in size.terms.items()]
+        parts.sort(key=lambda part: (isinstance(part, int), self._depth(part)))
+        rest = size - parts[-1]
+        if len(parts) <= _SHARED_SUMS or self._has(rest):
+            return rest, parts[-1]
+        # Cut at a power of two, sums that start alike share their first halves.
+        cut = 1 << (len(parts) - 1).bit_length() - 1
+        return sizes.total(parts[:cut]), sizes.total(parts[cut:])
+
     def _expression(self, size: sizes.Size, depth: int) -> str:
         def pair(a: Dim, b: Dim) -> str:
             return f"i64 {self._operand(a, depth)}, {self._operand(b, depth)}"
 
         if len(size.terms) > 1:
-            # The constant is added last, where it becomes part of an address.
-            parts = [sizes.from_terms({monomial: f}) for monomial, f in size.terms.items()]
-            parts.sort(key=lambda part: (isinstance(part, int), self._depth(part)))
-            rest = size - parts[-1]
-            if len(parts) <= _SHARED_SUMS or rest in self.scopes[self._depth(rest)].formulas:
-                return f"add {pair(rest, parts[-1])}"
-            # Cut at a power of two, sums that start alike share their first halves.
-            cut = 1 << (len(parts) - 1).bit_length() - 1
-            return f"add {pair(sizes.total(parts[:cut]), sizes.total(parts[cut:]))}"
+            return f"add {pair(*self._addends(size))}"
         ((monomial, factor),) = size.terms.items()
         if len(monomial) > 1 or factor != 1:
             *others, last = sorted(map(sizes.symbol, monomial), key=self._depth)
